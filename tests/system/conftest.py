@@ -1,0 +1,131 @@
+"""Fixtures and rules for all system tests. Whatever a fixture starts ends with the test."""
+
+import contextlib
+import os
+import tempfile
+from pathlib import Path
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+from harness import network, process  # noqa: E402
+from harness.agent import Agent  # noqa: E402
+from harness.config import Config  # noqa: E402
+from harness.ganglia import Gmetad, Gmond, module_block  # noqa: E402
+from harness.product import Loads, Product  # noqa: E402
+from harness.statsd_servers import Collectd, ReferenceStatsd  # noqa: E402
+
+
+def pytest_configure():
+    network.enter_namespace()
+    os.umask(0o022)
+
+
+def pytest_collection_modifyitems(config, items):
+    if os.environ.get("PERFGAUGE_TEST_ALL") == "1" or "slow" in config.option.markexpr:
+        return
+    slow = [item for item in items if item.get_closest_marker("slow")]
+    config.hook.pytest_deselected(items=slow)
+    items[:] = [item for item in items if item not in slow]
+
+
+def fail_skip_under_ci(report):
+    if report.skipped and os.environ.get("CI") == "true" and not hasattr(report, "wasxfail"):
+        report.outcome = "failed"
+        report.longrepr = f"only real_pmu tests may skip under CI. {report.longrepr[2]}"
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(item):
+    report = (yield).get_result()
+    if not item.get_closest_marker("real_pmu"):
+        fail_skip_under_ci(report)
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_make_collect_report():
+    fail_skip_under_ci((yield).get_result())
+
+
+@contextlib.contextmanager
+def public_folder():
+    # Unlike tmp_path, it is open to gmond's user and short enough for a socket's path.
+    with tempfile.TemporaryDirectory(prefix="pg-", dir="/tmp") as name:
+        os.chmod(name, 0o755)
+        yield Path(name)
+
+
+@pytest.fixture(scope="session")
+def product():
+    """The installed Product: .binary, .module, .run("status", "-c", config), .json(...)."""
+    with public_folder() as prefix:
+        yield Product(prefix)
+
+
+@pytest.fixture
+def workdir():
+    """An empty folder that any user can read. Whatever runs on a config in it is ended."""
+    with public_folder() as folder:
+        yield folder
+        process.end_configured_from(folder)
+
+
+@pytest.fixture
+def closing(workdir):
+    """closing(thing) returns thing, and calls thing.close() when the test ends."""
+    with contextlib.ExitStack() as stack:
+        yield lambda thing: stack.enter_context(contextlib.closing(thing))
+
+
+@pytest.fixture
+def loads(closing):
+    """The Loads: .run("faults", 1000), .start("spin", 30), .path("spin")."""
+    return closing(Loads())
+
+
+@pytest.fixture
+def config(workdir):
+    """A Config with one-second windows; config.write(text) adds settings."""
+    return Config(workdir)
+
+
+@pytest.fixture
+def start_agent(product, config, closing):
+    """start_agent(*arguments) returns an Agent that runs on `config`."""
+    def start(*arguments, config=config, **options):
+        return closing(Agent(product, config, *arguments, **options))
+
+    return start
+
+
+@pytest.fixture
+def start_gmond(request, workdir, config, closing):
+    """start_gmond(**globals) returns a Gmond whose module reads `config`.
+
+    block="..." replaces the module's block in gmond.conf.
+    """
+    def start(block=None, **settings):
+        if block is None:
+            block = module_block(request.getfixturevalue("product").module, config)
+        return closing(Gmond(workdir, block, **settings))
+
+    return start
+
+
+@pytest.fixture
+def start_gmetad(workdir, closing):
+    """start_gmetad(gmond) returns a Gmetad that polls it."""
+    return lambda gmond, **options: closing(Gmetad(workdir, gmond, **options))
+
+
+@pytest.fixture
+def start_collectd(workdir, closing):
+    """start_collectd() returns a Collectd that takes statsd lines."""
+    return lambda: closing(Collectd(workdir))
+
+
+@pytest.fixture
+def start_statsd(workdir, closing):
+    """start_statsd(protocol="udp", host="127.0.0.1") returns a ReferenceStatsd."""
+    return lambda **options: closing(ReferenceStatsd(workdir, **options))
