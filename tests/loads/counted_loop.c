@@ -4,7 +4,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { INSTRUCTIONS_PER_TURN = 2 };
+enum {
+    INSTRUCTIONS_PER_TURN = 2
+};
 
 __attribute__((noinline)) static int counted_loop(uint64_t turns)
 {

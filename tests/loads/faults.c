@@ -5,7 +5,9 @@
 #include <unistd.h>
 
 /* The pages are given back and touched again, so that any N needs little memory. */
-enum { BATCH_PAGES = 256 };
+enum {
+    BATCH_PAGES = 256
+};
 
 static int touch_pages(unsigned long long count)
 {
