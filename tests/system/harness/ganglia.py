@@ -33,7 +33,7 @@ collection_group {{
 """
 
 
-def gmond_conf(port, block, **settings):
+def gmond_conf(port, block, heartbeat=2, **settings):
     """Returns a gmond.conf that talks only to itself. `settings` go in its globals section."""
     settings = {"daemonize": False, "setuid": True, "user": "ganglia",
                 "send_metadata_interval": 2, "cleanup_threshold": 1, **settings}
@@ -48,7 +48,11 @@ udp_send_channel {{ host = 127.0.0.1  port = {port} }}
 udp_recv_channel {{ bind = 127.0.0.1  port = {port} }}
 tcp_accept_channel {{ bind = 127.0.0.1  port = {port} }}
 modules {{ module {{ name = "core_metrics" }} }}
-collection_group {{ collect_once = yes  time_threshold = 2  metric {{ name = "heartbeat" }} }}
+collection_group {{
+  collect_once = yes
+  time_threshold = {heartbeat}
+  metric {{ name = "heartbeat" }}
+}}
 {block}
 """
 

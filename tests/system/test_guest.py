@@ -1,0 +1,100 @@
+"""The hardware counter path: on QEMU's emulated Arm PMU, and on a real one where there is one."""
+
+import json
+import re
+
+import pytest
+
+from harness.agent import total
+from harness.ganglia_xml import parse_metrics
+from harness.guest import run_guest
+from harness.paths import require_program
+from harness.product import run
+
+SHIFT = 6  # a minute of guest time is then 940 million instructions, a few seconds to emulate
+LOOP_INSTRUCTIONS = 700_000_000
+ENDLESS = 10**15
+
+# The profile is off because naming its samples takes a varying number of user instructions.
+USER_INSTRUCTIONS = """
+counters { event user_instructions { spec = "INST_RETIRED:u" } }
+profile { frequency = 0 }
+"""
+
+# A window reaches gmond within 10 s of its end. The emulated cycle counter runs on while the
+# CPU idles, so only a window that is busy throughout has the emulator's IPC.
+THREE_WINDOWS = f"""
+set_clock 5
+start_gmond
+sleep_until 135; gmond_xml >/dev/null
+sleep_until 192; gmond_xml >idle.xml
+counted_loop {LOOP_INSTRUCTIONS}
+sleep_until 239
+sleep_until 255; gmond_xml >loop.xml
+sleep_until 298; counted_loop {ENDLESS} &
+sleep_until 361; kill $!
+sleep_until 375; gmond_xml >busy.xml
+"""
+
+
+@pytest.fixture(scope="module")
+def windows():
+    """gmond's values for an idle minute, one with the counted loop, and one busy throughout."""
+    outputs = run_guest(THREE_WINDOWS, config=USER_INSTRUCTIONS, shift=SHIFT)
+    return {name.removesuffix(".xml"): {key: metric.value
+                                        for key, metric in parse_metrics(document).items()}
+            for name, document in outputs.items()}
+
+
+def test_a_counted_loop_reaches_gmond(windows):
+    # The count is of the whole node, so gmond's and the agent's own instructions are in it.
+    idle, loop = (windows[name]["perf_user_instructions"] for name in ("idle", "loop"))
+    assert idle < 0.01 * LOOP_INSTRUCTIONS
+    assert loop >= LOOP_INSTRUCTIONS
+    assert loop - idle == pytest.approx(LOOP_INSTRUCTIONS, rel=0.001)
+
+
+def test_ipc_is_the_emulators(windows):
+    busy = windows["busy"]
+    assert busy["perf_cycles"] == pytest.approx(60e9, rel=0.005)
+    assert busy["perf_instructions"] / busy["perf_cycles"] == pytest.approx(2**-SHIFT, rel=0.001)
+    assert busy["perf_ipc"] == pytest.approx(2**-SHIFT, abs=0.0005)  # to the third decimal
+
+
+@pytest.mark.slow
+def test_cycle_overflows_name_the_hot_function():
+    outputs = run_guest(f"counted_loop {ENDLESS} &\n"
+                        "perfgauge agent --print --json --count 3 >windows",
+                        config='interval = 5\nprofile { event = "cycles" }', shift=4)
+    hottest = json.loads(outputs["windows"].splitlines()[-1])["hot"][0]
+    assert (hottest["function"], hottest["binary"]) == ("counted_loop", "counted_loop")
+
+
+@pytest.mark.slow
+def test_a_failing_guest_script_fails_its_test():
+    with pytest.raises(AssertionError, match="planted failure"):
+        run_guest("echo planted failure; false; touch unreached")
+
+
+def perf_stat_user_instructions(*command):
+    """Returns `perf stat`'s count for a command, or 0 if it cannot count."""
+    report = run([require_program("perf"), "stat", "-x", ";", "-e", "instructions:u", *command],
+                 status=None).stderr
+    # A hybrid CPU has a line for each kind of core.
+    return sum(map(int, re.findall(r"^(\d+);.*instructions", report, re.MULTILINE)))
+
+
+@pytest.mark.real_pmu
+def test_a_real_pmu_agrees_with_perf_stat(request, config, loads):
+    if not perf_stat_user_instructions("--all-cpus", "true"):
+        pytest.skip("this machine has no hardware counters, or we may not use them")
+    config.write('counters { presets = { "system" }\n'
+                 '  event user_instructions { spec = "perf::INSTRUCTIONS:u" } }\n'
+                 "profile { frequency = 0 }")
+    agent = request.getfixturevalue("start_agent")()
+    counts = []
+    windows = agent.windows_during(lambda: counts.append(perf_stat_user_instructions(
+        "--all-cpus", loads.path("counted_loop"), 20_000_000_000)))
+    assert counts[0] >= 0.99 * 20_000_000_000
+    # Our windows are longer than perf's run, and take in whatever else the machine did.
+    assert total(windows, "user_instructions") == pytest.approx(counts[0], rel=0.05)
