@@ -1,0 +1,24 @@
+cmake_minimum_required(VERSION 3.18)
+project(perfgauge VERSION 0.1.0 LANGUAGES C)
+
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+    set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "Build type" FORCE)
+endif()
+option(BUILD_TESTING "Build the tests" ON)
+option(PERFGAUGE_WERROR "Treat compiler warnings as errors" OFF)
+
+include(cmake/Flags.cmake)
+include(cmake/Libraries.cmake)
+include(cmake/Component.cmake)
+
+# In the order of the flow of data; docs/architecture.md says what may rest on what.
+foreach(folder base host model counters profiler statsd gmond_module agent cli conf)
+    if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
+        add_subdirectory(${folder})
+    endif()
+endforeach()
+
+if(BUILD_TESTING)
+    enable_testing()
+endif()
+add_subdirectory(tests)

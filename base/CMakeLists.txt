@@ -1,0 +1,1 @@
+perfgauge_component(base LIBS m)
