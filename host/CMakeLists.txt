@@ -1,0 +1,1 @@
+perfgauge_component(host USES base LIBS lib::cap Threads::Threads)

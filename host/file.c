@@ -1,0 +1,122 @@
+#include "host/file.h"
+
+#include <ctype.h>
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <limits.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/error.h"
+#include "base/text.h"
+
+int file_read(const char *path, size_t max_bytes, struct buffer *out)
+{
+    CLEANUP(close) int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+    if (fd < 0)
+        return last_errno();
+    for (size_t total = 0; total <= max_bytes;) {
+        size_t wanted = MAX(total, 4096);
+        char *room = buffer_reserve(out, wanted);
+        if (!room)
+            return -ENOMEM;
+        ssize_t size = TEMP_FAILURE_RETRY(read(fd, room, wanted));
+        if (size <= 0)
+            return size < 0 ? last_errno() : 0;
+        buffer_commit(out, (size_t)size);
+        total += (size_t)size;
+    }
+    return -EFBIG;
+}
+
+PRINTF_LIKE(3, 0)
+static int read_line_list(char *out, size_t size, const char *path_format, va_list arguments)
+{
+    out[0] = '\0';
+    char path[PATH_MAX];
+    if (vsnprintf(path, sizeof path, path_format, arguments) >= (int)sizeof path)
+        return -ENAMETOOLONG;
+    CLEANUP(buffer_deinit) struct buffer content = {0};
+    int status = file_read(path, size, &content);
+    if (status < 0)
+        return status;
+    while (content.size > 0 && isspace((unsigned char)content.data[content.size - 1]))
+        buffer_truncate(&content, content.size - 1);
+    return text_copy(out, size, buffer_text(&content)) ? 0 : -EFBIG;
+}
+
+int file_read_line(char *out, size_t size, const char *path_format, ...)
+{
+    va_list arguments;
+    va_start(arguments, path_format);
+    int status = read_line_list(out, size, path_format, arguments);
+    va_end(arguments);
+    return status;
+}
+
+int file_read_integer(int64_t *out, const char *path_format, ...)
+{
+    char text[32];
+    va_list arguments;
+    va_start(arguments, path_format);
+    int status = read_line_list(text, sizeof text, path_format, arguments);
+    va_end(arguments);
+    if (status < 0)
+        return status;
+    char *end;
+    int64_t number = strtoll(text, &end, 10);
+    if (end == text || *end != '\0')
+        return -EINVAL;
+    *out = number;
+    return 0;
+}
+
+static int compare_versions(const void *left, const void *right)
+{
+    return strverscmp(*(char *const *)left, *(char *const *)right);
+}
+
+int file_list(const char *folder, const char *pattern, struct name_list *out)
+{
+    CLEANUP(closedir) DIR *directory = opendir(folder);
+    if (!directory)
+        return last_errno();
+    for (const struct dirent *entry; (entry = readdir(directory));) {
+        if (fnmatch(pattern, entry->d_name, FNM_PERIOD | FNM_CASEFOLD) != 0)
+            continue;
+        CLEANUP(free) char *name = strdup(entry->d_name);
+        char **slot = name ? ARRAY_PUSH(out->names, out->count) : NULL;
+        if (!slot)
+            return -ENOMEM;
+        *slot = TAKE(name);
+    }
+    if (out->count > 1)
+        qsort(out->names, out->count, sizeof *out->names, compare_versions);
+    return 0;
+}
+
+void name_list_deinit(struct name_list *list)
+{
+    for (size_t i = 0; i < list->count; i++)
+        free(list->names[i]);
+    free(list->names);
+    *list = (struct name_list){0};
+}
+
+int file_make_parents(const char *path)
+{
+    char parent[PATH_MAX];
+    if (!TEXT_COPY(parent, path) || parent[0] == '\0')
+        return -EINVAL;
+    for (char *slash = strchr(parent + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+        *slash = '\0';
+        if (mkdir(parent, 0755) == 0)
+            chmod(parent, 0755);
+        else if (errno != EEXIST)
+            return last_errno();
+        *slash = '/';
+    }
+    return 0;
+}

@@ -1,0 +1,37 @@
+/* Reading procfs, sysfs and the operator's own files. Not for users' files: these may block. */
+#pragma once
+
+#include <dirent.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/buffer.h"
+#include "base/cleanup.h"
+
+DEFINE_CLEANUP(closedir, DIR *)
+
+/* Appends a whole file to `out`. -EFBIG if it holds more than `max_bytes`. */
+int file_read(const char *path, size_t max_bytes, struct buffer *out);
+
+/* A short file's text without its trailing white space. -EFBIG if it does not fit. */
+int file_read_line(char *out, size_t size, const char *path_format, ...) PRINTF_LIKE(3, 4);
+
+/* A file that holds one decimal integer. */
+int file_read_integer(int64_t *out, const char *path_format, ...) PRINTF_LIKE(2, 3);
+
+/* The names in a folder that match a shell pattern, in version order: imc_2 before imc_10. */
+struct name_list {
+    char **names;
+    size_t count;
+};
+
+int file_list(const char *folder, const char *pattern, struct name_list *out);
+void name_list_deinit(struct name_list *list);
+
+static inline void name_list_deinit_at_exit(struct name_list *list)
+{
+    name_list_deinit(list);
+}
+
+/* Creates the folders that lead to `path`, open to all whatever the umask. */
+int file_make_parents(const char *path);

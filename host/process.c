@@ -1,0 +1,118 @@
+#include "host/process.h"
+
+#include <fcntl.h>
+#include <libgen.h>
+#include <limits.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <time.h>
+
+#include "host/file.h"
+
+static const char **environment_with(const char *extra)
+{
+    size_t count = 0;
+    while (environ && environ[count])
+        count++;
+    const char **entries = calloc(count + 2, sizeof *entries);
+    if (!entries)
+        return NULL;
+    /* First, because getenv() takes the first match. */
+    entries[0] = extra;
+    for (size_t i = 0; i < count; i++)
+        entries[i + (extra != NULL)] = environ[i];
+    return entries;
+}
+
+static int redirect(posix_spawn_file_actions_t *actions, int channel_fd, int target_fd)
+{
+    if (channel_fd >= 0)
+        return posix_spawn_file_actions_adddup2(actions, channel_fd, target_fd);
+    return posix_spawn_file_actions_addopen(actions, target_fd, "/dev/null", O_RDWR, 0);
+}
+
+static void signals_reset(posix_spawnattr_t *attributes)
+{
+    sigset_t signals;
+    sigemptyset(&signals);
+    posix_spawnattr_setsigmask(attributes, &signals);
+    sigfillset(&signals);
+    posix_spawnattr_setsigdefault(attributes, &signals);
+    posix_spawnattr_setflags(attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+}
+
+pid_t process_spawn(const struct spawn *spawn, struct error *err)
+{
+    CLEANUP(free) const char **environment = environment_with(spawn->extra_env);
+    if (!environment)
+        return error_no_memory(err);
+    posix_spawnattr_t attributes;
+    posix_spawnattr_init(&attributes);
+    signals_reset(&attributes);
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+
+    pid_t pid = -1;
+    int code = redirect(&actions, spawn->channel_fd, STDIN_FILENO);
+    if (code == 0)
+        code = redirect(&actions, spawn->channel_fd, STDOUT_FILENO);
+    if (code == 0)
+        code = posix_spawn(&pid, spawn->path, &actions, &attributes, (char *const *)spawn->argv,
+                           (char *const *)environment);
+    posix_spawn_file_actions_destroy(&actions);
+    posix_spawnattr_destroy(&attributes);
+    return code ? error_errno(err, -code, "cannot start %s", spawn->path) : pid;
+}
+
+void process_start_clean(const char *name)
+{
+    /* Started through /proc/self/exe, we would be called "exe". */
+    prctl(PR_SET_NAME, name);
+    CLEANUP(name_list_deinit) struct name_list descriptors = {0};
+    file_list("/proc/self/fd", "*", &descriptors);
+    for (size_t i = 0; i < descriptors.count; i++) {
+        int fd = (int)strtol(descriptors.names[i], NULL, 10);
+        if (fd > STDERR_FILENO)
+            close(fd);
+    }
+}
+
+struct exit_text process_describe_exit(int wait_status)
+{
+    struct exit_text out;
+    if (WIFSIGNALED(wait_status))
+        snprintf(out.text, sizeof out.text, "was killed by signal %d (%s)", WTERMSIG(wait_status),
+                 strsignal(WTERMSIG(wait_status)));
+    else
+        snprintf(out.text, sizeof out.text, "exited with status %d", WEXITSTATUS(wait_status));
+    return out;
+}
+
+int process_usage_read(pid_t pid, struct process_usage *out)
+{
+    clockid_t clock;
+    struct timespec used;
+    if (clock_getcpuclockid(pid, &clock) != 0 || clock_gettime(clock, &used) < 0)
+        return -ESRCH;
+    char pages[160];
+    int status = file_read_line(pages, sizeof pages, "/proc/%d/statm", pid);
+    if (status < 0)
+        return status;
+    out->cpu_ns = used.tv_sec * NS_PER_SEC + used.tv_nsec;
+    out->rss_bytes = strtoll(pages + strcspn(pages, " "), NULL, 10) * sysconf(_SC_PAGESIZE);
+    return 0;
+}
+
+int process_prefix_path(const char *relative, char *out, size_t size)
+{
+    char program[PATH_MAX] = "";
+    if (readlink(PROCESS_SELF, program, sizeof program - 1) < 0)
+        return last_errno();
+    const char *prefix = dirname(dirname(program));
+    int length = snprintf(out, size, "%s/%s", strcmp(prefix, "/") ? prefix : "", relative);
+    return (size_t)length < size ? 0 : -ENAMETOOLONG;
+}

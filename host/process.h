@@ -1,0 +1,42 @@
+/* Starting our own processes, and what they cost. */
+#pragma once
+
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "base/error.h"
+
+/* This very program, even after an upgrade has replaced its file. */
+#define PROCESS_SELF "/proc/self/exe"
+
+struct spawn {
+    const char *path;
+    const char *const *argv; /* ends in NULL */
+    const char *extra_env;   /* one "NAME=value" to add, or NULL */
+    int channel_fd;          /* becomes standard input and output; -1 for /dev/null */
+};
+
+/*
+ * Starts a child with default signal handling and our standard error, and returns its pid. Safe in
+ * a threaded program.
+ */
+pid_t process_spawn(const struct spawn *spawn, struct error *err);
+
+/* For a child's first steps: closes what the parent leaked above standard error, and names us. */
+void process_start_clean(const char *name);
+
+/* "exited with status 2" or "was killed by signal 9 (Killed)". */
+struct exit_text {
+    char text[80];
+};
+struct exit_text process_describe_exit(int wait_status);
+
+struct process_usage {
+    int64_t cpu_ns;
+    int64_t rss_bytes;
+};
+
+int process_usage_read(pid_t pid, struct process_usage *out);
+
+/* The path of `relative` below the prefix that this program is installed in. */
+int process_prefix_path(const char *relative, char *out, size_t size);
