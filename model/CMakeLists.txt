@@ -1,0 +1,1 @@
+perfgauge_component(model USES base LIBS lib::jansson)

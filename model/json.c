@@ -1,0 +1,165 @@
+#include "model/json.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "base/text.h"
+
+json_t *json_from_text(const char *text)
+{
+    CLEANUP(free) char *clean = strdup(text);
+    if (!clean)
+        return NULL;
+    text_make_printable(clean);
+    return json_string(clean);
+}
+
+json_t *json_from_number(double number)
+{
+    bool is_whole = fabs(number) < 0x1p53 && number == floor(number);
+    return is_whole ? json_integer((json_int_t)number) : json_real(number);
+}
+
+const char *json_get_text(const json_t *object, const char *key)
+{
+    const char *text = json_string_value(json_object_get(object, key));
+    return text ? text : "";
+}
+
+double json_get_number(const json_t *object, const char *key)
+{
+    return json_number_value(json_object_get(object, key));
+}
+
+static int append_chunk(const char *chunk, size_t size, void *out)
+{
+    buffer_append(out, chunk, size);
+    return buffer_status(out);
+}
+
+void json_write_line(const json_t *json, struct buffer *out)
+{
+    size_t flags = JSON_COMPACT | JSON_REAL_PRECISION(15);
+    if (json_dump_callback(json, append_chunk, out, flags) < 0)
+        out->failed = true;
+    buffer_append_text(out, "\n");
+}
+
+json_t *catalogue_to_json(const struct catalogue *catalogue)
+{
+    CLEANUP(json_decref) json_t *list = json_array();
+    for (size_t i = 0; i < catalogue->count; i++) {
+        const struct metric *metric = &catalogue->metrics[i];
+        json_t *entry =
+            json_pack("{ss ss ss ss ss ss}", "name", metric->name, "kind",
+                      metric_kind_name(metric->kind), "group", metric->group, "title",
+                      metric->title, "units", metric->units, "description", metric->description);
+        if (json_array_append_new(list, entry) < 0)
+            return NULL;
+    }
+    return TAKE(list);
+}
+
+int catalogue_from_json(const json_t *json, struct catalogue **out, struct error *err)
+{
+    if (!json_is_array(json))
+        return error_set(err, -EBADMSG, "the catalogue is not a list");
+    CLEANUP(catalogue_release) struct catalogue *catalogue = catalogue_create();
+    if (!catalogue)
+        return error_no_memory(err);
+    for (size_t i = 0; i < json_array_size(json); i++) {
+        const json_t *entry = json_array_get(json, i);
+        int kind = metric_kind_parse(json_get_text(entry, "kind"));
+        if (kind < 0)
+            continue; /* from a newer agent */
+        struct metric metric = {
+            .name = json_get_text(entry, "name"),
+            .kind = (enum metric_kind)kind,
+            .group = json_get_text(entry, "group"),
+            .title = json_get_text(entry, "title"),
+            .units = json_get_text(entry, "units"),
+            .description = json_get_text(entry, "description"),
+        };
+        int status = catalogue_add(catalogue, &metric, err);
+        if (status < 0)
+            return status;
+    }
+    *out = TAKE(catalogue);
+    return 0;
+}
+
+static double rounded(double number, double steps_per_unit)
+{
+    return round(number * steps_per_unit) / steps_per_unit;
+}
+
+static json_t *reading_to_json(const struct reading *reading)
+{
+    struct value value = reading->value;
+    const char *state = value_state_name(value.state);
+    if (!value_is_present(value))
+        return json_pack("{sn ss sf}", "value", "state", state, "coverage", 0.0);
+    json_t *content = reading->text ? json_string(reading->text) : json_from_number(value.number);
+    return json_pack("{so ss sf}", "value", content, "state", state, "coverage",
+                     rounded(value.coverage, 1e6));
+}
+
+static json_t *metrics_to_json(const struct window *window)
+{
+    CLEANUP(json_decref) json_t *metrics = json_object();
+    for (size_t i = 0; i < window->catalogue->count; i++)
+        if (json_object_set_new(metrics, window->catalogue->metrics[i].name,
+                                reading_to_json(&window->readings[i])) < 0)
+            return NULL;
+    return TAKE(metrics);
+}
+
+static json_t *ranking_to_json(const struct ranking *ranking)
+{
+    CLEANUP(json_decref) json_t *list = json_array();
+    for (size_t i = 0; i < ranking->count; i++) {
+        const struct ranked *row = &ranking->rows[i];
+        json_t *entry = json_pack("{ss ss sf sI}", "function", row->frame.function, "binary",
+                                  row->frame.binary, "percent", rounded(row->percent, 100),
+                                  "samples", (json_int_t)row->tally.samples);
+        if (json_array_append_new(list, entry) < 0)
+            return NULL;
+    }
+    return TAKE(list);
+}
+
+json_t *window_to_json(const struct window *window, const struct ranking *hot)
+{
+    return json_pack("{sI sf so so}", "start", (json_int_t)window->start, "seconds",
+                     rounded(window->seconds, 1e6), "metrics", metrics_to_json(window), "hot",
+                     ranking_to_json(hot));
+}
+
+static void reading_from_json(struct window *window, const struct metric *metric,
+                              const json_t *json)
+{
+    const json_t *content = json_object_get(json, "value");
+    struct value value = value_make(value_state_parse(json_get_text(json, "state")),
+                                    json_number_value(content), json_get_number(json, "coverage"));
+    if (value_is_present(value) && metric->kind != METRIC_TEXT && !json_is_number(content))
+        value = value_missing(VALUE_UNAVAILABLE);
+    window_set_text(window, metric->name, json_string_value(content), value);
+}
+
+int window_from_json(const json_t *json, struct catalogue *catalogue, struct window **out,
+                     struct error *err)
+{
+    const json_t *metrics = json_object_get(json, "metrics");
+    if (!json_is_object(metrics) || json_get_number(json, "seconds") <= 0)
+        return error_set(err, -EBADMSG, "the window lacks its metrics or its length");
+    struct window *window = window_create(catalogue);
+    if (!window)
+        return error_no_memory(err);
+    window->start = json_integer_value(json_object_get(json, "start"));
+    window->seconds = json_get_number(json, "seconds");
+    for (size_t i = 0; i < catalogue->count; i++)
+        reading_from_json(window, &catalogue->metrics[i],
+                          json_object_get(metrics, catalogue->metrics[i].name));
+    *out = window;
+    return 0;
+}

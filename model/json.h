@@ -1,0 +1,33 @@
+/* The JSON forms of the model. Functions that return a json_t give a new one, or NULL. */
+#pragma once
+
+#include <jansson.h>
+
+#include "model/ranking.h"
+#include "model/window.h"
+
+DEFINE_CLEANUP(json_decref, json_t *)
+
+/* A string made printable, so that any bytes will do. */
+json_t *json_from_text(const char *text);
+
+/* A whole number as an integer, anything else as a real. */
+json_t *json_from_number(double number);
+
+/* An object's member, or "" and 0 if it is absent or of another type. */
+const char *json_get_text(const json_t *object, const char *key);
+double json_get_number(const json_t *object, const char *key);
+
+/* Appends one compact line. */
+void json_write_line(const json_t *json, struct buffer *out);
+
+/* [{"name", "kind", "group", "title", "units", "description"}, ...] */
+json_t *catalogue_to_json(const struct catalogue *catalogue);
+int catalogue_from_json(const json_t *json, struct catalogue **out, struct error *err);
+
+/* {"start", "seconds", "metrics": {NAME: {"value", "state", "coverage"}}, "hot": [...]} */
+json_t *window_to_json(const struct window *window, const struct ranking *hot);
+
+/* The window has no profile. Metrics that `catalogue` lacks are passed over. */
+int window_from_json(const json_t *json, struct catalogue *catalogue, struct window **out,
+                     struct error *err);

@@ -1,0 +1,23 @@
+/*
+ * Short names for frames, for outputs that cannot carry a whole C++ name.
+ *
+ * A label is printable ASCII without < > & " ' and \, so it is safe in Ganglia's XML and pages.
+ * What says least goes first: parameters, then template arguments, then outer scopes, then the
+ * middle. If anything was lost, the label ends in a hash of the whole name, so that two functions
+ * stay two labels. The same frame gives the same label on every node.
+ */
+#pragma once
+
+#include <stddef.h>
+
+#include "model/profile.h"
+
+enum {
+    LABEL_SIZE = 64
+}; /* what a gmond handler can return, with the NUL */
+
+/* The function alone. `size` is 24 or more. */
+void label_function(const char *function, char *out, size_t size);
+
+/* "function [binary]". */
+void label_frame(struct frame frame, char out[LABEL_SIZE]);

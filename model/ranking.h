@@ -1,0 +1,32 @@
+/* The hottest functions or binaries of a profile, by the samples that ended in them. */
+#pragma once
+
+#include <stddef.h>
+
+#include "model/profile.h"
+
+enum rank_by {
+    RANK_BY_FUNCTION,
+    RANK_BY_BINARY, /* both names of a row's frame are the binary's */
+};
+
+struct ranked {
+    struct frame frame; /* points into the profile */
+    struct tally tally;
+    double percent; /* of the profile's weight */
+};
+
+struct ranking {
+    struct ranked *rows; /* hottest first; ties by name */
+    size_t count;
+};
+
+/* At most `limit` rows. A NULL profile has none. */
+int ranking_init(struct ranking *ranking, const struct profile *profile, enum rank_by by,
+                 size_t limit);
+void ranking_deinit(struct ranking *ranking);
+
+static inline void ranking_deinit_at_exit(struct ranking *ranking)
+{
+    ranking_deinit(ranking);
+}

@@ -1,0 +1,70 @@
+#include "model/window.h"
+
+#include <string.h>
+
+#include "base/hash.h"
+#include "base/text.h"
+
+struct window *window_create(struct catalogue *catalogue)
+{
+    struct window *window = calloc(1, sizeof *window + catalogue->count * sizeof(struct reading));
+    if (!window)
+        return NULL;
+    window->catalogue = catalogue_retain(catalogue);
+    window->references = 1;
+    for (size_t i = 0; i < catalogue->count; i++)
+        window->readings[i].value = value_missing(VALUE_UNAVAILABLE);
+    return window;
+}
+
+const struct window *window_retain(const struct window *window)
+{
+    ((struct window *)window)->references++;
+    return window;
+}
+
+void window_release(const struct window *window)
+{
+    struct window *owned = (struct window *)window;
+    if (!owned || --owned->references > 0)
+        return;
+    for (size_t i = 0; i < owned->catalogue->count; i++)
+        free(owned->readings[i].text);
+    profile_destroy(owned->profile);
+    catalogue_release(owned->catalogue);
+    free(owned);
+}
+
+void window_set(struct window *window, const char *name, struct value value)
+{
+    window_set_text(window, name, NULL, value);
+}
+
+void window_set_text(struct window *window, const char *name, const char *text, struct value trust)
+{
+    int index = catalogue_find(window->catalogue, name);
+    if (index < 0)
+        return;
+    struct reading *reading = &window->readings[index];
+    free(TAKE(reading->text));
+    reading->value = trust;
+    if (window->catalogue->metrics[index].kind != METRIC_TEXT || !value_is_present(trust))
+        return;
+    reading->text = text ? strdup(text) : NULL;
+    if (reading->text)
+        text_make_printable(reading->text);
+    else
+        reading->value = value_missing(VALUE_UNAVAILABLE);
+}
+
+struct value window_get(const struct window *window, const char *name)
+{
+    int index = catalogue_find(window->catalogue, name);
+    return index < 0 ? value_missing(VALUE_UNSUPPORTED) : window->readings[index].value;
+}
+
+int64_t window_send_offset_ns(const char *hostname, int64_t interval_ns)
+{
+    int64_t spread_ns = MIN(interval_ns / 6, 10 * NS_PER_SEC);
+    return (int64_t)(hash_text(hostname) % (uint64_t)MAX(spread_ns, 1));
+}

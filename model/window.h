@@ -1,0 +1,48 @@
+/*
+ * Everything that was measured in one interval: the one type where collectors and outputs meet.
+ *
+ * The agent fills a window and then shares it as const; after that nothing changes it. An output
+ * that needs it later takes a reference. The count belongs to one thread.
+ */
+#pragma once
+
+#include <stdint.h>
+
+#include "model/metric.h"
+#include "model/profile.h"
+#include "model/value.h"
+
+struct reading {
+    struct value value;
+    char *text; /* for a METRIC_TEXT that is present, else NULL */
+};
+
+struct window {
+    int64_t start;  /* epoch seconds */
+    double seconds; /* its length on the monotonic clock */
+    struct catalogue *catalogue;
+    struct profile *profile; /* owned; NULL if there is none */
+    unsigned references;
+    struct reading readings[]; /* one per metric of the catalogue, in its order */
+};
+
+/* Every reading starts as VALUE_UNAVAILABLE. NULL if memory runs out. */
+struct window *window_create(struct catalogue *catalogue);
+const struct window *window_retain(const struct window *window);
+void window_release(const struct window *window);
+
+static inline void window_release_at_exit(const void *variable)
+{
+    window_release(*(const struct window *const *)variable);
+}
+
+/* By name. Setting a metric that the catalogue lacks does nothing; getting one is unsupported. */
+void window_set(struct window *window, const char *name, struct value value);
+void window_set_text(struct window *window, const char *name, const char *text, struct value trust);
+struct value window_get(const struct window *window, const char *name);
+
+/*
+ * How long after a window's end this host should send it, so that a cluster does not send all at
+ * once: the same for one name, and spread evenly over a sixth of the interval, 10 s at most.
+ */
+int64_t window_send_offset_ns(const char *hostname, int64_t interval_ns);
