@@ -1,0 +1,47 @@
+/*
+ * The agent's side of the profiler process: starts it, asks it for one profile per window, and
+ * replaces it when it dies or hangs. Nothing here blocks. It belongs to the event loop's thread.
+ */
+#pragma once
+
+#include <event2/event.h>
+
+#include "host/process.h"
+#include "model/json.h"
+#include "profiler/options.h"
+
+/* What the profiler made of one window. */
+struct profiler_result {
+    struct profile *profile; /* the receiver owns it; NULL if there is none */
+    struct value trust;      /* estimated, with the share of the window sampled; or why not */
+    uint64_t lost_samples;   /* by full rings and throttling */
+    uint64_t dropped;        /* entries that full tables evicted or refused */
+};
+
+typedef void profiler_done_fn(struct profiler_result result, void *context);
+
+struct profiler_link;
+
+/* Copies the options. A profiler that cannot sample is logged once and tried again now and then. */
+int profiler_link_create(struct event_base *loop, const struct profiler_options *options,
+                         struct profiler_link **out, struct error *err);
+
+/* Ends the process. A pending cut is not answered. */
+void profiler_link_destroy(struct profiler_link *link);
+DEFINE_CLEANUP(profiler_link_destroy, struct profiler_link *)
+
+/*
+ * Asks for the samples up to `end_ns` on the monotonic clock. `done` is called once, from the loop,
+ * within `patience_ns`. One cut at a time.
+ */
+void profiler_link_cut(struct profiler_link *link, int64_t end_ns, int64_t patience_ns,
+                       profiler_done_fn *done, void *context);
+
+/* While paused there is no sampling event, so it takes no hardware counter. */
+void profiler_link_pause(struct profiler_link *link, bool is_paused);
+
+/* CPU time of every profiler process so far, which never falls, and the present one's memory. */
+struct process_usage profiler_link_usage(struct profiler_link *link);
+
+/* {"state": "active", "starting", "paused" or "failed", "reason", "pid", "restarts", ...} */
+json_t *profiler_link_status(const struct profiler_link *link);

@@ -1,0 +1,19 @@
+/* What the profiler is asked to sample: a plain value that can be copied between processes. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "host/perf.h"
+
+enum {
+    PROFILER_MAX_TARGETS = 4
+};
+
+struct profiler_options {
+    char event[256];                                  /* as the config spells it, for messages */
+    struct perf_target targets[PROFILER_MAX_TARGETS]; /* on disjoint CPUs; online ones are used */
+    size_t target_count;
+    uint64_t frequency_hz; /* samples a second on each CPU, if `period` is 0 */
+    uint64_t period;       /* events between samples */
+};
