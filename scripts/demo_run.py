@@ -200,7 +200,8 @@ def print_metrics(metrics: dict[str, Metric]) -> None:
 
 def print_summary(label: str, metrics: dict[str, Metric]) -> None:
     names = [name for name in ("perf_cpu_seconds", "perf_page_faults") if name in metrics]
-    print(f"  {label:<9}", *(f"{name} = {metrics[name].value:<9}" for name in names))
+    values = " ".join(f"{name} = {metrics[name].value:<9}" for name in names)
+    print(f"  {label:<9} {values}".rstrip())
 
 
 def demonstrate(folder: Path, workload: Path) -> None:

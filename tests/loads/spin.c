@@ -20,7 +20,7 @@ int main(int argc, char **argv)
 {
     char *end = NULL;
     double seconds = argc == 2 ? strtod(argv[1], &end) : 0;
-    if (!(seconds > 0) || *end != '\0') {
+    if (!end || !(seconds > 0) || *end != '\0') {
         fputs("usage: spin SECONDS\n", stderr);
         return 2;
     }

@@ -11,8 +11,8 @@ from harness.guest import run_guest
 from harness.paths import require_program
 from harness.product import run
 
-SHIFT = 6  # a minute of guest time is then 940 million instructions, a few seconds to emulate
-LOOP_INSTRUCTIONS = 700_000_000
+SHIFT = 7  # a minute of guest time is then 470 million instructions, a few seconds to emulate
+LOOP_INSTRUCTIONS = 300_000_000
 ENDLESS = 10**15
 
 # The profile is off because naming its samples takes a varying number of user instructions.
@@ -21,17 +21,20 @@ counters { event user_instructions { spec = "INST_RETIRED:u" } }
 profile { frequency = 0 }
 """
 
+# The idle minute runs the same commands as the loop's, so that only the loop tells them apart.
 # A window reaches gmond within 10 s of its end. The emulated cycle counter runs on while the
 # CPU idles, so only a window that is busy throughout has the emulator's IPC.
 THREE_WINDOWS = f"""
-set_clock 5
+set_clock 40
 start_gmond
-sleep_until 135; gmond_xml >/dev/null
-sleep_until 192; gmond_xml >idle.xml
-counted_loop {LOOP_INSTRUCTIONS}
-sleep_until 239
+sleep_until 122; counted_loop 2
+gmond_xml >/dev/null
+sleep_until 179
+sleep_until 182; counted_loop {LOOP_INSTRUCTIONS}
+gmond_xml >idle.xml
+sleep_until 239  # fails if the loop has overrun its window
 sleep_until 255; gmond_xml >loop.xml
-sleep_until 298; counted_loop {ENDLESS} &
+sleep_until 297; counted_loop {ENDLESS} &
 sleep_until 361; kill $!
 sleep_until 375; gmond_xml >busy.xml
 """
@@ -49,7 +52,7 @@ def windows():
 def test_a_counted_loop_reaches_gmond(windows):
     # The count is of the whole node, so gmond's and the agent's own instructions are in it.
     idle, loop = (windows[name]["perf_user_instructions"] for name in ("idle", "loop"))
-    assert idle < 0.01 * LOOP_INSTRUCTIONS
+    assert idle < 0.02 * LOOP_INSTRUCTIONS
     assert loop >= LOOP_INSTRUCTIONS
     assert loop - idle == pytest.approx(LOOP_INSTRUCTIONS, rel=0.001)
 
