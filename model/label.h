@@ -2,9 +2,11 @@
  * Short names for frames, for outputs that cannot carry a whole C++ name.
  *
  * A label is printable ASCII without < > & " ' and \, so it is safe in Ganglia's XML and pages.
- * What says least goes first: parameters, then template arguments, then outer scopes, then the
- * middle. If anything was lost, the label ends in a hash of the whole name, so that two functions
- * stay two labels. The same frame gives the same label on every node.
+ * Angle brackets become braces, & becomes @, operators become words ("operator shl"), and foreign
+ * letters become their nearest ASCII or "U+8BA1". What says least goes first: parameters, then
+ * template arguments, then outer scopes, then the middle. A name that was changed ends in "~" and a
+ * hash of the whole, so that two functions stay two labels. The same frame gives the same label on
+ * every node.
  */
 #pragma once
 
@@ -21,3 +23,6 @@ void label_function(const char *function, char *out, size_t size);
 
 /* "function [binary]". */
 void label_frame(struct frame frame, char out[LABEL_SIZE]);
+
+/* Any other text in the same safe letters, with no hash. `size` is 24 or more. */
+void label_text(const char *text, char *out, size_t size);
