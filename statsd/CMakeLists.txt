@@ -1,0 +1,1 @@
+perfgauge_component(statsd USES base host model LIBS lib::event_core)

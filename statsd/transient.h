@@ -1,0 +1,41 @@
+/*
+ * Gauges that come and go, such as one function's share. A server repeats a gauge's last value for
+ * ever, so each of these is set to 0 in the first window that leaves it out, and again later only
+ * if that line was lost. A server also keeps every name, so none is ever removed from the set.
+ *
+ * Queued lines point into the set: it must outlive them.
+ */
+#pragma once
+
+#include "statsd/syntax.h"
+
+struct transient {
+    struct transient *next;
+    uint64_t key;
+    bool is_set;    /* in this window */
+    bool owes_zero; /* the server may hold another value */
+    struct series series;
+};
+
+/* Starts as {.max_count = N}. */
+struct transients {
+    struct transient *first;
+    size_t count;
+    size_t max_count;
+};
+
+void transients_deinit(struct transients *set);
+
+/* NULL if it is not there. */
+struct transient *transients_find(const struct transients *set, uint64_t key);
+
+/* Whether a server would take `series` for one that is in the set. */
+bool transients_hold(const struct transients *set, const struct series *series, bool folds_case);
+
+/* NULL at the cap, or without memory. */
+struct transient *transients_add(struct transients *set, uint64_t key, const struct series *series);
+
+void transient_set(struct transient *gauge, double number, struct queue *out);
+
+/* Ends a window: zeroes those that were not set in it. */
+void transients_sweep(struct transients *set, struct queue *out);
