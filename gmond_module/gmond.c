@@ -1,0 +1,89 @@
+#include "gmond_module/gmond.h"
+
+#include <pwd.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <strings.h>
+#include <unistd.h>
+
+#include "base/text.h"
+
+extern int daemon_proc; /* libganglia's switch from standard error to syslog */
+
+void gmond_log(const char *format, ...)
+{
+    char message[900];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+    text_make_printable(message);
+    err_msg("perfgauge: %s", message);
+}
+
+static void read_parameters(const apr_array_header_t *list, struct gmond *out)
+{
+    for (int i = 0; list && i < list->nelts; i++) {
+        const mmparam *parameter = &APR_ARRAY_IDX(list, i, mmparam);
+        if (!parameter->value || !*parameter->value)
+            gmond_log("param %s has no value and is ignored", parameter->name);
+        else if (strcasecmp(parameter->name, "config") == 0)
+            out->config = parameter->value;
+        else if (strcasecmp(parameter->name, "agent") == 0)
+            out->program = parameter->value;
+        else
+            gmond_log("param %s is ignored; the module knows \"config\" and \"agent\"",
+                      parameter->name);
+    }
+}
+
+static void read_user(cfg_t *globals, struct gmond *out)
+{
+    out->uid = geteuid();
+    if (!cfg_getbool(globals, "setuid"))
+        return;
+    const char *user = cfg_getstr(globals, "user");
+    const struct passwd *entry = user ? getpwnam(user) : NULL;
+    if (entry) {
+        out->user = user;
+        out->uid = entry->pw_uid;
+    }
+}
+
+static void read_host(cfg_t *globals, struct gmond *out)
+{
+    const char *name = cfg_getstr(globals, "override_hostname");
+    const char *address = cfg_getstr(globals, "override_ip");
+    if (name) {
+        TEXT_COPY(out->hostname, name);
+        snprintf(out->spoof_host, sizeof out->spoof_host, "%s:%s", address ? address : name, name);
+    } else {
+        gethostname(out->hostname, sizeof out->hostname - 1);
+    }
+}
+
+/*
+ * gmond does not tell a module its flags, but it sets its signal handlers before init only when it
+ * is going to stay. A handler call would prove nothing: -b makes some, and a mute gmond none.
+ */
+static bool is_listing(void)
+{
+    struct sigaction action;
+    return sigaction(SIGINT, NULL, &action) == 0 &&
+           (action.sa_handler == SIG_DFL || action.sa_handler == SIG_IGN);
+}
+
+void gmond_inspect(const mmodule *module, struct gmond *out)
+{
+    cfg_t *globals = cfg_getsec(module->config_file, "globals");
+    *out = (struct gmond){
+        .is_listing = is_listing(),
+        .is_daemon = daemon_proc != 0,
+        .is_mute =
+            cfg_getbool(globals, "mute") || cfg_size(module->config_file, "udp_send_channel") == 0,
+    };
+    read_parameters(module->module_params_list, out);
+    read_user(globals, out);
+    read_host(globals, out);
+}

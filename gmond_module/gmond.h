@@ -1,0 +1,27 @@
+/* What the module learns from the gmond that loaded it, and its way into gmond's log. */
+#pragma once
+
+#include <gm_metric.h>
+#include <stdbool.h>
+#include <sys/types.h>
+
+#include "base/macros.h"
+
+/* The strings belong to gmond and last as long as it does. */
+struct gmond {
+    const char *config;  /* `param config`, or NULL */
+    const char *program; /* `param agent`, or NULL */
+    const char *user;    /* whom gmond becomes after init, or NULL */
+    uid_t uid;           /* its uid from then on */
+    bool is_listing;     /* -m or -b: it prints and exits */
+    bool is_daemon;
+    bool is_mute;
+    char hostname[256];
+    char spoof_host[512]; /* "IP:NAME" under override_hostname, else empty */
+};
+
+/* Only during init. */
+void gmond_inspect(const mmodule *module, struct gmond *out);
+
+/* Any thread may log. */
+void gmond_log(const char *format, ...) PRINTF_LIKE(1, 2);
