@@ -67,12 +67,19 @@ static int take_error(int fd)
     return getsockopt(fd, SOL_SOCKET, SO_ERROR, &code, &size) < 0 ? last_errno() : -code;
 }
 
+/* With nothing on a high local port, the kernel may pick that very port for our own end. */
+static bool is_own_address(int fd, const struct endpoint *peer)
+{
+    struct endpoint own = {.size = sizeof own.address};
+    return getsockname(fd, (struct sockaddr *)&own.address, &own.size) == 0 &&
+           endpoint_equal(&own, peer);
+}
+
 int socket_connect_status(int fd)
 {
-    struct sockaddr_storage peer;
-    socklen_t size = sizeof peer;
-    if (getpeername(fd, (struct sockaddr *)&peer, &size) == 0)
-        return 0;
+    struct endpoint peer = {.size = sizeof peer.address};
+    if (getpeername(fd, (struct sockaddr *)&peer.address, &peer.size) == 0)
+        return is_own_address(fd, &peer) ? -ECONNREFUSED : 0;
     int status = take_error(fd);
     return status < 0 ? status : -EINPROGRESS;
 }
