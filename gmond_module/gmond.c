@@ -1,5 +1,6 @@
 #include "gmond_module/gmond.h"
 
+#include <dlfcn.h>
 #include <pwd.h>
 #include <signal.h>
 #include <stdarg.h>
@@ -80,10 +81,24 @@ void gmond_inspect(const mmodule *module, struct gmond *out)
     *out = (struct gmond){
         .is_listing = is_listing(),
         .is_daemon = daemon_proc != 0,
+        .is_deaf = cfg_getbool(globals, "deaf"),
         .is_mute =
             cfg_getbool(globals, "mute") || cfg_size(module->config_file, "udp_send_channel") == 0,
     };
     read_parameters(module->module_params_list, out);
     read_user(globals, out);
     read_host(globals, out);
+}
+
+/*
+ * Under override_hostname, gmond 3.7.2 takes the host of each value from memory that it freed after
+ * sending the metadata. Once it has swept away an expired metric, that memory is used again and all
+ * its own metrics stop, the heartbeat too. With a negative interval the metadata goes with every
+ * value, so the name is always fresh. A deaf gmond never sweeps.
+ */
+void gmond_guard_override(const struct gmond *gmond)
+{
+    int *interval_sec = dlsym(RTLD_DEFAULT, "send_metadata_interval");
+    if (interval_sec && *gmond->spoof_host && !gmond->is_deaf)
+        *interval_sec = -1;
 }

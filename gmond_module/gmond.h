@@ -16,12 +16,16 @@ struct gmond {
     bool is_listing;     /* -m or -b: it prints and exits */
     bool is_daemon;
     bool is_mute;
+    bool is_deaf;
     char hostname[256];
     char spoof_host[512]; /* "IP:NAME" under override_hostname, else empty */
 };
 
 /* Only during init. */
 void gmond_inspect(const mmodule *module, struct gmond *out);
+
+/* Keeps metrics that expire from setting off a fault in gmond. Only during init. */
+void gmond_guard_override(const struct gmond *gmond);
 
 /* Any thread may log. */
 void gmond_log(const char *format, ...) PRINTF_LIKE(1, 2);

@@ -60,6 +60,7 @@ static int start_measuring(struct error *err)
     int status = keeper_link_go(&state.keeper, err);
     if (status < 0)
         return status;
+    gmond_guard_override(&state.gmond);
     struct subscription_options options = {
         .socket = state.keeper.socket,
         .hostname = state.gmond.hostname,
