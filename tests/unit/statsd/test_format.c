@@ -208,6 +208,7 @@ TEST_LOOP(hostile_names_stay_valid_and_distinct, ARRAY_SIZE(dialects))
         buffer_printf(&key, "%s\n%s", kept.function, kept.binary);
 
         rig_format(&rig);
+        ck_assert_ptr_nonnull(rig.lines.first);
         char *line = rig.lines.first->text;
         ck_assert_msg(regexec(&grammar, line, 0, NULL, 0) == 0, "%s", line);
         for (char *c = line; *c && rig.formatter.syntax.dialect->folds_case; c++)
