@@ -32,7 +32,7 @@ DEFINE_CLEANUP(profiler_link_destroy, struct profiler_link *)
 
 /*
  * Asks for the samples up to `end_ns` on the monotonic clock. `done` is called once, from the loop,
- * within `patience_ns`. One cut at a time.
+ * within `patience_ns`. One cut at a time. `done` must not destroy the link.
  */
 void profiler_link_cut(struct profiler_link *link, int64_t end_ns, int64_t patience_ns,
                        profiler_done_fn *done, void *context);

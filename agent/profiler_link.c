@@ -1,0 +1,393 @@
+#include "agent/profiler_link.h"
+
+#include <signal.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include "base/log.h"
+#include "host/clock.h"
+#include "host/stream.h"
+#include "model/message.h"
+#include "profiler/protocol.h"
+
+enum {
+    MAX_UNREAPED = 4, /* killed, but held in the kernel by a hung file system */
+};
+
+#define FIRST_RETRY_NS (100 * NS_PER_MS)
+#define LONGEST_RETRY_NS (60 * NS_PER_SEC)
+/* A profiler that is still reading the kernel's symbols may miss short windows and yet be well. */
+#define START_PATIENCE_NS (10 * NS_PER_SEC)
+#define EXIT_PATIENCE_NS (200 * NS_PER_MS)
+
+enum link_state {
+    LINK_STARTING,
+    LINK_ACTIVE,
+    LINK_FAILED,
+};
+
+struct child {
+    pid_t pid; /* 0 if there is none */
+    int64_t cpu_ns;
+};
+
+struct profiler_link {
+    struct event_base *loop;
+    json_t *options;
+    enum link_state state;
+    enum value_state failure; /* what a window gets while the state is LINK_FAILED */
+    bool is_paused;
+    struct complaint trouble;
+    struct complaint limits;
+    json_t *facts; /* what the profiler last told of itself, for the status */
+
+    struct child child;
+    int64_t spawned_ns;
+    bool has_answered;
+    int channel_fd;
+    struct event *readable;
+    struct buffer input;
+    struct child unreaped[MAX_UNREAPED];
+    int64_t ended_cpu_ns;
+    unsigned spawns;
+    struct event *retry_timer;
+    int64_t retry_ns;
+
+    profiler_done_fn *done; /* NULL unless a cut is pending */
+    void *done_context;
+    struct event *cut_timer;
+    unsigned owed_answers; /* only the last of them can be for the pending cut */
+    int64_t window_end_ns;
+    int64_t window_ns;
+};
+
+static void timer_start(struct event *timer, int64_t delay_ns)
+{
+    struct timeval delay = clock_timeval(delay_ns);
+    evtimer_add(timer, &delay);
+}
+
+static struct process_usage child_measure(struct child *child)
+{
+    struct process_usage usage = {0};
+    if (child->pid && process_usage_read(child->pid, &usage) == 0)
+        child->cpu_ns = MAX(child->cpu_ns, usage.cpu_ns);
+    return usage;
+}
+
+/* Returns a free place among the unreaped, or NULL. */
+static struct child *reap(struct profiler_link *link)
+{
+    struct child *free_place = NULL;
+    for (size_t i = 0; i < MAX_UNREAPED; i++) {
+        struct child *child = &link->unreaped[i];
+        if (child->pid && waitpid(child->pid, NULL, WNOHANG) != 0)
+            child->pid = 0;
+        if (!child->pid)
+            free_place = child;
+    }
+    return free_place;
+}
+
+static void child_end(struct profiler_link *link)
+{
+    if (link->readable)
+        event_free(TAKE(link->readable));
+    if (link->child.pid) {
+        child_measure(&link->child);
+        link->ended_cpu_ns += link->child.cpu_ns;
+        kill(link->child.pid, SIGKILL);
+        /* There is a place, or this child would not have been started. */
+        struct child *place = reap(link);
+        if (place)
+            *place = link->child;
+    }
+    link->child = (struct child){0};
+    fd_close(&link->channel_fd);
+    buffer_deinit(&link->input);
+    json_object_clear(link->facts);
+    link->owed_answers = 0;
+}
+
+static void fail(struct profiler_link *link, enum value_state failure, const char *reason)
+{
+    child_end(link);
+    link->state = LINK_FAILED;
+    link->failure = failure;
+    complaint_raise(&link->trouble, "%s", reason);
+    /* A refusal is unlikely to be lifted soon. */
+    timer_start(link->retry_timer,
+                failure == VALUE_UNAVAILABLE ? link->retry_ns : LONGEST_RETRY_NS);
+    link->retry_ns = MIN(link->retry_ns * 2, LONGEST_RETRY_NS);
+    if (link->done)
+        timer_start(link->cut_timer, 0);
+}
+
+static void fail_on_channel(struct profiler_link *link, int status)
+{
+    struct error err;
+    siginfo_t end = {0};
+    waitid(P_PID, (id_t)link->child.pid, &end, WEXITED | WNOHANG | WNOWAIT);
+    int wait_status = end.si_code == CLD_EXITED ? W_EXITCODE(end.si_status, 0) : end.si_status;
+    if (end.si_pid)
+        error_format(&err, 0, "the profiler %s", process_describe_exit(wait_status).text);
+    else if (status == -EPIPE)
+        error_format(&err, 0, "the profiler has ended");
+    else
+        error_format(&err, status, "cannot talk to the profiler");
+    fail(link, VALUE_UNAVAILABLE, err.message);
+}
+
+/* Requests are small and few, so a channel with no room for one has nobody at its other end. */
+static void request(struct profiler_link *link, json_t *body)
+{
+    CLEANUP(buffer_deinit) struct buffer bytes = {0};
+    int status = message_write(body, NULL, &bytes);
+    if (status == 0)
+        status = stream_send(link->channel_fd, bytes.data, bytes.size, 0);
+    if (status < 0)
+        fail_on_channel(link, status);
+}
+
+static void request_start(struct profiler_link *link)
+{
+    link->state = LINK_STARTING;
+    request(link, json_pack("{ss sO}", "request", "start", "options", link->options));
+}
+
+static void finish_cut(struct profiler_link *link, struct profiler_result result)
+{
+    evtimer_del(link->cut_timer);
+    profiler_done_fn *done = TAKE(link->done);
+    done(result, link->done_context);
+}
+
+static enum value_state reason_for_nothing(const struct profiler_link *link)
+{
+    if (link->is_paused)
+        return VALUE_PAUSED;
+    return link->state == LINK_FAILED ? link->failure : VALUE_UNAVAILABLE;
+}
+
+static struct profiler_result result_of(const struct profiler_link *link, struct message *answer)
+{
+    struct profiler_result result = {
+        .lost_samples = (uint64_t)protocol_integer(answer->body, "lost_samples"),
+        .dropped = (uint64_t)protocol_integer(answer->body, "dropped"),
+    };
+    double sampled_ns = (double)protocol_integer(answer->body, "sampled_ns");
+    double coverage = json_get_number(answer->body, "coverage");
+    if (!answer->profile || sampled_ns <= 0) {
+        result.trust = value_missing(reason_for_nothing(link));
+    } else if (coverage <= 0) {
+        result.trust = value_missing(VALUE_STARVED);
+    } else {
+        coverage *= MIN(sampled_ns / (double)link->window_ns, 1);
+        result.trust = value_make(VALUE_ESTIMATED, 0, MIN(coverage, 1));
+        result.profile = TAKE(answer->profile);
+    }
+    return result;
+}
+
+static void take_profile(struct profiler_link *link, struct message *answer)
+{
+    json_object_set(link->facts, "tables", json_object_get(answer->body, "tables"));
+    if (link->owed_answers == 0 || --link->owed_answers > 0 || !link->done)
+        return;
+    link->retry_ns = FIRST_RETRY_NS;
+    if (link->state == LINK_ACTIVE)
+        complaint_clear(&link->trouble, "the profiler is working again");
+    finish_cut(link, result_of(link, answer));
+}
+
+static void take_state(struct profiler_link *link, const json_t *body)
+{
+    const char *failure = json_get_text(body, "failure");
+    const char *reason = json_get_text(body, "reason");
+    if (failure[0]) {
+        enum value_state state = value_state_parse(failure);
+        fail(link, MAX(state, VALUE_UNAVAILABLE), reason);
+        return;
+    }
+    link->state = LINK_ACTIVE;
+    json_object_set(link->facts, "cpus", json_object_get(body, "cpus"));
+    json_object_set(link->facts, "ring_bytes", json_object_get(body, "ring_bytes"));
+    if (reason[0])
+        complaint_raise(&link->limits, "%s", reason);
+    else
+        complaint_clear(&link->limits, "the profiler can name all processes again");
+}
+
+static void on_readable(evutil_socket_t fd, UNUSED short events, void *context)
+{
+    struct profiler_link *link = context;
+    int status = stream_receive(fd, &link->input, 0);
+    while (status == 0 && link->child.pid) {
+        CLEANUP(message_deinit) struct message message = {0};
+        status = message_read(&link->input, &message, NULL);
+        if (status < 0)
+            break;
+        link->has_answered = true;
+        if (strcmp(json_get_text(message.body, "type"), "profile") == 0)
+            take_profile(link, &message);
+        else
+            take_state(link, message.body);
+    }
+    if (status < 0 && status != -EAGAIN && status != -ETIMEDOUT)
+        fail_on_channel(link, status);
+}
+
+static int child_spawn(struct profiler_link *link, struct error *err)
+{
+    static const char *const argv[] = {"perfgauge", "profiler", NULL};
+    if (!reap(link))
+        return error_set(err, -EBUSY,
+                         "%d profilers are stuck in the kernel, probably on a hung file system; "
+                         "there are no frames until one of them ends",
+                         MAX_UNREAPED);
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+        return error_errno(err, last_errno(), "cannot make a channel to the profiler");
+    link->channel_fd = ends[0];
+    CLEANUP(close) int child_fd = ends[1];
+    link->readable = event_new(link->loop, ends[0], EV_READ | EV_PERSIST, on_readable, link);
+    if (!link->readable || event_add(link->readable, NULL) < 0)
+        return error_no_memory(err);
+    pid_t pid = process_spawn(&(struct spawn){PROCESS_SELF, argv, NULL, child_fd}, err);
+    if (pid < 0)
+        return pid;
+    link->child.pid = pid;
+    link->spawned_ns = clock_monotonic_ns();
+    link->has_answered = false;
+    link->spawns++;
+    return 0;
+}
+
+static void start(struct profiler_link *link)
+{
+    struct error err;
+    evtimer_del(link->retry_timer);
+    if (!link->child.pid && child_spawn(link, &err) < 0)
+        fail(link, VALUE_UNAVAILABLE, err.message);
+    else
+        request_start(link);
+}
+
+static void on_retry(UNUSED evutil_socket_t fd, UNUSED short events, void *context)
+{
+    struct profiler_link *link = context;
+    if (!link->is_paused)
+        start(link);
+}
+
+static void on_cut_timeout(UNUSED evutil_socket_t fd, UNUSED short events, void *context)
+{
+    struct profiler_link *link = context;
+    bool is_warming_up =
+        !link->has_answered && clock_monotonic_ns() - link->spawned_ns < START_PATIENCE_NS;
+    /* After a stop of the whole agent, the answer may have been waiting for us. */
+    if (link->child.pid)
+        on_readable(link->channel_fd, EV_READ, link);
+    if (!link->done || evtimer_pending(link->cut_timer, NULL))
+        return;
+    if (link->owed_answers > 0 && !is_warming_up)
+        fail(link, VALUE_UNAVAILABLE, "the profiler did not answer in time and is being replaced");
+    finish_cut(link, (struct profiler_result){.trust = value_missing(reason_for_nothing(link))});
+}
+
+int profiler_link_create(struct event_base *loop, const struct profiler_options *options,
+                         struct profiler_link **out, struct error *err)
+{
+    CLEANUP(profiler_link_destroy) struct profiler_link *link = calloc(1, sizeof *link);
+    if (!link)
+        return error_no_memory(err);
+    link->loop = loop;
+    link->channel_fd = -1;
+    link->retry_ns = FIRST_RETRY_NS;
+    link->window_end_ns = clock_monotonic_ns();
+    link->options = profiler_options_to_json(options);
+    link->facts = json_object();
+    link->retry_timer = evtimer_new(loop, on_retry, link);
+    link->cut_timer = evtimer_new(loop, on_cut_timeout, link);
+    if (!link->options || !link->facts || !link->retry_timer || !link->cut_timer)
+        return error_no_memory(err);
+    start(link);
+    *out = TAKE(link);
+    return 0;
+}
+
+static size_t unreaped_count(const struct profiler_link *link)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < MAX_UNREAPED; i++)
+        count += link->unreaped[i].pid != 0;
+    return count;
+}
+
+void profiler_link_destroy(struct profiler_link *link)
+{
+    if (!link)
+        return;
+    child_end(link);
+    int64_t deadline_ns = clock_monotonic_ns() + EXIT_PATIENCE_NS;
+    for (; unreaped_count(link) > 0 && clock_monotonic_ns() < deadline_ns; reap(link))
+        clock_sleep(2 * NS_PER_MS);
+    if (link->retry_timer)
+        event_free(link->retry_timer);
+    if (link->cut_timer)
+        event_free(link->cut_timer);
+    json_decref(link->options);
+    json_decref(link->facts);
+    free(link);
+}
+
+void profiler_link_cut(struct profiler_link *link, int64_t end_ns, int64_t patience_ns,
+                       profiler_done_fn *done, void *context)
+{
+    reap(link);
+    link->done = done;
+    link->done_context = context;
+    link->window_ns = MAX(end_ns - link->window_end_ns, 1);
+    link->window_end_ns = end_ns;
+    timer_start(link->cut_timer, link->child.pid ? patience_ns : 0);
+    if (!link->child.pid)
+        return;
+    link->owed_answers++;
+    /* Half of the time may go on reading files; the rest is for the answer. */
+    int64_t deadline_ns = clock_monotonic_ns() + patience_ns / 2;
+    request(link, json_pack("{ss sI sI}", "request", "cut", "end_ns", (json_int_t)end_ns,
+                            "deadline_ns", (json_int_t)deadline_ns));
+}
+
+void profiler_link_pause(struct profiler_link *link, bool is_paused)
+{
+    if (link->is_paused == is_paused)
+        return;
+    link->is_paused = is_paused;
+    if (!is_paused)
+        start(link);
+    else if (link->child.pid)
+        request(link, json_pack("{ss}", "request", "pause"));
+}
+
+struct process_usage profiler_link_usage(struct profiler_link *link)
+{
+    struct process_usage usage = child_measure(&link->child);
+    usage.cpu_ns = link->ended_cpu_ns + link->child.cpu_ns;
+    return usage;
+}
+
+json_t *profiler_link_status(const struct profiler_link *link)
+{
+    static const char *const names[] = {
+        [LINK_STARTING] = "starting", [LINK_ACTIVE] = "active", [LINK_FAILED] = "failed"};
+    const char *reason = link->state == LINK_ACTIVE ? link->limits.message : link->trouble.message;
+    json_t *status =
+        json_pack("{ss so so si si}", "state", link->is_paused ? "paused" : names[link->state],
+                  "reason", json_from_text(reason), "pid",
+                  link->child.pid ? json_integer(link->child.pid) : json_null(), "restarts",
+                  (int)MAX(link->spawns, 1) - 1, "unreaped", (int)unreaped_count(link));
+    json_object_update_missing(status, link->facts);
+    return status;
+}

@@ -1,0 +1,40 @@
+/*
+ * The reading end of one perf event's ring. Records are read in place, up to the head that was last
+ * loaded, and the kernel gets their room back only on release. One thread at a time.
+ */
+#pragma once
+
+#include <linux/perf_event.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum {
+    RING_MAX_RECORD_BYTES = 1 << 16
+};
+
+struct ring {
+    struct perf_event_mmap_page *control; /* NULL while it is not mapped */
+    const uint8_t *data;
+    size_t size_bytes; /* a power of two */
+    uint64_t position;
+    uint64_t head;
+};
+
+/* `size_bytes` is a power of two and a page at least. -EPERM past the locked-memory limit. */
+int ring_map(struct ring *ring, int fd, size_t size_bytes);
+void ring_unmap(struct ring *ring);
+
+/* Takes in what the kernel has written so far. */
+void ring_load(struct ring *ring);
+
+/* The room that the kernel has left to write in, as of now. */
+size_t ring_free_bytes(const struct ring *ring);
+
+/*
+ * The next record, or NULL. One that wraps round the end is put together in `scratch`, which has
+ * RING_MAX_RECORD_BYTES and is aligned to 8.
+ */
+const struct perf_event_header *ring_peek(const struct ring *ring, void *scratch);
+void ring_advance(struct ring *ring, const struct perf_event_header *record);
+void ring_release(struct ring *ring);

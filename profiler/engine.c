@@ -1,0 +1,258 @@
+#include "profiler/engine.h"
+
+#include "host/clock.h"
+#include "profiler/naming.h"
+#include "profiler/processes.h"
+#include "profiler/symbols/kernel.h"
+
+enum {
+    MAX_WAITING = 4096,
+    LARGE_FILE_SYMBOLS = 200000,
+    /* A large file is read out of turn only for this share of a window's samples. */
+    WORTH_READING_PCT = 2,
+};
+
+#define HOLD_BACK_NS (250 * NS_PER_MS)
+#define BATCH_PATIENCE_NS (300 * NS_PER_MS)
+
+/* It has a location, or else it was named on arrival and has a stack. */
+struct waiting_sample {
+    struct location location;
+    int stack;
+    int64_t time_ns;
+    uint64_t weight;
+};
+
+/* One pass over the waiting samples. */
+struct round {
+    int64_t until_ns; /* later samples stay */
+    int64_t deadline_ns;
+    bool may_put_off;
+};
+
+struct engine {
+    struct binaries binaries;
+    struct processes *processes;
+    struct kernel_names *kernel;
+    struct readers readers;
+    struct profile *profile;
+    int64_t start_ns;
+    uint64_t lost_samples;
+    size_t waiting_count;
+    struct waiting_sample waiting[MAX_WAITING];
+    const struct location *locations[MAX_WAITING];
+};
+
+struct engine *engine_create(void)
+{
+    CLEANUP(engine_destroy) struct engine *engine = calloc(1, sizeof *engine);
+    if (!engine)
+        return NULL;
+    binaries_init(&engine->binaries);
+    engine->processes = processes_create(&engine->binaries);
+    engine->kernel = kernel_names_create("/proc");
+    engine->profile = profile_create();
+    return engine->processes && engine->kernel && engine->profile ? TAKE(engine) : NULL;
+}
+
+void engine_destroy(struct engine *engine)
+{
+    if (!engine)
+        return;
+    readers_deinit(&engine->readers);
+    processes_destroy(engine->processes);
+    binaries_deinit(&engine->binaries);
+    kernel_names_destroy(engine->kernel);
+    profile_destroy(engine->profile);
+    free(engine);
+}
+
+void engine_scan(struct engine *engine, struct error *limits)
+{
+    kernel_names_apply(engine->kernel, &(struct record){.kind = RECORD_GAP});
+    size_t denied = processes_scan(engine->processes);
+    engine->start_ns = clock_monotonic_ns();
+    *limits = (struct error){0};
+    kernel_names_check(engine->kernel, limits);
+    struct error processes;
+    if (processes_explain_denied(denied, &processes) < 0)
+        error_format(limits, 0, "%s%s%s", processes.message, limits->message[0] ? ". Also, " : "",
+                     limits->message);
+}
+
+static int compare_waiting(const void *left_sample, const void *right_sample)
+{
+    const struct location *left = &((const struct waiting_sample *)left_sample)->location;
+    const struct location *right = &((const struct waiting_sample *)right_sample)->location;
+    if (left->binary != right->binary)
+        return (uintptr_t)left->binary < (uintptr_t)right->binary ? -1 : 1;
+    return (left->offset > right->offset) - (left->offset < right->offset);
+}
+
+static bool is_worth_reading(const struct engine *engine, const struct binary *binary,
+                             size_t unknown_count)
+{
+    uint64_t total = profile_total(engine->profile).samples + engine->waiting_count;
+    return binary->file_symbol_count < LARGE_FILE_SYMBOLS ||
+           unknown_count * 100 >= total * WORTH_READING_PCT;
+}
+
+/* Learns what one binary's samples need. False if that is put off, and those without names wait. */
+static bool learn_group(struct engine *engine, const struct waiting_sample *samples, size_t count,
+                        const struct round *round)
+{
+    size_t unknown_count = 0;
+    for (size_t i = 0; i < count; i++) {
+        engine->locations[i] = &samples[i].location;
+        unknown_count += !location_is_known(&samples[i].location);
+    }
+    if (unknown_count == 0)
+        return true;
+    const struct binary *binary = samples[0].location.binary;
+    if (naming_should_wait(binary, clock_monotonic_ns()) &&
+        (round->may_put_off || !is_worth_reading(engine, binary, unknown_count)))
+        return !round->may_put_off;
+    naming_learn(&engine->readers, engine->locations, count, round->deadline_ns);
+    return true;
+}
+
+static void count_sample(struct engine *engine, const struct waiting_sample *sample)
+{
+    int stack = sample->stack;
+    if (sample->location.binary)
+        stack =
+            profile_stack(engine->profile, PROFILE_NO_CALLER, location_frame(&sample->location));
+    profile_add(engine->profile, stack, (struct tally){1, sample->weight});
+    binaries_release(&engine->binaries, sample->location.binary);
+}
+
+/* Moves the samples that stay down to `kept`, and returns where those then end. */
+static size_t settle_group(struct engine *engine, const struct waiting_sample *samples,
+                           size_t count, const struct round *round, size_t kept)
+{
+    struct binary *binary = binary_retain(samples[0].location.binary);
+    bool is_learnt = !binary || learn_group(engine, samples, count, round);
+    for (size_t i = 0; i < count; i++) {
+        const struct waiting_sample *sample = &samples[i];
+        if (sample->time_ns > round->until_ns ||
+            (!is_learnt && !location_is_known(&sample->location)))
+            engine->waiting[kept++] = *sample;
+        else
+            count_sample(engine, sample);
+    }
+    if (binary)
+        binaries_account(&engine->binaries, binary);
+    binaries_release(&engine->binaries, binary);
+    return kept;
+}
+
+static void settle(struct engine *engine, struct round round)
+{
+    struct waiting_sample *waiting = engine->waiting;
+    qsort(waiting, engine->waiting_count, sizeof *waiting, compare_waiting);
+    size_t kept = 0;
+    for (size_t first = 0, next = 0; first < engine->waiting_count; first = next) {
+        while (next < engine->waiting_count &&
+               waiting[next].location.binary == waiting[first].location.binary)
+            next++;
+        kept = settle_group(engine, waiting + first, next - first, &round, kept);
+    }
+    engine->waiting_count = kept;
+}
+
+static void make_room(struct engine *engine)
+{
+    int64_t now_ns = clock_monotonic_ns();
+    settle(engine, (struct round){now_ns - HOLD_BACK_NS, now_ns + BATCH_PATIENCE_NS, true});
+    if (engine->waiting_count > MAX_WAITING / 2)
+        settle(engine, (struct round){INT64_MAX, now_ns + BATCH_PATIENCE_NS, false});
+}
+
+static struct location locate(struct engine *engine, const struct record *record)
+{
+    const struct mapping *mapping =
+        record->sample.mode == SAMPLE_USER ? processes_find(engine->processes, record) : NULL;
+    if (!mapping)
+        return (struct location){0};
+    return (struct location){binary_retain(mapping->binary),
+                             record->sample.address - mapping->start + mapping->offset,
+                             mapping->mapped_ns,
+                             {record->pid, record->tid, mapping->start, mapping->end}};
+}
+
+static struct frame frame_without_file(struct engine *engine, const struct record *record)
+{
+    if (record->sample.mode == SAMPLE_KERNEL)
+        return kernel_names_find(engine->kernel, record->sample.address, record->time_ns);
+    return (struct frame){FRAME_UNKNOWN,
+                          record->sample.mode == SAMPLE_GUEST ? BINARY_GUEST : BINARY_UNKNOWN};
+}
+
+static void consume_sample(struct engine *engine, const struct record *record)
+{
+    bool is_idle = record->pid == 0 && record->sample.mode == SAMPLE_KERNEL;
+    if (is_idle || record->time_ns < engine->start_ns)
+        return;
+    if (engine->waiting_count == MAX_WAITING)
+        make_room(engine);
+    struct waiting_sample sample = {locate(engine, record), 0, record->time_ns,
+                                    record->sample.weight};
+    if (!sample.location.binary)
+        sample.stack =
+            profile_stack(engine->profile, PROFILE_NO_CALLER, frame_without_file(engine, record));
+    engine->waiting[engine->waiting_count++] = sample;
+}
+
+void engine_consume(const struct record *record, void *context)
+{
+    struct engine *engine = context;
+    if (record->kind == RECORD_SAMPLE) {
+        consume_sample(engine, record);
+        return;
+    }
+    if (record->kind == RECORD_GAP || record->kind == RECORD_LOST_SAMPLES)
+        engine->lost_samples += record->lost.count;
+    processes_apply(engine->processes, record);
+    kernel_names_apply(engine->kernel, record);
+}
+
+void engine_catch_up(struct engine *engine, int64_t stream_ns)
+{
+    processes_refresh(engine->processes, stream_ns);
+    int64_t deadline_ns = clock_monotonic_ns() + BATCH_PATIENCE_NS;
+    settle(engine, (struct round){stream_ns - HOLD_BACK_NS, deadline_ns, true});
+}
+
+static void carry_over(struct engine *engine, struct profile *next)
+{
+    for (size_t i = 0; i < engine->waiting_count; i++) {
+        struct waiting_sample *sample = &engine->waiting[i];
+        if (!sample->location.binary)
+            sample->stack = profile_stack(next, PROFILE_NO_CALLER,
+                                          profile_stack_frame(engine->profile, sample->stack));
+    }
+}
+
+int engine_cut(struct engine *engine, int64_t end_ns, int64_t deadline_ns,
+               struct engine_window *out)
+{
+    struct profile *next = profile_create();
+    if (!next)
+        return -ENOMEM;
+    processes_refresh(engine->processes, end_ns);
+    settle(engine, (struct round){end_ns, deadline_ns, false});
+    carry_over(engine, next);
+    *out = (struct engine_window){
+        engine->profile, engine->lost_samples,
+        engine->binaries.dropped + processes_take_dropped(engine->processes) +
+            kernel_names_take_dropped(engine->kernel) + profile_overflow(engine->profile).samples};
+    engine->profile = next;
+    engine->lost_samples = engine->binaries.dropped = 0;
+    return 0;
+}
+
+struct engine_sizes engine_measure(const struct engine *engine)
+{
+    return (struct engine_sizes){processes_count(engine->processes), engine->binaries.count,
+                                 engine->binaries.symbol_bytes, engine->readers.stuck_count};
+}

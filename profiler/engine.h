@@ -1,0 +1,55 @@
+/*
+ * From records to one profile per window. It knows nothing of rings or of the agent.
+ *
+ * A user-mode sample becomes a file and an offset when it arrives, while its mapping is still
+ * current. Such samples wait in a bounded batch, so that each file is visited once for many of
+ * them, and then go into the window's profile by name. One thread at a time.
+ */
+#pragma once
+
+#include "model/profile.h"
+#include "profiler/record.h"
+
+#define BINARY_UNKNOWN "[unknown]"
+#define BINARY_GUEST "[guest]"
+
+struct engine_window {
+    struct profile *profile; /* the caller's */
+    uint64_t lost_samples;
+    uint64_t dropped;
+};
+
+struct engine_sizes {
+    size_t processes;
+    size_t binaries;
+    size_t symbol_bytes;
+    size_t stuck_readers;
+};
+
+struct engine;
+
+/* NULL if memory runs out. */
+struct engine *engine_create(void);
+void engine_destroy(struct engine *engine);
+DEFINE_CLEANUP(engine_destroy, struct engine *)
+
+/*
+ * Learns the processes that are running; call it once records are being taken. Samples from before
+ * it returns are left out. `limits` gets what will have no names and why, or an empty message.
+ */
+void engine_scan(struct engine *engine, struct error *limits);
+
+/* A record_fn. Records must come in order of time. */
+void engine_consume(const struct record *record, void *engine);
+
+/*
+ * Reads new files while their processes can still lead us there. `stream_ns` is how far the records
+ * have come. The latest samples are held back, in case the window turns out to end before them.
+ */
+void engine_catch_up(struct engine *engine, int64_t stream_ns);
+
+/* Ends the window. Files that are not read by the deadline give no names. */
+int engine_cut(struct engine *engine, int64_t end_ns, int64_t deadline_ns,
+               struct engine_window *out);
+
+struct engine_sizes engine_measure(const struct engine *engine);

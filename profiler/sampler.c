@@ -1,0 +1,297 @@
+#include "profiler/sampler.h"
+
+#include <inttypes.h>
+#include <poll.h>
+#include <time.h>
+
+#include "host/clock.h"
+#include "host/file.h"
+
+enum {
+    /* The usual ring holds half a second of the records of 500 execs a second. */
+    USUAL_RING_BYTES = 256 << 10,
+    LARGE_RING_BYTES = 512 << 10,
+    SMALLEST_RING_BYTES = 16 << 10,
+    LARGE_RING_FROM_HZ = 500,
+};
+
+/* What a kernel may lack, newest first. Each refusal takes one away. */
+enum features {
+    FEATURES_BUILD_IDS,      /* Linux 5.12 */
+    FEATURES_KERNEL_SYMBOLS, /* Linux 5.1 */
+    FEATURES_BASIC,
+};
+
+struct cpu_event {
+    int fd;
+    bool is_sampling;
+    struct lane lane;
+    uint64_t enabled_ns;
+    uint64_t running_ns;
+    int64_t checked_ns;
+};
+
+struct sampler {
+    struct profiler_options options;
+    size_t ring_bytes;
+    struct cpu_event *events[CPU_LIMIT]; /* by CPU; one that went offline keeps its last */
+    struct lane *lanes[CPU_LIMIT];       /* of the events that are open, in any order */
+    struct pollfd watched[CPU_LIMIT + 1];
+    size_t open_count;
+    int cpu_end;
+    int64_t gap_until_ns; /* 0, or the end of a gap that is yet to be reported */
+    int64_t checked_ns;
+    double wanted_ns;
+    double sampled_ns;
+    uint64_t scratch[RING_MAX_RECORD_BYTES / 8];
+};
+
+static const struct perf_code *code_for(const struct sampler *sampler, int cpu)
+{
+    for (size_t i = 0; i < sampler->options.target_count; i++)
+        if (cpu_set_has(&sampler->options.targets[i].cpus, cpu))
+            return &sampler->options.targets[i].code;
+    return NULL;
+}
+
+static struct perf_event_attr attr_for(const struct sampler *sampler, const struct perf_code *code)
+{
+    static const struct perf_code silent = {.type = PERF_TYPE_SOFTWARE,
+                                            .config = PERF_COUNT_SW_DUMMY};
+    const struct profiler_options *options = &sampler->options;
+    struct perf_event_attr attr = perf_attr_for(code ? code : &silent);
+    attr.freq = code && !options->period;
+    if (code)
+        attr.sample_period = options->period ? options->period : options->frequency_hz;
+    attr.sample_type = record_sample_type(&(struct record_format){.period = options->period});
+    attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
+    attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = attr.sample_id_all = 1;
+    /* Only software events heed this; hardware ones ignore or refuse it. */
+    attr.exclude_idle = attr.type == PERF_TYPE_SOFTWARE;
+    attr.use_clockid = 1;
+    attr.clockid = CLOCK_MONOTONIC;
+    attr.watermark = 1;
+    attr.wakeup_watermark = (uint32_t)(sampler->ring_bytes / 4);
+    return attr;
+}
+
+static int open_with_best_features(struct perf_event_attr *attr, int cpu)
+{
+    int fd = -EINVAL;
+    for (int features = FEATURES_BUILD_IDS; features <= FEATURES_BASIC && fd == -EINVAL;
+         features++) {
+        attr->build_id = features <= FEATURES_BUILD_IDS;
+        attr->ksymbol = features <= FEATURES_KERNEL_SYMBOLS;
+        fd = perf_open(attr, -1, cpu, -1);
+    }
+    return fd;
+}
+
+static uint64_t sample_gap_of(const struct perf_event_attr *attr)
+{
+    if (attr->freq)
+        return attr->sample_freq ? NS_PER_SEC / attr->sample_freq : 0;
+    bool is_clock = attr->type == PERF_TYPE_SOFTWARE && (attr->config == PERF_COUNT_SW_CPU_CLOCK ||
+                                                         attr->config == PERF_COUNT_SW_TASK_CLOCK);
+    return is_clock ? attr->sample_period : 0;
+}
+
+static void cpu_event_destroy(struct cpu_event *event)
+{
+    if (!event)
+        return;
+    ring_unmap(&event->lane.ring);
+    fd_close(&event->fd);
+    free(event);
+}
+DEFINE_CLEANUP(cpu_event_destroy, struct cpu_event *)
+
+/* -ENOBUFS if the ring does not fit under the limit on locked memory. */
+static int cpu_open(struct sampler *sampler, int cpu, const struct perf_code *code)
+{
+    CLEANUP(cpu_event_destroy) struct cpu_event *event = calloc(1, sizeof *event);
+    if (!event)
+        return -ENOMEM;
+    struct perf_event_attr attr = attr_for(sampler, code);
+    event->fd = open_with_best_features(&attr, cpu);
+    if (event->fd < 0)
+        return event->fd;
+    int status = ring_map(&event->lane.ring, event->fd, sampler->ring_bytes);
+    if (status < 0)
+        return status == -EPERM || status == -ENOMEM ? -ENOBUFS : status;
+    event->is_sampling = code != NULL;
+    event->checked_ns = clock_monotonic_ns();
+    event->lane.format = (struct record_format){sampler->options.period, attr.build_id};
+    event->lane.sample_gap_ns = sample_gap_of(&attr);
+    sampler->events[cpu] = TAKE(event);
+    sampler->cpu_end = MAX(sampler->cpu_end, cpu + 1);
+    return 0;
+}
+
+/* Where the event is refused, the CPU is still watched. The refusal is returned all the same. */
+static int cpu_open_or_watch(struct sampler *sampler, int cpu)
+{
+    const struct perf_code *code = code_for(sampler, cpu);
+    int status = cpu_open(sampler, cpu, code);
+    if (status < 0 && status != -ENOBUFS && code)
+        cpu_open(sampler, cpu, NULL);
+    return status;
+}
+
+static void list_open_events(struct sampler *sampler)
+{
+    sampler->open_count = 0;
+    for (int cpu = 0; cpu < sampler->cpu_end; cpu++) {
+        struct cpu_event *event = sampler->events[cpu];
+        if (!event)
+            continue;
+        sampler->watched[sampler->open_count] = (struct pollfd){.fd = event->fd, .events = POLLIN};
+        sampler->lanes[sampler->open_count++] = &event->lane;
+    }
+}
+
+static void close_all(struct sampler *sampler)
+{
+    for (int cpu = 0; cpu < sampler->cpu_end; cpu++)
+        cpu_event_destroy(TAKE(sampler->events[cpu]));
+}
+
+static int open_all(struct sampler *sampler, const struct cpu_set *online)
+{
+    int refusal = -ENODEV;
+    cpu_set_for_each(cpu, online) {
+        int status = cpu_open_or_watch(sampler, cpu);
+        if (status == -ENOBUFS || status == -EMFILE)
+            return status;
+        if (status < 0)
+            refusal = status;
+    }
+    return sampler_describe(sampler).cpus > 0 ? 0 : refusal;
+}
+
+static int explain(const struct profiler_options *options, int status, struct error *err)
+{
+    int64_t limit_hz = INT64_MAX;
+    file_read_integer(&limit_hz, "/proc/sys/kernel/perf_event_max_sample_rate");
+    if (status == -ENOBUFS)
+        error_format(err, 0,
+                     "even the smallest rings are over the limit on locked memory; grant "
+                     "CAP_IPC_LOCK, or raise kernel.perf_event_mlock_kb or ulimit -l");
+    else if (status == -EINVAL && !options->period && options->frequency_hz > (uint64_t)limit_hz)
+        error_format(err, 0,
+                     "the frequency is over kernel.perf_event_max_sample_rate; lower it to %" PRId64
+                     " or less",
+                     limit_hz);
+    else
+        perf_explain(status, err);
+    return error_wrap(err, status, "cannot sample %s", options->event);
+}
+
+int sampler_create(const struct profiler_options *options, struct sampler **out, struct error *err)
+{
+    struct cpu_set online;
+    int status = cpus_online("/sys", &online, err);
+    if (status < 0)
+        return status;
+    CLEANUP(sampler_destroy) struct sampler *sampler = calloc(1, sizeof *sampler);
+    if (!sampler)
+        return error_no_memory(err);
+    sampler->options = *options;
+    bool is_fast = options->period || options->frequency_hz >= LARGE_RING_FROM_HZ;
+    sampler->ring_bytes = is_fast ? LARGE_RING_BYTES : USUAL_RING_BYTES;
+    size_t smallest_bytes = (size_t)MAX(SMALLEST_RING_BYTES, sysconf(_SC_PAGESIZE));
+    while ((status = open_all(sampler, &online)) == -ENOBUFS &&
+           sampler->ring_bytes > smallest_bytes) {
+        close_all(sampler);
+        sampler->ring_bytes /= 2;
+    }
+    if (status < 0)
+        return explain(options, status, err);
+    list_open_events(sampler);
+    sampler->checked_ns = clock_monotonic_ns();
+    *out = TAKE(sampler);
+    return 0;
+}
+
+void sampler_destroy(struct sampler *sampler)
+{
+    if (!sampler)
+        return;
+    close_all(sampler);
+    free(sampler);
+}
+
+void sampler_wait(struct sampler *sampler, int other_fd, int64_t deadline_ns)
+{
+    sampler->watched[sampler->open_count] = (struct pollfd){.fd = other_fd, .events = POLLIN};
+    poll(sampler->watched, sampler->open_count + 1, clock_ms_until(deadline_ns));
+}
+
+/* An event whose CPU went offline stays off when it returns. Only its clock shows that. */
+static bool cpu_event_is_alive(struct sampler *sampler, struct cpu_event *event)
+{
+    struct {
+        uint64_t count, enabled_ns, running_ns;
+    } times;
+    int64_t elapsed_ns = clock_monotonic_ns() - event->checked_ns;
+    if (read(event->fd, &times, sizeof times) != sizeof times)
+        return false;
+    int64_t enabled_ns = (int64_t)(times.enabled_ns - event->enabled_ns);
+    if (event->is_sampling)
+        sampler->sampled_ns += (double)(times.running_ns - event->running_ns);
+    event->enabled_ns = times.enabled_ns;
+    event->running_ns = times.running_ns;
+    event->checked_ns = clock_monotonic_ns();
+    /* The two clocks differ by what NTP slews, and by their resolution. */
+    return enabled_ns >= elapsed_ns - elapsed_ns / 8 - 10 * NS_PER_MS;
+}
+
+void sampler_check_cpus(struct sampler *sampler)
+{
+    struct cpu_set online;
+    if (cpus_online("/sys", &online, NULL) < 0)
+        return;
+    int64_t now_ns = clock_monotonic_ns();
+    cpu_set_for_each(cpu, &online) {
+        if (code_for(sampler, cpu))
+            sampler->wanted_ns += (double)(now_ns - sampler->checked_ns);
+        if (sampler->events[cpu] && cpu_event_is_alive(sampler, sampler->events[cpu]))
+            continue;
+        cpu_event_destroy(TAKE(sampler->events[cpu]));
+        cpu_open_or_watch(sampler, cpu);
+        sampler->gap_until_ns = clock_monotonic_ns();
+    }
+    sampler->checked_ns = now_ns;
+    if (sampler->gap_until_ns)
+        list_open_events(sampler);
+}
+
+void sampler_drain(struct sampler *sampler, int64_t until_ns, record_fn *deliver, void *context)
+{
+    if (sampler->gap_until_ns)
+        deliver(&(struct record){.kind = RECORD_GAP, .lost.until_ns = sampler->gap_until_ns},
+                context);
+    sampler->gap_until_ns = 0;
+    stream_drain(sampler->lanes, sampler->open_count, until_ns, sampler->scratch, deliver, context);
+}
+
+double sampler_take_coverage(struct sampler *sampler)
+{
+    double coverage = sampler->wanted_ns > 0 ? sampler->sampled_ns / sampler->wanted_ns : 0;
+    sampler->wanted_ns = sampler->sampled_ns = 0;
+    /* Each CPU is read a moment after the clock, so a full window comes out just beside 1. */
+    return coverage > 0.99 ? 1 : coverage;
+}
+
+struct sampler_facts sampler_describe(const struct sampler *sampler)
+{
+    struct sampler_facts facts = {.ring_bytes = sampler->ring_bytes};
+    for (int cpu = 0; cpu < sampler->cpu_end; cpu++) {
+        const struct cpu_event *event = sampler->events[cpu];
+        if (event && event->is_sampling) {
+            facts.cpus++;
+            facts.has_build_ids = event->lane.format.has_build_ids;
+        }
+    }
+    return facts;
+}

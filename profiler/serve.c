@@ -1,0 +1,216 @@
+#include "profiler/serve.h"
+
+#include <malloc.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/prctl.h>
+
+#include "base/log.h"
+#include "host/clock.h"
+#include "host/privileges.h"
+#include "host/stream.h"
+#include "model/message.h"
+#include "profiler/engine.h"
+#include "profiler/protocol.h"
+#include "profiler/sampler.h"
+
+/* How long a new file may go unread. If its process has ended by then, only its path leads to it.
+ */
+#define VISIT_INTERVAL_NS (2 * NS_PER_SEC)
+/* The agent may be stopped for any time; it is the end of the channel that tells us it has gone. */
+#define SEND_PATIENCE_NS (3600 * NS_PER_SEC)
+
+struct server {
+    int channel_fd;
+    struct buffer input;
+    struct engine *engine;
+    struct sampler *sampler; /* NULL while we do not sample */
+    int64_t visit_due_ns;
+    int64_t accounted_ns; /* the sums below reach this far */
+    int64_t sampled_ns;
+    double covered_ns;
+};
+
+static void server_deinit_at_exit(struct server *server)
+{
+    sampler_destroy(server->sampler);
+    engine_destroy(server->engine);
+    buffer_deinit(&server->input);
+}
+
+static int reply(const struct server *server, json_t *body, const struct profile *profile)
+{
+    CLEANUP(buffer_deinit) struct buffer bytes = {0};
+    int status = message_write(body, profile, &bytes);
+    if (status < 0)
+        return status;
+    return stream_send(server->channel_fd, bytes.data, bytes.size,
+                       clock_monotonic_ns() + SEND_PATIENCE_NS);
+}
+
+static int reply_failure(const struct server *server, int status, const struct error *cause)
+{
+    enum value_state state = VALUE_UNSUPPORTED;
+    if (perf_is_denied(status) || status == -ENOBUFS)
+        state = VALUE_DENIED;
+    else if (status == -EMFILE || status == -ENFILE || status == -ENOMEM || status == -EBUSY)
+        state = VALUE_UNAVAILABLE;
+    return reply(server,
+                 json_pack("{ss ss so}", "type", "state", "failure", value_state_name(state),
+                           "reason", json_from_text(cause->message)),
+                 NULL);
+}
+
+/* Takes in the records up to `end_ns`, and adds the time until then to the window. */
+static void sample_until(struct server *server, int64_t end_ns)
+{
+    if (!server->sampler)
+        return;
+    sampler_check_cpus(server->sampler);
+    sampler_drain(server->sampler, end_ns, engine_consume, server->engine);
+    int64_t length_ns = MAX(end_ns - server->accounted_ns, 0);
+    server->accounted_ns += length_ns;
+    server->sampled_ns += length_ns;
+    server->covered_ns += (double)length_ns * sampler_take_coverage(server->sampler);
+    server->visit_due_ns = clock_monotonic_ns() + VISIT_INTERVAL_NS;
+}
+
+static int handle_pause(struct server *server)
+{
+    sample_until(server, clock_monotonic_ns());
+    sampler_destroy(TAKE(server->sampler));
+    return 0;
+}
+
+static int handle_start(struct server *server, json_t *request)
+{
+    handle_pause(server);
+    struct profiler_options options;
+    struct error note;
+    int status = profiler_options_from_json(json_object_get(request, "options"), &options, &note);
+    /* Before the events, which would otherwise sample us reading the kernel's symbols. */
+    if (status == 0 && !server->engine && !(server->engine = engine_create()))
+        status = error_no_memory(&note);
+    if (status == 0)
+        status = sampler_create(&options, &server->sampler, &note);
+    if (status < 0)
+        return reply_failure(server, status, &note);
+    engine_scan(server->engine, &note);
+    server->accounted_ns = clock_monotonic_ns();
+    server->visit_due_ns = server->accounted_ns + VISIT_INTERVAL_NS;
+    malloc_trim(0);
+    struct sampler_facts facts = sampler_describe(server->sampler);
+    return reply(server,
+                 json_pack("{ss so si sI}", "type", "state", "reason", json_from_text(note.message),
+                           "cpus", facts.cpus, "ring_bytes", (json_int_t)facts.ring_bytes),
+                 NULL);
+}
+
+static json_t *tables_to_json(const struct engine *engine)
+{
+    struct engine_sizes sizes = engine ? engine_measure(engine) : (struct engine_sizes){0};
+    return json_pack("{sI sI sI sI}", "processes", (json_int_t)sizes.processes, "binaries",
+                     (json_int_t)sizes.binaries, "symbol_bytes", (json_int_t)sizes.symbol_bytes,
+                     "stuck_readers", (json_int_t)sizes.stuck_readers);
+}
+
+static int handle_cut(struct server *server, const json_t *request)
+{
+    int64_t end_ns = MIN(protocol_integer(request, "end_ns"), clock_monotonic_ns());
+    sample_until(server, end_ns);
+    struct engine_window window = {0};
+    int64_t deadline_ns = protocol_integer(request, "deadline_ns");
+    int status = server->engine ? engine_cut(server->engine, end_ns, deadline_ns, &window) : 0;
+    if (status < 0)
+        return status;
+    CLEANUP(profile_destroy) struct profile *profile = window.profile;
+    double coverage = server->sampled_ns ? server->covered_ns / (double)server->sampled_ns : 0;
+    json_t *body = json_pack("{ss sI sf sI sI so}", "type", "profile", "sampled_ns",
+                             (json_int_t)server->sampled_ns, "coverage", coverage, "lost_samples",
+                             (json_int_t)window.lost_samples, "dropped", (json_int_t)window.dropped,
+                             "tables", tables_to_json(server->engine));
+    server->sampled_ns = 0;
+    server->covered_ns = 0;
+    return reply(server, body, profile);
+}
+
+static int handle(struct server *server, json_t *request)
+{
+    const char *name = json_get_text(request, "request");
+    if (strcmp(name, "start") == 0)
+        return handle_start(server, request);
+    if (strcmp(name, "pause") == 0)
+        return handle_pause(server);
+    return strcmp(name, "cut") == 0 ? handle_cut(server, request) : -EBADMSG;
+}
+
+/* Returns how many requests there were. */
+static int handle_requests(struct server *server)
+{
+    int status = stream_receive(server->channel_fd, &server->input, 0);
+    if (status < 0)
+        return status == -ETIMEDOUT ? 0 : status;
+    for (int count = 0;; count++) {
+        CLEANUP(message_deinit) struct message request = {0};
+        status = message_read(&server->input, &request, NULL);
+        if (status == -EAGAIN)
+            return count;
+        if (status < 0 || (status = handle(server, request.body)) < 0)
+            return status;
+    }
+}
+
+static void visit_rings(struct server *server, int64_t now_ns)
+{
+    if (now_ns >= server->visit_due_ns) {
+        sampler_check_cpus(server->sampler);
+        server->visit_due_ns = now_ns + VISIT_INTERVAL_NS;
+    }
+    sampler_drain(server->sampler, now_ns, engine_consume, server->engine);
+    engine_catch_up(server->engine, now_ns);
+}
+
+static int serve(struct server *server)
+{
+    for (;;) {
+        if (server->sampler)
+            sampler_wait(server->sampler, server->channel_fd, server->visit_due_ns);
+        else
+            poll(&(struct pollfd){.fd = server->channel_fd, .events = POLLIN}, 1, -1);
+        /* Taken first, so that we never read past the end of a window that has been asked for. */
+        int64_t now_ns = clock_monotonic_ns();
+        int count = handle_requests(server);
+        if (count < 0)
+            return count;
+        if (count == 0 && server->sampler)
+            visit_rings(server, now_ns);
+    }
+}
+
+static void process_prepare(void)
+{
+    /* The terminal signals the agent's whole group, and it is for the agent to end us. */
+    signal(SIGINT, SIG_IGN);
+    signal(SIGHUP, SIG_IGN);
+    signal(SIGPIPE, SIG_IGN);
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    /* One heap for all threads, and large blocks that go back to the kernel when freed. */
+    mallopt(M_ARENA_MAX, 1);
+    mallopt(M_MMAP_THRESHOLD, 128 << 10);
+}
+
+int profiler_serve(int channel_fd)
+{
+    process_prepare();
+    struct error err;
+    int status = privileges_confine_profiler(&err);
+    if (status == 0) {
+        CLEANUP(server_deinit) struct server server = {.channel_fd = channel_fd};
+        status = serve(&server);
+        error_format(&err, status, "cannot serve the agent");
+    }
+    if (status == -EPIPE)
+        return 0;
+    log_error("profiler: %s", err.message);
+    return status;
+}

@@ -1,0 +1,8 @@
+/* The profiler process. profiler/protocol.h has what it is asked and what it answers. */
+#pragma once
+
+/*
+ * Gives up privileges, then serves the agent until it closes the channel. Returns 0 then, or a
+ * negative errno after logging the cause. It changes the state of the whole process.
+ */
+int profiler_serve(int channel_fd);

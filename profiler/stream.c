@@ -1,0 +1,100 @@
+#include "profiler/stream.h"
+
+#include <limits.h>
+
+#include "base/macros.h"
+#include "host/clock.h"
+
+enum {
+    LONGEST_RECORD_BYTES = PATH_MAX + 256
+};
+
+/* The kernel reports a loss only with the next record that fits, which may be long in coming. */
+static void lane_check_room(struct lane *lane)
+{
+    if (ring_free_bytes(&lane->ring) < LONGEST_RECORD_BYTES)
+        lane->may_have_lost = true;
+}
+
+static void lane_look_ahead(struct lane *lane, void *scratch)
+{
+    const struct perf_event_header *header = ring_peek(&lane->ring, scratch);
+    if (!header)
+        lane->next_ns = lane->may_have_lost ? lane->last_ns : INT64_MAX;
+    else if (header->type == PERF_RECORD_LOST)
+        lane->next_ns = lane->last_ns;
+    else
+        lane->next_ns = record_decode(header, &lane->format).time_ns;
+}
+
+static struct record lane_presume_gap(struct lane *lane)
+{
+    /* Once the room is given back nothing more is lost, so the gap ends now at the latest. */
+    ring_release(&lane->ring);
+    lane->may_have_lost = false;
+    lane->is_gap_reported = true;
+    return (struct record){
+        .kind = RECORD_GAP, .time_ns = lane->last_ns, .lost.until_ns = clock_monotonic_ns()};
+}
+
+static void lane_count_throttled(struct lane *lane, struct record *record)
+{
+    uint64_t pause_ns = lane->throttled_ns ? (uint64_t)(record->time_ns - lane->throttled_ns) : 0;
+    record->kind = RECORD_LOST_SAMPLES;
+    record->lost.count = MAX(lane->sample_gap_ns ? pause_ns / lane->sample_gap_ns : 0, 1);
+    lane->throttled_ns = 0;
+}
+
+static struct record lane_take(struct lane *lane, void *scratch)
+{
+    const struct perf_event_header *header = ring_peek(&lane->ring, scratch);
+    if (!header)
+        return lane_presume_gap(lane);
+    struct record record = record_decode(header, &lane->format);
+    ring_advance(&lane->ring, header);
+    record.time_ns = lane->last_ns = lane->next_ns;
+    if (record.kind == RECORD_GAP && lane->is_gap_reported)
+        record.kind = RECORD_LOST_SAMPLES;
+    else if (record.kind == RECORD_THROTTLE)
+        lane->throttled_ns = record.time_ns;
+    else if (record.kind == RECORD_UNTHROTTLE)
+        lane_count_throttled(lane, &record);
+    lane->is_gap_reported = false;
+    return record;
+}
+
+/* `lanes` is a heap with the earliest next record on top. */
+static void sift_down(struct lane **lanes, size_t count, size_t parent)
+{
+    for (size_t child; (child = 2 * parent + 1) < count; parent = child) {
+        if (child + 1 < count && lanes[child + 1]->next_ns < lanes[child]->next_ns)
+            child++;
+        if (lanes[parent]->next_ns <= lanes[child]->next_ns)
+            return;
+        struct lane *later = lanes[parent];
+        lanes[parent] = lanes[child];
+        lanes[child] = later;
+    }
+}
+
+void stream_drain(struct lane **lanes, size_t count, int64_t until_ns, void *scratch,
+                  record_fn *deliver, void *context)
+{
+    for (size_t i = 0; i < count; i++) {
+        lane_check_room(lanes[i]);
+        ring_load(&lanes[i]->ring);
+        lane_look_ahead(lanes[i], scratch);
+    }
+    for (size_t i = count / 2; i-- > 0;)
+        sift_down(lanes, count, i);
+    while (count > 0 && lanes[0]->next_ns <= until_ns) {
+        struct record record = lane_take(lanes[0], scratch);
+        deliver(&record, context);
+        lane_look_ahead(lanes[0], scratch);
+        sift_down(lanes, count, 0);
+    }
+    for (size_t i = 0; i < count; i++) {
+        lane_check_room(lanes[i]);
+        ring_release(&lanes[i]->ring);
+    }
+}

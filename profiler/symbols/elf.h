@@ -1,0 +1,54 @@
+/*
+ * The headers of an untrusted ELF file of either class, in our byte order.
+ *
+ * libelf either maps a file, which a truncation turns into SIGBUS, or reads whole sections, which
+ * for a large binary is many times our memory. This reads only what is asked for.
+ */
+#pragma once
+
+#include <elf.h>
+
+#include "profiler/identity.h"
+
+enum {
+    ELF_MAX_CODE_SEGMENTS = 16,
+};
+
+struct elf {
+    int fd; /* owned */
+    bool is_64_bit;
+    uint16_t machine;
+    struct build_id build_id;
+    Elf64_Phdr code[ELF_MAX_CODE_SEGMENTS];
+    size_t code_count;
+    Elf64_Shdr *sections;
+    size_t section_count;
+    char *section_names;
+    size_t section_name_bytes;
+};
+
+#define ELF_CLOSED ((struct elf){.fd = -1})
+
+/* Takes `fd`, also on failure; a negative errno in its place is passed on. */
+int elf_open(struct elf *elf, int fd);
+void elf_close(struct elf *elf);
+
+static inline void elf_close_at_exit(struct elf *elf)
+{
+    elf_close(elf);
+}
+
+/* Each gives NULL if there is no such section. */
+const Elf64_Shdr *elf_section(const struct elf *elf, size_t index);
+const Elf64_Shdr *elf_section_of_type(const struct elf *elf, uint32_t type);
+const Elf64_Shdr *elf_section_named(const struct elf *elf, const char *name);
+
+/* A section's bytes with a NUL after them, to be freed. NULL if it is larger than `max_bytes`. */
+void *elf_load(const struct elf *elf, const Elf64_Shdr *section, size_t max_bytes);
+
+/* Where in the file the code at this address lies. False if it is not code. */
+bool elf_code_offset(const struct elf *elf, uint64_t address, uint64_t *offset);
+
+uint64_t elf_symbol_count(const struct elf *elf, const Elf64_Shdr *table);
+int elf_read_symbols(const struct elf *elf, const Elf64_Shdr *table, uint64_t first, size_t count,
+                     Elf64_Sym *out);

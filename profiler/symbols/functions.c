@@ -1,0 +1,182 @@
+#include "profiler/symbols/functions.h"
+
+#include "base/cleanup.h"
+#include "base/text.h"
+#include "host/untrusted.h"
+#include "model/profile.h"
+#include "profiler/symbols/plt.h"
+
+enum {
+    SMALL_TABLE_SYMBOLS = 1024,
+    SMALL_TABLE_NAME_BYTES = 64 << 10,
+    MAX_SYMBOLS = 8 << 20,
+    MAX_TAKEN = 16384,
+    MAX_TAKEN_NAME_BYTES = 1 << 20,
+    BATCH_SYMBOLS = 1024,
+};
+
+struct names {
+    const struct elf *elf;
+    const Elf64_Shdr *section;
+    char *loaded; /* all of them, for a small table */
+};
+
+/* The nearest that any function comes to a wanted offset, from either side. */
+struct gap {
+    uint64_t start;
+    uint64_t end;
+};
+
+struct pass {
+    const struct elf *binary;
+    struct offsets wanted;
+    struct gap *gaps; /* by wanted offset; NULL when every function is taken */
+    struct symbol_table *out;
+    int status;
+};
+
+static bool name_read(const struct names *names, uint32_t start, char *out, size_t size)
+{
+    if (!names->section || start >= names->section->sh_size)
+        return false;
+    if (names->loaded) {
+        text_copy(out, size, names->loaded + start);
+    } else {
+        size_t length = MIN(size - 1, names->section->sh_size - start);
+        if (untrusted_read(names->elf->fd, names->section->sh_offset + start, out, length) < 0)
+            return false;
+        out[length] = '\0';
+    }
+    out[strcspn(out, "@")] = '\0'; /* the symbol's version */
+    return out[0] != '\0';
+}
+
+static size_t first_wanted_from(const struct pass *pass, uint64_t offset)
+{
+    size_t low = 0;
+    for (size_t high = pass->wanted.count; low < high;) {
+        size_t middle = (low + high) / 2;
+        if (pass->wanted.values[middle] < offset)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+/* Narrows the gaps on both sides of a function, and tells whether it is to be taken. */
+static bool pass_meets(struct pass *pass, uint64_t start, uint64_t size)
+{
+    if (!pass->gaps)
+        return true;
+    size_t first = first_wanted_from(pass, start);
+    bool is_hit = first < pass->wanted.count && pass->wanted.values[first] - start < size;
+    size_t after = is_hit ? first_wanted_from(pass, start + size) : first;
+    if (first > 0)
+        pass->gaps[first - 1].end = MIN(pass->gaps[first - 1].end, start);
+    if (after < pass->wanted.count)
+        pass->gaps[after].start = MAX(pass->gaps[after].start, start + size);
+    return is_hit;
+}
+
+static void pass_take(struct pass *pass, uint64_t start, uint64_t size, const struct names *names,
+                      uint32_t name_start, const char *suffix)
+{
+    char name[PROFILE_MAX_NAME + 1];
+    if (pass->out->count >= MAX_TAKEN || pass->out->names.size >= MAX_TAKEN_NAME_BYTES)
+        pass->status = -ENOSPC;
+    if (pass->status < 0 || !name_read(names, name_start, name, sizeof name - strlen(suffix)))
+        return;
+    memcpy(name + strlen(name), suffix, strlen(suffix) + 1);
+    pass->status = symbol_table_add(pass->out, start, size, name);
+}
+
+/* Hand-written assembly often leaves out the type. Without a size, its end would be a guess. */
+static bool is_function(const Elf64_Sym *symbol)
+{
+    int type = ELF64_ST_TYPE(symbol->st_info);
+    return (type == STT_FUNC || type == STT_GNU_IFUNC || type == STT_NOTYPE) &&
+           symbol->st_size > 0 && symbol->st_size <= UINT32_MAX && symbol->st_shndx != SHN_UNDEF &&
+           symbol->st_shndx != SHN_ABS;
+}
+
+static void pass_symbols(struct pass *pass, const Elf64_Shdr *table, const struct names *names)
+{
+    Elf64_Sym batch[BATCH_SYMBOLS];
+    uint64_t total = MIN(elf_symbol_count(names->elf, table), MAX_SYMBOLS);
+    for (uint64_t first = 0; first < total && pass->status == 0; first += BATCH_SYMBOLS) {
+        size_t count = MIN(total - first, BATCH_SYMBOLS);
+        pass->status = elf_read_symbols(names->elf, table, first, count, batch);
+        for (size_t i = 0; i < count && pass->status == 0; i++) {
+            uint64_t start;
+            if (is_function(&batch[i]) &&
+                elf_code_offset(pass->binary, batch[i].st_value, &start) &&
+                pass_meets(pass, start, batch[i].st_size))
+                pass_take(pass, start, batch[i].st_size, names, batch[i].st_name, "");
+        }
+    }
+}
+
+static void pass_stub(uint64_t address, uint32_t number, void *context)
+{
+    struct pass *pass = context;
+    uint64_t start;
+    if (!elf_code_offset(pass->binary, address, &start) || !pass_meets(pass, start, PLT_STUB_BYTES))
+        return;
+    const Elf64_Shdr *table = elf_section_of_type(pass->binary, SHT_DYNSYM);
+    Elf64_Sym symbol;
+    if (!table || elf_read_symbols(pass->binary, table, number, 1, &symbol) < 0)
+        return;
+    struct names names = {pass->binary, elf_section(pass->binary, table->sh_link), NULL};
+    pass_take(pass, start, PLT_STUB_BYTES, &names, symbol.st_name, "@plt");
+}
+
+/* Each gap stops at the next wanted offset too, as a function beyond that did not narrow it. */
+static void pass_gaps(struct pass *pass)
+{
+    const uint64_t *offsets = pass->wanted.values;
+    size_t count = pass->wanted.count;
+    symbol_table_sort(pass->out);
+    for (size_t i = 0; i < count; i++) {
+        struct gap *gap = &pass->gaps[i];
+        gap->start = MAX(gap->start, i > 0 ? offsets[i - 1] + 1 : 0);
+        gap->end = MIN(gap->end, i + 1 < count ? offsets[i + 1] : UINT64_MAX);
+        if (symbol_table_knows(pass->out, offsets[i]))
+            gap->end = 0;
+    }
+    for (size_t i = 0; i < count && pass->status == 0; i++) {
+        struct gap gap = pass->gaps[i];
+        if (gap.start < gap.end)
+            pass->status = symbol_table_add(pass->out, gap.start, gap.end - gap.start, "");
+    }
+}
+
+int64_t functions_read(const struct elf *binary, const struct elf *source, struct offsets wanted,
+                       struct symbol_table *out)
+{
+    const Elf64_Shdr *table = elf_section_of_type(source, SHT_SYMTAB);
+    if (!table)
+        table = elf_section_of_type(source, SHT_DYNSYM);
+    uint64_t total = MIN(elf_symbol_count(source, table), MAX_SYMBOLS);
+    const Elf64_Shdr *strings = table ? elf_section(source, table->sh_link) : NULL;
+    CLEANUP(free) char *loaded = NULL;
+    if (total <= SMALL_TABLE_SYMBOLS)
+        loaded = elf_load(source, strings, SMALL_TABLE_NAME_BYTES);
+    bool is_whole = loaded || !strings;
+
+    CLEANUP(free) struct gap *gaps = is_whole ? NULL : calloc(wanted.count + 1, sizeof *gaps);
+    if (!is_whole && !gaps)
+        return -ENOMEM;
+    for (size_t i = 0; gaps && i < wanted.count; i++)
+        gaps[i].end = UINT64_MAX;
+    struct pass pass = {binary, wanted, gaps, out, 0};
+    if (strings)
+        pass_symbols(&pass, table, &(struct names){source, strings, loaded});
+    plt_for_each(binary, pass_stub, &pass);
+    if (gaps)
+        pass_gaps(&pass);
+    symbol_table_sort(out);
+    /* What a full table took is still true, and the rest can be asked for again. */
+    out->is_complete = is_whole && pass.status == 0;
+    return pass.status < 0 && pass.status != -ENOSPC ? pass.status : (int64_t)total;
+}
