@@ -74,7 +74,6 @@ static enum record_kind decode_map(struct cursor *body, uint16_t misc,
     out->map.start = cursor_u64(body);
     out->map.end = out->map.start + cursor_u64(body);
     out->map.offset = cursor_u64(body);
-    /* The flag can leak into our records from another tool's event. */
     bool has_build_id = format->has_build_ids && (misc & PERF_RECORD_MISC_MMAP_BUILD_ID);
     out->map.identity = has_build_id ? decode_build_id(body) : decode_inode(body);
     cursor_u64(body); /* protection and flags */
