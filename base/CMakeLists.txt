@@ -1,1 +1,1 @@
-perfgauge_component(base LIBS m)
+perfgauge_component(base LIBS lib::confuse m)

@@ -1,0 +1,149 @@
+#include "base/settings_text.h"
+
+#include <iconv.h>
+#include <string.h>
+
+#include "base/cleanup.h"
+#include "base/text.h"
+
+static int utf16_convert(const struct buffer *content, struct buffer *out)
+{
+    size_t in_left = content->size;
+    size_t out_left = content->size * 2;
+    char *in = content->data;
+    char *next = buffer_reserve(out, out_left);
+    iconv_t converter = next ? iconv_open("UTF-8", "UTF-16") : NULL;
+    if (!next || (intptr_t)converter == -1)
+        return -EINVAL;
+    size_t result = iconv(converter, &in, &in_left, &next, &out_left);
+    iconv_close(converter);
+    buffer_commit(out, content->size * 2 - out_left);
+    return result == (size_t)-1 ? -EINVAL : 0;
+}
+
+static int decode(const struct buffer *content, struct buffer *out)
+{
+    const char *text = buffer_text(content);
+    if (text_starts_with(text, "\xff\xfe") || text_starts_with(text, "\xfe\xff"))
+        return utf16_convert(content, out);
+    size_t mark_size = text_starts_with(text, "\xef\xbb\xbf") ? 3 : 0;
+    buffer_append(out, text + mark_size, content->size - mark_size);
+    return 0;
+}
+
+static void line_ends_unify(struct buffer *text)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < text->size; i++)
+        if (text->data[i] != '\r')
+            text->data[kept++] = text->data[i];
+        else if (text->data[i + 1] != '\n')
+            text->data[kept++] = '\n';
+    buffer_truncate(text, kept);
+}
+
+struct scan {
+    const char *start;
+    const char *next;
+    struct buffer *out;
+    int depth;
+    const char *outer_brace; /* the open one at the top level */
+};
+
+static bool is_at_word_start(const struct scan *scan)
+{
+    return scan->next == scan->start || strchr(" \t\n\"'={}(),", scan->next[-1]);
+}
+
+static void skip_comment(struct scan *scan, const char *end)
+{
+    for (; scan->next < end; scan->next++)
+        if (*scan->next == '\n')
+            buffer_append_text(scan->out, "\n");
+    buffer_append_text(scan->out, " ");
+}
+
+static void keep(struct scan *scan, const char *end)
+{
+    buffer_append(scan->out, scan->next, (size_t)(end - scan->next));
+    scan->next = end;
+}
+
+/* Returns what is wrong at `scan->next`, or NULL; so do the next two. */
+static const char *scan_string(struct scan *scan)
+{
+    const char *end = scan->next + 1;
+    while (*end && *end != *scan->next && *end != '\n')
+        end += end[0] == '\\' && end[1] ? 2 : 1;
+    if (*end != *scan->next)
+        return "a quote is not closed on this line";
+    keep(scan, end + 1);
+    return NULL;
+}
+
+static const char *scan_brace(struct scan *scan)
+{
+    if (*scan->next == '{' && scan->depth++ == 0)
+        scan->outer_brace = scan->next;
+    if (*scan->next == '}' && scan->depth-- == 0)
+        return "this } closes nothing";
+    keep(scan, scan->next + 1);
+    return NULL;
+}
+
+static const char *scan_token(struct scan *scan)
+{
+    const char *next = scan->next;
+    if (*next == '"' || *next == '\'')
+        return scan_string(scan);
+    if (*next == '{' || *next == '}')
+        return scan_brace(scan);
+    if (text_starts_with(next, "\xe2\x80") && next[2] && strchr("\x98\x99\x9c\x9d", next[2]))
+        return "typographic quotes do not work here; use plain \" quotes";
+    if (*next == '#' || (text_starts_with(next, "//") && is_at_word_start(scan))) {
+        skip_comment(scan, strchrnul(next, '\n'));
+    } else if (text_starts_with(next, "/*") && is_at_word_start(scan)) {
+        const char *end = strstr(next + 2, "*/");
+        if (!end)
+            return "this comment is never closed";
+        skip_comment(scan, end + 2);
+    } else if (text_starts_with(next, "\xc2\xa0")) {
+        skip_comment(scan, next + 2); /* a no-break space, as pasted from a web page */
+    } else if (*next == '*' || *next == ';') {
+        /* libconfuse would drop the first without a word, and make the second part of a value. */
+        return *next == '*' ? "a value with * needs quotes" : "unexpected ;";
+    } else {
+        keep(scan, next + 1);
+    }
+    return NULL;
+}
+
+static int line_at(const char *start, const char *place)
+{
+    int line = 1;
+    for (; start < place; start++)
+        line += *start == '\n';
+    return line;
+}
+
+int settings_text_clean(const char *path, const struct buffer *content, struct buffer *out,
+                        struct error *err)
+{
+    CLEANUP(buffer_deinit) struct buffer text = {0};
+    if (decode(content, &text) < 0 || strlen(buffer_text(&text)) != text.size)
+        return error_set(err, -EINVAL, "%s: not a text file; save it as UTF-8", path);
+    line_ends_unify(&text);
+
+    struct scan scan = {.start = buffer_text(&text), .next = buffer_text(&text), .out = out};
+    const char *problem = NULL;
+    while (*scan.next && !problem)
+        problem = scan_token(&scan);
+    if (!problem && scan.depth > 0) {
+        problem = "this { is never closed";
+        scan.next = scan.outer_brace;
+    }
+    if (problem)
+        return error_set(err, -EINVAL, "%s:%d: %s", path, line_at(scan.start, scan.next), problem);
+    buffer_append_text(out, " ");
+    return text.failed || out->failed ? error_no_memory(err) : 0;
+}
