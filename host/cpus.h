@@ -28,8 +28,10 @@ static inline void cpu_set_add(struct cpu_set *set, int cpu)
 /* The lowest member above `cpu`, or -1. */
 int cpu_set_next(const struct cpu_set *set, int cpu);
 
+// NOLINTBEGIN(bugprone-macro-parentheses): a declarator cannot have them
 #define cpu_set_for_each(cpu, set)                                                                 \
     for (int cpu = cpu_set_next((set), -1); (cpu) >= 0; (cpu) = cpu_set_next((set), (cpu)))
+// NOLINTEND(bugprone-macro-parentheses)
 
 int cpu_set_count(const struct cpu_set *set);
 bool cpu_set_equal(const struct cpu_set *left, const struct cpu_set *right);

@@ -8,6 +8,8 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <time.h>
 
@@ -105,6 +107,26 @@ int process_usage_read(pid_t pid, struct process_usage *out)
     out->cpu_ns = used.tv_sec * NS_PER_SEC + used.tv_nsec;
     out->rss_bytes = strtoll(pages + strcspn(pages, " "), NULL, 10) * sysconf(_SC_PAGESIZE);
     return 0;
+}
+
+int process_watch_signals(const int *numbers, size_t count)
+{
+    sigset_t signals;
+    sigemptyset(&signals);
+    for (size_t i = 0; i < count; i++)
+        sigaddset(&signals, numbers[i]);
+    sigprocmask(SIG_BLOCK, &signals, NULL);
+    int fd = signalfd(-1, &signals, SFD_CLOEXEC);
+    return fd < 0 ? last_errno() : fd;
+}
+
+int64_t process_raise_descriptor_limit(void)
+{
+    struct rlimit limit = {0};
+    getrlimit(RLIMIT_NOFILE, &limit);
+    struct rlimit raised = {limit.rlim_max, limit.rlim_max};
+    rlim_t most = setrlimit(RLIMIT_NOFILE, &raised) == 0 ? limit.rlim_max : limit.rlim_cur;
+    return (int64_t)MIN(most, INT_MAX);
 }
 
 int process_prefix_path(const char *relative, char *out, size_t size)

@@ -38,5 +38,11 @@ struct process_usage {
 
 int process_usage_read(pid_t pid, struct process_usage *out);
 
+/* Blocks the signals, and returns a descriptor from which they can be read instead. */
+int process_watch_signals(const int *numbers, size_t count);
+
+/* Raises the soft limit on descriptors to the hard one, and returns it. */
+int64_t process_raise_descriptor_limit(void);
+
 /* The path of `relative` below the prefix that this program is installed in. */
 int process_prefix_path(const char *relative, char *out, size_t size);

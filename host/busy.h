@@ -1,0 +1,18 @@
+/* The CPUs' busy time, from the kernel's own accounting. A CPU-wide cpu-clock counts idling too. */
+#pragma once
+
+#include "host/cpus.h"
+
+/* Starts as {0}. */
+struct busy_meter {
+    struct buffer ticks; /* uint64_t by CPU: the last reading plus 1, or 0 if there was none */
+};
+
+/* The seconds that `cpus` spent in tasks and interrupts since the last call. */
+int busy_meter_read(struct busy_meter *meter, const struct cpu_set *cpus, double *seconds);
+
+/* The same from the text of /proc/stat, in ticks. */
+int busy_meter_feed(struct busy_meter *meter, const char *stat, const struct cpu_set *cpus,
+                    uint64_t *ticks);
+
+void busy_meter_deinit(struct busy_meter *meter);
