@@ -1,0 +1,1 @@
+perfgauge_component(counters USES base host model LIBS lib::pfm)

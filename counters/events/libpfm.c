@@ -1,0 +1,156 @@
+/* Events by libpfm4's names. The library has no locks, so only the main thread may come here. */
+#include <stdio.h>
+#include <string.h>
+
+#include "counters/events/spellings.h"
+
+/* After the kernel's header, or libpfm4 would declare its own older copy of it. */
+#include <perfmon/pfmlib_perf_event.h>
+
+typedef void table_visit_fn(const pfm_pmu_info_t *pmu, const pfm_event_info_t *event,
+                            void *context);
+
+static void tables_walk(bool for_this_cpu, table_visit_fn *visit, void *context)
+{
+    pfm_initialize();
+    for (int id = PFM_PMU_NONE; id < PFM_PMU_MAX; id++) {
+        pfm_pmu_info_t pmu = {.size = sizeof pmu};
+        if (pfm_get_pmu_info((pfm_pmu_t)id, &pmu) != PFM_SUCCESS || pmu.is_present != for_this_cpu)
+            continue;
+        for (int index = pmu.first_event; index != -1; index = pfm_get_event_next(index)) {
+            pfm_event_info_t event = {.size = sizeof event};
+            if (pfm_get_event_info(index, PFM_OS_NONE, &event) == PFM_SUCCESS)
+                visit(&pmu, &event, context);
+        }
+    }
+}
+
+struct lister {
+    event_visit_fn *visit;
+    void *context;
+};
+
+static void list_with_masks(const pfm_pmu_info_t *pmu, const pfm_event_info_t *event, void *context)
+{
+    const struct lister *lister = context;
+    char spec[EVENT_MAX_SPEC + 1];
+    int length = snprintf(spec, sizeof spec, "%.60s::%.120s", pmu->name, event->name);
+    lister->visit(&(struct event_listing){spec, "libpfm4", event->desc}, lister->context);
+    for (int index = 0; index < event->nattrs; index++) {
+        pfm_event_attr_info_t mask = {.size = sizeof mask};
+        if (pfm_get_event_attr_info(event->idx, index, PFM_OS_NONE, &mask) != PFM_SUCCESS ||
+            mask.type != PFM_ATTR_UMASK)
+            continue;
+        snprintf(spec + length, sizeof spec - (size_t)length, ":%s", mask.name);
+        lister->visit(&(struct event_listing){spec, "libpfm4", mask.desc}, lister->context);
+    }
+}
+
+void libpfm_list(event_visit_fn *visit, void *context)
+{
+    tables_walk(true, list_with_masks, &(struct lister){visit, context});
+}
+
+static void offer_name(const pfm_pmu_info_t *pmu UNUSED, const pfm_event_info_t *event,
+                       void *suggestion)
+{
+    suggestion_offer(suggestion, event->name);
+}
+
+void libpfm_suggest(struct suggestion *suggestion, bool for_this_cpu)
+{
+    tables_walk(for_this_cpu, offer_name, suggestion);
+}
+
+struct mask_search {
+    const char *name;
+    struct suggestion nearest;
+};
+
+static void offer_masks(const pfm_pmu_info_t *pmu UNUSED, const pfm_event_info_t *event,
+                        void *context)
+{
+    struct mask_search *search = context;
+    for (int index = 0; index < event->nattrs && strcasecmp(event->name, search->name) == 0;
+         index++) {
+        pfm_event_attr_info_t mask = {.size = sizeof mask};
+        if (pfm_get_event_attr_info(event->idx, index, PFM_OS_NONE, &mask) == PFM_SUCCESS)
+            suggestion_offer(&search->nearest, mask.name);
+    }
+}
+
+/* A unit mask that the event has on another CPU is no mistake in a shared config. */
+static int explain_bad_mask(const char *spec, int result, struct error *err)
+{
+    const char *scope_end = strstr(spec, "::");
+    char copy[EVENT_MAX_SPEC + 1];
+    TEXT_COPY(copy, scope_end ? scope_end + 2 : spec);
+    char *rest = copy;
+    const char *name = strsep(&rest, ":.");
+    for (const char *mask; result == PFM_ERR_ATTR && (mask = strsep(&rest, ":."));) {
+        struct mask_search here = {name, {.wanted = mask}};
+        struct mask_search elsewhere = here;
+        tables_walk(true, offer_masks, &here);
+        if (strlen(mask) < 2 || strchr(mask, '=') || strcasecmp(here.nearest.best, mask) == 0)
+            continue;
+        tables_walk(false, offer_masks, &elsewhere);
+        if (strcasecmp(elsewhere.nearest.best, mask) == 0)
+            return error_set(err, -ENOENT, "on this CPU %s has no unit mask %s", name, mask);
+        if (here.nearest.best[0])
+            return error_set(err, -EINVAL, "%s has no unit mask \"%s\"%s", name, mask,
+                             suggestion_hint(&here.nearest).text);
+    }
+    return error_set(err, -EINVAL, "\"%s\": %s; `perfgauge events %s` lists its unit masks", spec,
+                     pfm_strerror(result), name);
+}
+
+static struct perf_code code_from(const struct perf_event_attr *attr, const char *spec)
+{
+    /* By default libpfm4 leaves out guests and the hypervisor, which are part of a node's work. */
+    bool chooses_guests = strcasestr(spec, ":mg") || strcasestr(spec, ":mh");
+    return (struct perf_code){
+        .type = attr->type,
+        .config = attr->config,
+        .config1 = attr->config1,
+        .config2 = attr->config2,
+        .exclude_user = attr->exclude_user,
+        .exclude_kernel = attr->exclude_kernel,
+        .exclude_hv = attr->exclude_hv && (attr->exclude_user || attr->exclude_kernel),
+        .exclude_guest = attr->exclude_guest && chooses_guests,
+        .exclude_host = attr->exclude_host && chooses_guests,
+    };
+}
+
+static bool is_uncore(int event_index)
+{
+    pfm_event_info_t event = {.size = sizeof event};
+    pfm_pmu_info_t pmu = {.size = sizeof pmu};
+    return pfm_get_event_info(event_index, PFM_OS_NONE, &event) == PFM_SUCCESS &&
+           pfm_get_pmu_info(event.pmu, &pmu) == PFM_SUCCESS && pmu.type == PFM_PMU_TYPE_UNCORE;
+}
+
+int libpfm_resolve(const struct node *node, const char *spec, struct event *event,
+                   struct error *err)
+{
+    if (strchr(spec, ','))
+        return error_set(err, -EINVAL, "\"%s\" is a list; give each event on its own", spec);
+    struct perf_event_attr attr = {.size = sizeof attr};
+    pfm_perf_encode_arg_t encoding = {.attr = &attr, .size = sizeof encoding};
+    if (pfm_initialize() != PFM_SUCCESS)
+        return SPELLING_OTHER;
+    int result =
+        pfm_get_os_event_encoding(spec, PFM_PLM0 | PFM_PLM3, PFM_OS_PERF_EVENT_EXT, &encoding);
+    if (result == PFM_ERR_NOTFOUND || result == PFM_ERR_INVAL)
+        return SPELLING_OTHER;
+    if (result != PFM_SUCCESS && result != PFM_ERR_NOTSUPP)
+        return explain_bad_mask(spec, result, err);
+
+    bool is_shared = result == PFM_SUCCESS && is_uncore(encoding.idx);
+    /* For an uncore PMU that the kernel lacks, libpfm4 can fall back on the core's type. */
+    if (result == PFM_ERR_NOTSUPP || (is_shared && attr.type == PERF_TYPE_RAW))
+        return error_set(err, -ENOENT, "the kernel has no driver for the PMU of \"%s\"", spec);
+    if (is_shared)
+        attr.exclude_user = attr.exclude_kernel = false;
+    event->period = attr.freq ? 0 : attr.sample_period;
+    return event_add_code(event, node, code_from(&attr, spec), err);
+}

@@ -1,0 +1,35 @@
+/* The inside of `struct counters`, for the files that implement counters.h. */
+#pragma once
+
+#include "base/log.h"
+#include "counters/bank.h"
+#include "counters/counters.h"
+#include "host/busy.h"
+
+struct counters {
+    const struct plan *plan;
+    struct needs needs;
+    struct bank *banks; /* by the node's PMU; one with no duty has no sites */
+    size_t bank_count;
+    struct cpu_set usable;
+    int64_t ticked_at_ns;
+    int settling_ticks; /* left in which groups that never run are looked for */
+    struct busy_meter busy;
+
+    int open_status[PLAN_MAX_EVENTS]; /* of a trial at the start */
+    bool is_shed[PLAN_MAX_EVENTS];
+    int64_t descriptor_limit;
+    int64_t descriptors_wanted;
+    struct complaint split;
+
+    struct total *totals;                 /* as for bank_close_window() */
+    bool *family_has_moved;               /* by family */
+    struct value values[PLAN_MAX_EVENTS]; /* of the last window, by event */
+    struct value *results;                /* of the last window, by metric */
+};
+
+/* Turns `totals` into `values` and `results`. */
+void counters_evaluate(struct counters *counters, struct value busy_seconds, double seconds);
+
+/* Logs, once, what the trial at the start showed cannot be counted. */
+void counters_log_losses(const struct counters *counters);
