@@ -1,0 +1,157 @@
+/* Putting the agent together and taking it apart. */
+#include <signal.h>
+#include <sys/stat.h>
+
+#include "agent/remote.h"
+#include "agent/state.h"
+#include "base/hash.h"
+#include "base/log.h"
+#include "host/clock.h"
+
+static void agent_deinit(struct agent *agent)
+{
+    profiler_link_destroy(agent->profiler);
+    counters_destroy(agent->counters);
+    statsd_destroy(agent->statsd);
+    /* Before the clients, so that one who asked us to yield finds the socket free. */
+    listener_close(&agent->listener);
+    control_destroy(agent->control);
+    window_release(agent->closing);
+    window_release(agent->last);
+    for (size_t i = 0; i < ARRAY_SIZE(agent->signals); i++)
+        if (agent->signals[i])
+            event_free(agent->signals[i]);
+    if (agent->tick)
+        event_free(agent->tick);
+    if (agent->loop)
+        event_base_free(agent->loop);
+}
+
+uint32_t agent_fingerprint(const struct config *config)
+{
+    struct stat program = {0};
+    stat(PROCESS_SELF, &program);
+    return (uint32_t)hash_mix(hash_text(config->path) ^ config->digest ^ hash_mix(program.st_ino));
+}
+
+void agent_stop(struct agent *agent, int result)
+{
+    agent->result = result;
+    event_base_loopbreak(agent->loop);
+}
+
+static void on_signal(int number, short what UNUSED, void *agent)
+{
+    if (number == SIGHUP)
+        log_info("SIGHUP is ignored; restart the agent to apply a changed config");
+    else
+        agent_stop(agent, AGENT_STOPPED);
+}
+
+static int loop_create(struct agent *agent, struct error *err)
+{
+    static const int numbers[] = {SIGINT, SIGTERM, SIGHUP};
+    struct event_config *settings = event_config_new();
+    if (!settings)
+        return error_no_memory(err);
+    event_config_set_flag(settings, EVENT_BASE_FLAG_PRECISE_TIMER | EVENT_BASE_FLAG_NO_CACHE_TIME |
+                                        EVENT_BASE_FLAG_IGNORE_ENV);
+    agent->loop = event_base_new_with_config(settings);
+    event_config_free(settings);
+    if (!agent->loop)
+        return error_errno(err, last_errno(), "cannot create the event loop");
+    signal(SIGPIPE, SIG_IGN);
+    for (size_t i = 0; i < ARRAY_SIZE(numbers); i++) {
+        agent->signals[i] = evsignal_new(agent->loop, numbers[i], on_signal, agent);
+        if (!agent->signals[i] || event_add(agent->signals[i], NULL) < 0)
+            return error_no_memory(err);
+    }
+    return 0;
+}
+
+/* One that is run for a look, with --print or --count, does not push gmond's agent aside. */
+static bool is_service(const struct agent_options *options)
+{
+    return !options->gmond_user && !options->on_window && options->count == 0;
+}
+
+static int socket_claim(struct agent *agent, struct error *err)
+{
+    const char *path = agent->config->socket;
+    int status = listener_open(&agent->listener, path, err);
+    if (status == -EADDRINUSE && is_service(agent->options)) {
+        CLEANUP(message_deinit) struct message answer = {0};
+        remote_ask(path, json_pack("{ss}", "request", "yield"), &answer, NULL);
+        status = listener_open(&agent->listener, path, err);
+    }
+    if (status == -EADDRINUSE)
+        return error_set(err, status,
+                         "%s; `perfgauge top` shows its windows, and a second agent "
+                         "needs a `socket` of its own",
+                         err->message);
+    if (status < 0 && !agent->options->gmond_user) {
+        log_warning("%s; until then `top` and `status` cannot reach this agent", err->message);
+        return 0;
+    }
+    return status;
+}
+
+static int control_start(struct agent *agent, struct error *err)
+{
+    if (agent->listener.fd < 0)
+        return 0;
+    access_add_setting(&agent->trusted, agent->config->root, "trusted_users");
+    if (agent->options->gmond_user)
+        access_add(&agent->trusted, agent->options->gmond_user);
+    struct control_handler handler = {&agent->trusted, requests_handle, agent};
+    return control_create(agent->loop, agent->listener.fd, handler, &agent->control, err);
+}
+
+static int collectors_start(struct agent *agent, struct error *err)
+{
+    const struct setup *setup = agent->setup;
+    struct counters_options options = {0};
+    process_raise_descriptor_limit(); /* before the profiler inherits it */
+    if (setup->profile == PROFILE_UNSUPPORTED)
+        log_warning("going on without hot frames: %s", setup->profile_problem.message);
+    if (setup->profile == PROFILE_ON) {
+        options.sampled = &setup->sampled;
+        int status = profiler_link_create(agent->loop, &setup->profiler, &agent->profiler, err);
+        if (status < 0)
+            return status;
+    }
+    return counters_create(setup->plan, &options, &agent->counters, err);
+}
+
+static int agent_start(struct agent *agent, struct error *err)
+{
+    int status = loop_create(agent, err);
+    if (status == 0)
+        status = socket_claim(agent, err);
+    if (status == 0)
+        status = control_start(agent, err);
+    if (status == 0 && agent->config->statsd.address)
+        status = statsd_create(agent->loop, &agent->config->statsd, &agent->statsd, err);
+    if (status == 0)
+        status = collectors_start(agent, err);
+    return status < 0 ? status : cycle_start(agent, err);
+}
+
+int agent_run(const struct setup *setup, const struct agent_options *options, struct error *err)
+{
+    struct agent agent = {
+        .setup = setup,
+        .config = setup->config,
+        .options = options,
+        .fingerprint = agent_fingerprint(setup->config),
+        .listener = LISTENER_CLOSED,
+        .started_ns = clock_monotonic_ns(),
+    };
+    int status = agent_start(&agent, err);
+    if (status == 0 && event_base_dispatch(agent.loop) < 0)
+        status = error_errno(err, last_errno(), "the event loop failed");
+    if (status == 0 && agent.result < 0)
+        error_format(err, agent.result, "cannot print the window");
+    agent_deinit(&agent);
+    return status < 0 ? status : agent.result;
+}

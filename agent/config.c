@@ -1,0 +1,127 @@
+#include "agent/config.h"
+
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/text.h"
+#include "counters/plan.h"
+#include "host/settings_file.h"
+#include "host/stream.h"
+
+static const cfg_opt_t profile_schema[] = {
+    SETTING("event"), SETTING("frequency"), SETTING("period"), SETTING("top"), CFG_END(),
+};
+
+static const cfg_opt_t statsd_schema[] = {
+    SETTING("address"),         SETTING("dialect"), SETTING("prefix"),
+    SETTING("max_frame_names"), CFG_END(),
+};
+
+static const cfg_opt_t config_schema[] = {
+    SETTING("interval"),
+    SETTING("state_dir"),
+    SETTING("socket"),
+    SETTING("sysfs"),
+    SETTING_LIST("trusted_users", "{ganglia}"),
+    SECTION("counters", plan_schema),
+    SECTION("profile", profile_schema),
+    OPTIONAL_SECTION("statsd", statsd_schema),
+    CFG_END(),
+};
+
+static int interval_read(struct config *config, struct error *err)
+{
+    const char *text = settings_text(config->root, "interval", "60");
+    int64_t *ns = &config->interval_ns;
+    if (text_parse_duration(text, ns) == 0 && *ns >= NS_PER_SEC && *ns <= 86400 * NS_PER_SEC &&
+        *ns % NS_PER_SEC == 0)
+        return 0;
+    error_format(err, 0, "must be whole seconds from 1 to 86400, not \"%.80s\"", text);
+    return settings_blame(config->root, "interval", -EINVAL, err);
+}
+
+static int paths_read(struct config *config, struct error *err)
+{
+    config->socket = settings_text(config->root, "socket", "/run/perfgauge/control");
+    config->state_dir = settings_text(config->root, "state_dir", "/var/lib/perfgauge");
+    config->sysfs = settings_text(config->root, "sysfs", "/sys");
+    struct sockaddr_un address;
+    if (!config->socket[0] || stream_address(config->socket, &address) < 0) {
+        error_format(err, 0, "must be a path of 1 to %zu bytes", sizeof address.sun_path - 1);
+        return settings_blame(config->root, "socket", -EINVAL, err);
+    }
+    struct stat info;
+    if (settings_get(config->root, "sysfs") &&
+        (stat(config->sysfs, &info) < 0 || !S_ISDIR(info.st_mode))) {
+        error_format(err, 0, "\"%.200s\" is not a folder", config->sysfs);
+        return settings_blame(config->root, "sysfs", -EINVAL, err);
+    }
+    return 0;
+}
+
+static int statsd_read(struct config *config, struct error *err)
+{
+    if (cfg_size(config->root, "statsd") == 0)
+        return 0;
+    cfg_t *section = cfg_getsec(config->root, "statsd");
+    struct statsd_options *options = &config->statsd;
+    const struct {
+        const char *key;
+        const char **value;
+        const char *fallback;
+        int (*check)(const char *, struct error *);
+    } keys[] = {
+        {"address", &options->address, "udp://127.0.0.1:8125", statsd_check_address},
+        {"dialect", &options->dialect, "plain", statsd_check_dialect},
+        {"prefix", &options->prefix, "perf.%h", statsd_check_prefix},
+    };
+    for (size_t i = 0; i < ARRAY_SIZE(keys); i++) {
+        *keys[i].value = settings_text(section, keys[i].key, keys[i].fallback);
+        if (keys[i].check(*keys[i].value, err) < 0)
+            return settings_blame(section, keys[i].key, -EINVAL, err);
+    }
+    uint64_t max_names = 200;
+    int status = settings_integer(section, "max_frame_names", 0, 10000, &max_names, err);
+    options->max_frame_names = (int)max_names;
+    options->top = config->top;
+    options->interval_ns = config->interval_ns;
+    return status;
+}
+
+static int file_parse(struct config *config, const char *path, struct error *err)
+{
+    if (!path && access(CONFIG_DEFAULT_PATH, F_OK) < 0 && errno == ENOENT)
+        return settings_parse("(defaults)", &(struct buffer){0}, config_schema, &config->root, err);
+    path = path ? path : CONFIG_DEFAULT_PATH;
+    if (!realpath(path, config->path))
+        TEXT_COPY(config->path, path);
+    return settings_file_read(path, config_schema, &config->root, &config->digest, err);
+}
+
+int config_load(const char *path, struct config **out, struct error *err)
+{
+    CLEANUP(config_destroy) struct config *config = calloc(1, sizeof *config);
+    if (!config)
+        return error_no_memory(err);
+    uint64_t top = 5;
+    int status = file_parse(config, path, err);
+    if (status == 0)
+        status = interval_read(config, err);
+    if (status == 0)
+        status = paths_read(config, err);
+    if (status == 0)
+        status = settings_integer(cfg_getsec(config->root, "profile"), "top", 0, 50, &top, err);
+    config->top = (int)top;
+    if (status == 0)
+        status = statsd_read(config, err);
+    if (status == 0)
+        *out = TAKE(config);
+    return status;
+}
+
+void config_destroy(struct config *config)
+{
+    if (config && config->root)
+        cfg_free(config->root);
+    free(config);
+}

@@ -1,0 +1,27 @@
+/* perfgauge.conf, read and checked. Commands that only talk to the agent stop at this step. */
+#pragma once
+
+#include <limits.h>
+#include <sys/types.h>
+
+#include "base/settings.h"
+#include "statsd/statsd.h"
+
+#define CONFIG_DEFAULT_PATH "/etc/perfgauge/perfgauge.conf"
+
+struct config {
+    char path[PATH_MAX]; /* absolute; empty if there is no file */
+    uint64_t digest;     /* of the content */
+    cfg_t *root;         /* owns the strings below */
+    int64_t interval_ns;
+    const char *socket;
+    const char *state_dir;
+    const char *sysfs;
+    int top;
+    struct statsd_options statsd; /* off if it has no address */
+};
+
+/* A NULL path is the default one, which need not exist. */
+int config_load(const char *path, struct config **out, struct error *err);
+void config_destroy(struct config *config);
+DEFINE_CLEANUP(config_destroy, struct config *)

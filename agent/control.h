@@ -1,0 +1,47 @@
+/*
+ * The connections of the control socket, within the limits in docs/socket.md. No client can make
+ * the loop wait. What the requests mean is up to the handler.
+ */
+#pragma once
+
+#include <event2/event.h>
+
+#include "agent/access.h"
+#include "model/message.h"
+
+struct control;
+struct client;
+
+/* What is known about a connection. The handler sets all but the first two. */
+struct session {
+    struct peer peer;
+    bool is_trusted;
+    bool is_subscriber;
+    bool wants_profile;
+    bool is_gmond;
+};
+
+struct control_handler {
+    const struct access_list *trusted;
+    void (*on_request)(struct client *client, const json_t *request, void *context);
+    void *context;
+};
+
+/* Serves the listening socket `fd`, which it does not own. */
+int control_create(struct event_base *loop, int fd, struct control_handler handler,
+                   struct control **out, struct error *err);
+
+/* Gives answers that are still queued one last chance. */
+void control_destroy(struct control *control);
+
+/* Walks the clients: start with NULL. Sending does not disturb the walk. */
+struct client *control_next(const struct control *control, const struct client *client);
+
+struct session *client_session(struct client *client);
+
+/* Queues a message and gives up `body`. A client that cannot take it is dropped later. */
+void client_send(struct client *client, json_t *body, const struct profile *profile);
+void client_send_error(struct client *client, const char *code, const char *message);
+
+/* Keeps the connection open after the answer, until the client closes it. */
+void client_keep(struct client *client);

@@ -1,0 +1,48 @@
+/* What the agent costs, and what it has lost. */
+#include "agent/state.h"
+#include "host/clock.h"
+
+struct process_usage health_usage(const struct agent *agent)
+{
+    struct process_usage own = {0};
+    process_usage_read(getpid(), &own);
+    struct process_usage child = {0};
+    if (agent->profiler)
+        child = profiler_link_usage(agent->profiler);
+    return (struct process_usage){own.cpu_ns + child.cpu_ns, own.rss_bytes + child.rss_bytes};
+}
+
+double health_lifetime_cpu_pct(const struct agent *agent)
+{
+    int64_t uptime_ns = MAX(clock_monotonic_ns() - agent->started_ns, NS_PER_SEC);
+    return 100.0 * (double)health_usage(agent).cpu_ns / (double)uptime_ns;
+}
+
+static struct value lost_pct(const struct agent *agent, const struct profiler_result *result)
+{
+    if (agent->setup->profile == PROFILE_OFF)
+        return value_exact(0);
+    if (!result->profile)
+        return value_exact(result->trust.state == VALUE_PAUSED ? 0 : 100);
+    uint64_t due = profile_total(result->profile).samples + result->lost_samples;
+    return value_exact(100.0 * (double)result->lost_samples / (double)MAX(due, 1));
+}
+
+void health_fill(struct agent *agent, struct window *window, const struct profiler_result *result)
+{
+    struct process_usage usage = health_usage(agent);
+    double cpu_seconds = (double)MAX(usage.cpu_ns - agent->reported_cpu_ns, 0) / NS_PER_SEC;
+    agent->reported_cpu_ns = usage.cpu_ns;
+    uint64_t output_drops = agent->statsd ? statsd_dropped(agent->statsd) : 0;
+    uint64_t drops = result->dropped + output_drops - agent->reported_drops;
+    agent->reported_drops = output_drops;
+    double age = (double)(clock_monotonic_ns() - agent->opened_ns) / NS_PER_SEC;
+
+    window_set(window, "agent_up", value_exact(1));
+    window_set(window, "agent_age_sec", value_exact(age));
+    window_set(window, "agent_cpu_pct", value_exact(100 * cpu_seconds / window->seconds));
+    window_set(window, "agent_rss_bytes", value_exact((double)usage.rss_bytes));
+    window_set(window, "agent_lost_pct", lost_pct(agent, result));
+    window_set(window, "agent_coverage_pct", value_exact(100 * counters_coverage(agent->counters)));
+    window_set(window, "agent_dropped", value_exact((double)drops));
+}

@@ -1,0 +1,68 @@
+#include "agent/hot.h"
+
+#include <stdio.h>
+
+#include "model/label.h"
+#include "model/ranking.h"
+
+struct slot_names {
+    char frame[32];
+    char pct[32];
+};
+
+static struct slot_names slot_names(int slot)
+{
+    struct slot_names names;
+    snprintf(names.frame, sizeof names.frame, "hot%d_frame", slot + 1);
+    snprintf(names.pct, sizeof names.pct, "hot%d_pct", slot + 1);
+    return names;
+}
+
+static int slot_add(struct catalogue *catalogue, int slot, struct error *err)
+{
+    struct slot_names names = slot_names(slot);
+    char frame_title[48];
+    char pct_title[48];
+    snprintf(frame_title, sizeof frame_title, "Hot function %d", slot + 1);
+    snprintf(pct_title, sizeof pct_title, "Hot function %d, share", slot + 1);
+    struct metric frame = {names.frame, METRIC_TEXT,
+                           GROUP_HOT,   frame_title,
+                           "",          "The function of this rank in the window, with its binary"};
+    struct metric pct = {names.pct, METRIC_GAUGE,
+                         GROUP_HOT, pct_title,
+                         "%",       "Its share of the samples in the window, idle time left out"};
+    int status = catalogue_add(catalogue, &frame, err);
+    return status < 0 ? status : catalogue_add(catalogue, &pct, err);
+}
+
+int hot_add_metrics(struct catalogue *catalogue, int top, struct error *err)
+{
+    static const struct metric samples = {
+        "profile_samples", METRIC_COUNT,
+        GROUP_HOT,         "Profile samples",
+        "samples",         "Samples behind the hot functions; a share of only a few says little"};
+    int status = 0;
+    for (int slot = 0; slot < top && status >= 0; slot++)
+        status = slot_add(catalogue, slot, err);
+    if (status >= 0)
+        status = catalogue_add(catalogue, &samples, err);
+    return MIN(status, 0);
+}
+
+void hot_fill(struct window *window, int top, struct value trust)
+{
+    CLEANUP(ranking_deinit) struct ranking ranking;
+    if (ranking_init(&ranking, window->profile, RANK_BY_FUNCTION, (size_t)top) < 0)
+        trust = value_missing(VALUE_UNAVAILABLE);
+    for (int slot = 0; slot < top; slot++) {
+        const struct ranked *row = (size_t)slot < ranking.count ? &ranking.rows[slot] : NULL;
+        char label[LABEL_SIZE] = "(none)";
+        if (row)
+            label_frame(row->frame, label);
+        struct slot_names names = slot_names(slot);
+        window_set_text(window, names.frame, label, trust);
+        window_set(window, names.pct, value_derive(row ? row->percent : 0, trust, trust));
+    }
+    uint64_t samples = window->profile ? profile_total(window->profile).samples : 0;
+    window_set(window, "profile_samples", value_derive((double)samples, trust, trust));
+}

@@ -1,0 +1,9 @@
+/* The hot-frame metrics: a fixed number of slots that a window's profile fills. */
+#pragma once
+
+#include "model/window.h"
+
+int hot_add_metrics(struct catalogue *catalogue, int top, struct error *err);
+
+/* From the window's profile. If it has none, `trust` says why. */
+void hot_fill(struct window *window, int top, struct value trust);

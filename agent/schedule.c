@@ -1,0 +1,25 @@
+#include "agent/schedule.h"
+
+#include "base/macros.h"
+
+static int64_t shortest_window_ns(int64_t interval_ns)
+{
+    return MIN(interval_ns / 2, 5 * NS_PER_SEC);
+}
+
+int64_t schedule_end_ns(int64_t wall_ns, int64_t interval_ns)
+{
+    return ((wall_ns + shortest_window_ns(interval_ns)) / interval_ns + 1) * interval_ns;
+}
+
+int64_t schedule_correct_ns(int64_t end_ns, int64_t wall_ns, int64_t interval_ns)
+{
+    if (end_ns - wall_ns <= interval_ns + shortest_window_ns(interval_ns))
+        return end_ns;
+    return (wall_ns / interval_ns + 1) * interval_ns;
+}
+
+int64_t schedule_tick_delay_ns(int64_t wall_ns)
+{
+    return NS_PER_SEC - wall_ns % NS_PER_SEC;
+}

@@ -1,0 +1,121 @@
+#include "agent/setup.h"
+
+#include "agent/hot.h"
+#include "base/text.h"
+#include "host/process.h"
+#include "model/health.h"
+
+enum {
+    DEFAULT_FREQUENCY_HZ = 19, /* a prime, so that it beats against no timer */
+    MAX_FREQUENCY_HZ = 10000,
+};
+
+int setup_node(const struct config *config, struct node **out, struct error *err)
+{
+    struct cpu_set excluded = {0};
+    return node_create(config->sysfs, NULL, &excluded, out, err);
+}
+
+static int rate_read(struct profiler_options *options, cfg_t *section, struct error *err)
+{
+    options->frequency_hz = DEFAULT_FREQUENCY_HZ;
+    int status =
+        settings_integer(section, "frequency", 0, MAX_FREQUENCY_HZ, &options->frequency_hz, err);
+    if (status == 0)
+        status = settings_integer(section, "period", 1, INT64_MAX, &options->period, err);
+    if (status == 0 && options->period && options->frequency_hz &&
+        settings_get(section, "frequency"))
+        return settings_blame(section, "period",
+                              error_set(err, -EINVAL, "give a period or a frequency, not both"),
+                              err);
+    return status;
+}
+
+static int targets_fill(struct setup *setup, struct error *err)
+{
+    struct profiler_options *options = &setup->profiler;
+    const struct event *event = &setup->sampled;
+    if (event->part_count == 0 || event->part_count > PROFILER_MAX_TARGETS ||
+        event->parts[0].pmu->kind == PMU_UNCORE)
+        return error_set(err, -EINVAL, "%s can be counted but not sampled: it belongs to no task",
+                         options->event);
+    for (size_t i = 0; i < event->part_count; i++) {
+        struct perf_target *target = &options->targets[options->target_count++];
+        target->code = event->parts[i].code;
+        int status = node_pmu_cpus(setup->node, event->parts[i].pmu, &target->cpus, err);
+        if (status < 0)
+            return status;
+        cpu_set_intersect(&target->cpus, &setup->node->allowed);
+    }
+    return 0;
+}
+
+static int profile_plan(struct setup *setup, cfg_t *section, struct error *err)
+{
+    struct profiler_options *options = &setup->profiler;
+    int status = rate_read(options, section, err);
+    if (status < 0)
+        return status;
+    const char *spec = settings_text(section, "event", "cpu-clock");
+    TEXT_COPY(options->event, spec);
+    status = event_resolve(setup->node, spec, &setup->sampled, &setup->profile_problem);
+    if (status < 0 && status != -ENOENT)
+        return settings_blame(section, "event",
+                              error_set(err, status, "%s", setup->profile_problem.message), err);
+    if (options->frequency_hz == 0 && options->period == 0)
+        return 0;
+    setup->profile = status == 0 ? PROFILE_ON : PROFILE_UNSUPPORTED;
+    if (options->period == 0)
+        options->period = setup->sampled.period;
+    if (status == 0 && targets_fill(setup, err) < 0)
+        return settings_blame(section, "event", -EINVAL, err);
+    return 0;
+}
+
+/* The counters come first in the catalogue, so a clash with a later group has no line to name. */
+static int catalogue_finish(struct setup *setup, struct error *err)
+{
+    int status = 0;
+    if (setup->profile != PROFILE_OFF)
+        status = hot_add_metrics(setup->catalogue, setup->config->top, err);
+    if (status == 0)
+        status = catalogue_add_health(setup->catalogue, err);
+    return status < 0 ? error_wrap(err, status, "%s", setup->config->path) : 0;
+}
+
+int setup_create(const struct config *config, bool wants_all_presets, struct setup **out,
+                 struct error *err)
+{
+    CLEANUP(setup_destroy) struct setup *setup = calloc(1, sizeof *setup);
+    if (!setup || !(setup->catalogue = catalogue_create()))
+        return error_no_memory(err);
+    setup->config = config;
+    char presets[PATH_MAX];
+    int status = process_prefix_path("share/perfgauge/presets", presets, sizeof presets);
+    if (status < 0)
+        return error_errno(err, status, "cannot find this program through " PROCESS_SELF);
+    status = setup_node(config, &setup->node, err);
+    if (status == 0)
+        status = plan_create(
+            setup->node,
+            (struct plan_request){cfg_getsec(config->root, "counters"), presets, wants_all_presets},
+            setup->catalogue, &setup->plan, err);
+    if (status == 0)
+        status = profile_plan(setup, cfg_getsec(config->root, "profile"), err);
+    if (status == 0)
+        status = catalogue_finish(setup, err);
+    if (status == 0)
+        *out = TAKE(setup);
+    return status;
+}
+
+void setup_destroy(struct setup *setup)
+{
+    if (!setup)
+        return;
+    event_deinit(&setup->sampled);
+    plan_destroy(setup->plan);
+    catalogue_release(setup->catalogue);
+    node_destroy(setup->node);
+    free(setup);
+}

@@ -1,0 +1,33 @@
+/*
+ * A config applied to this node: every event looked up, and the catalogue made. It opens no
+ * counter, so it is harmless beside a running agent and needs no privilege.
+ */
+#pragma once
+
+#include "agent/config.h"
+#include "counters/plan.h"
+#include "profiler/options.h"
+
+struct setup {
+    const struct config *config; /* not owned */
+    struct node *node;
+    struct catalogue *catalogue;
+    struct plan *plan;
+
+    enum {
+        PROFILE_OFF,
+        PROFILE_ON,
+        PROFILE_UNSUPPORTED
+    } profile;
+    struct error profile_problem; /* why it is unsupported */
+    struct event sampled;
+    struct profiler_options profiler;
+};
+
+int setup_create(const struct config *config, bool wants_all_presets, struct setup **out,
+                 struct error *err);
+void setup_destroy(struct setup *setup);
+DEFINE_CLEANUP(setup_destroy, struct setup *)
+
+/* The node alone, for commands that need no plan. */
+int setup_node(const struct config *config, struct node **out, struct error *err);

@@ -1,0 +1,55 @@
+/* The inside of a running agent, for the files that implement agent.h. */
+#pragma once
+
+#include "agent/agent.h"
+#include "agent/control.h"
+#include "agent/listener.h"
+#include "agent/profiler_link.h"
+#include "counters/counters.h"
+
+struct agent {
+    const struct setup *setup;
+    const struct config *config;
+    const struct agent_options *options;
+    uint32_t fingerprint;
+    int result;
+
+    struct event_base *loop;
+    struct event *tick;
+    struct event *signals[3];
+    struct listener listener;
+    struct access_list trusted;
+    struct control *control; /* NULL if there is no socket */
+    struct counters *counters;
+    struct profiler_link *profiler; /* NULL if there is no profile */
+    struct statsd *statsd;          /* NULL if it is off */
+
+    /* Times are monotonic unless they say otherwise. */
+    int64_t started_ns;
+    int64_t attended_ns;    /* when a gmond was last there */
+    int64_t opened_ns;      /* of the open window */
+    int64_t end_wall_ns;    /* of the open window */
+    struct window *closing; /* has its counters, and waits for its profile */
+    const struct window *last;
+    int64_t last_end_ns;
+    uint64_t window_count;
+    int64_t close_cost_ns; /* of reading the counters for the last window */
+
+    int64_t reported_cpu_ns;
+    uint64_t reported_drops;
+};
+
+/* cycle.c: starts the first window. */
+int cycle_start(struct agent *agent, struct error *err);
+
+/* Leaves the loop; agent_run() returns `result`. */
+void agent_stop(struct agent *agent, int result);
+
+/* health.c: the cost of the agent and its profilers since the start. */
+struct process_usage health_usage(const struct agent *agent);
+double health_lifetime_cpu_pct(const struct agent *agent);
+void health_fill(struct agent *agent, struct window *window, const struct profiler_result *result);
+
+/* requests.c */
+void requests_handle(struct client *client, const json_t *request, void *agent);
+void requests_publish(struct agent *agent);
