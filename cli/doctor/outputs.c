@@ -1,0 +1,75 @@
+/* Checks of where the windows go: the socket, gmond and statsd. */
+#include <string.h>
+
+#include "agent/listener.h"
+#include "agent/remote.h"
+#include "cli/doctor/checks.h"
+#include "host/file.h"
+#include "host/process.h"
+
+#define GMOND_UNIT "/lib/systemd/system/ganglia-monitor.service"
+#define DROP_IN "systemd/ganglia-monitor.service.d/perfgauge.conf"
+
+static void check_agent(const struct config *config, struct message *status, json_t *report)
+{
+    struct error err;
+    int result = remote_ask(config->socket, json_pack("{ss}", "request", "status"), status, &err);
+    if (result == 0)
+        report_add(report, "agent", VERDICT_OK, "running as pid %.0f on %s",
+                   json_get_number(status->body, "pid"), config->socket);
+    else if (result != -ECONNREFUSED)
+        report_add(report, "agent", VERDICT_FAIL, "%s; restart it", err.message);
+    else if (listener_could_open(config->socket, &err) < 0)
+        report_add(report, "agent", VERDICT_WARN, "not running, and it %s", err.message);
+    else
+        report_add(report, "agent", VERDICT_OFF,
+                   "not running; start `perfgauge agent`, or gmond with the module");
+}
+
+static bool gmond_unit_lacks_drop_in(void)
+{
+    CLEANUP(buffer_deinit) struct buffer unit = {0};
+    return access("/run/systemd/system", F_OK) == 0 && file_read(GMOND_UNIT, 1 << 16, &unit) == 0 &&
+           strstr(buffer_text(&unit), "CAP_SYS_PTRACE") &&
+           access("/etc/systemd/system/ganglia-monitor.service.d/perfgauge.conf", F_OK) < 0 &&
+           access(GMOND_UNIT ".d/perfgauge.conf", F_OK) < 0;
+}
+
+static void check_gmond(const json_t *status, json_t *report)
+{
+    char module[PATH_MAX] = "";
+    char data[PATH_MAX] = "";
+    process_prefix_path("lib/ganglia/modperfgauge.so", module, sizeof module);
+    process_prefix_path("share/perfgauge", data, sizeof data);
+    if (strcmp(json_get_text(json_object_get(status, "gmond"), "state"), "active") == 0)
+        report_add(report, "gmond", VERDICT_OK, "joined to the agent");
+    else if (access(module, R_OK) < 0)
+        report_add(report, "gmond", VERDICT_OFF, "there is no module at %s", module);
+    else
+        report_add(report, "gmond", VERDICT_OFF,
+                   "none has joined; add %s/ganglia/perfgauge.conf to gmond's config with "
+                   "path = \"%s\", and restart gmond",
+                   data, module);
+    if (gmond_unit_lacks_drop_in())
+        report_add(report, "gmond's unit", VERDICT_WARN,
+                   "it takes away CAP_SYS_PTRACE, which names need; copy %s/" DROP_IN
+                   " to /etc/systemd/system/ganglia-monitor.service.d/",
+                   data);
+}
+
+static void check_statsd(const struct config *config, json_t *report)
+{
+    struct error found = {"the config has no statsd section"};
+    enum verdict verdict = VERDICT_OFF;
+    if (config->statsd.address)
+        verdict = statsd_probe(config->statsd.address, &found) < 0 ? VERDICT_FAIL : VERDICT_OK;
+    report_add(report, "statsd", verdict, "%s", found.message);
+}
+
+void check_outputs(const struct setup *setup, json_t *report)
+{
+    CLEANUP(message_deinit) struct message status = {0};
+    check_agent(setup->config, &status, report);
+    check_gmond(status.body, report);
+    check_statsd(setup->config, report);
+}

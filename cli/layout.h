@@ -1,0 +1,26 @@
+/* Laying text out for people: widths, wrapping and numbers that are easy to read. */
+#pragma once
+
+#include "base/buffer.h"
+
+/* The width of the terminal on standard output, or 0 if there is none. */
+int show_columns(void);
+
+/* Appends `text`, cut with "..." to `width` characters if that is above 0, and padded if asked. */
+void show_fitted(struct buffer *out, const char *text, int width, bool should_pad);
+
+/* Appends `text` and a line end, given that `indent` columns are used; more lines get as many. */
+void show_wrapped(struct buffer *out, const char *text, int indent, int columns);
+
+struct phrase {
+    char text[64];
+};
+
+/* "1,234,567", "0.731" */
+struct phrase show_number(double number);
+
+/* "12.3 MB", in powers of 1000 */
+struct phrase show_bytes(double bytes);
+
+/* "45 s", "12 min", "3 h 5 min", "2 d 4 h" */
+struct phrase show_duration(double seconds);

@@ -1,0 +1,151 @@
+#include "cli/screen.h"
+
+#include <poll.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/signalfd.h>
+#include <termios.h>
+
+#include "cli/verb.h"
+#include "host/clock.h"
+#include "host/process.h"
+
+/* The alternate screen, no cursor and no wrapping; and the way back. */
+#define ENTER "\033[?1049h\033[?25l\033[?7l"
+#define LEAVE "\033[?7h\033[?25h\033[?1049l"
+#define HOME "\033[H"
+#define CLEAR_LINE "\033[2K"
+#define CLEAR_BELOW "\033[J"
+
+struct screen {
+    struct feed *feed;
+    const char *socket;
+    struct view view;
+    struct window *window;
+    struct termios original;
+    bool has_keyboard;
+    bool is_done;
+};
+
+static void terminal_take(struct screen *screen)
+{
+    screen->has_keyboard = tcgetattr(STDIN_FILENO, &screen->original) == 0;
+    struct termios by_key = screen->original;
+    by_key.c_lflag &= ~(tcflag_t)(ICANON | ECHO);
+    if (screen->has_keyboard)
+        tcsetattr(STDIN_FILENO, TCSANOW, &by_key);
+    fputs(ENTER, stdout);
+}
+
+static void terminal_give_back(const struct screen *screen)
+{
+    fputs(LEAVE, stdout);
+    fflush(stdout);
+    if (screen->has_keyboard)
+        tcsetattr(STDIN_FILENO, TCSANOW, &screen->original);
+}
+
+static void banner_show(const struct screen *screen, struct buffer *out)
+{
+    const struct window *window = screen->window;
+    buffer_append_text(out, "perfgauge: ");
+    if (screen->feed->remote.fd < 0)
+        buffer_append_text(out, "THE AGENT HAS STOPPED; waiting for it");
+    else if (!window)
+        buffer_printf(out, "waiting for the first window, at most %s",
+                      show_duration(screen->feed->interval_sec).text);
+    else
+        buffer_printf(
+            out, "ended %s ago, one every %s",
+            show_duration(
+                MAX((double)(clock_wall_ns() / NS_PER_SEC - window->start) - window->seconds, 0))
+                .text,
+            show_duration(screen->feed->interval_sec).text);
+    buffer_append_text(out, ".  Keys: f functions, b binaries, q quit\n");
+    if (screen->feed->are_names_hidden)
+        buffer_append_text(out, "Note: " NAMES_HIDDEN_NOTE ".\n");
+}
+
+static int screen_draw(struct screen *screen)
+{
+    struct winsize size = {0};
+    ioctl(STDOUT_FILENO, TIOCGWINSZ, &size);
+    int rows = size.ws_row ? size.ws_row : 24;
+    struct view view = {screen->view.by, MIN(screen->view.limit, (size_t)rows), size.ws_col};
+    CLEANUP(buffer_deinit) struct buffer text = {0};
+    banner_show(screen, &text);
+    if (screen->window)
+        show_window(screen->window, &view, &text);
+
+    CLEANUP(buffer_deinit) struct buffer frame = {0};
+    const char *line = buffer_text(&text);
+    for (int row = 0; row < rows && *line; row++) {
+        int length = (int)strcspn(line, "\n");
+        buffer_printf(&frame, "%s" CLEAR_LINE "%.*s", row ? "\n" : HOME, length, line);
+        line += length + (line[length] == '\n');
+    }
+    buffer_append_text(&frame, CLEAR_BELOW);
+    return verb_print(&frame);
+}
+
+static void windows_take(struct screen *screen)
+{
+    if (screen->feed->remote.fd < 0 && feed_open(screen->feed, screen->socket, true, NULL) < 0)
+        return;
+    int status;
+    for (struct window *next; (status = feed_next(screen->feed, 0, &next, NULL)) == 0;) {
+        window_release(screen->window);
+        screen->window = next;
+    }
+    if (status != -ETIMEDOUT)
+        feed_close(screen->feed);
+}
+
+static void key_take(struct screen *screen)
+{
+    char key = 'q';
+    if (read(STDIN_FILENO, &key, 1) <= 0 || key == 'q' || key == 'Q')
+        screen->is_done = true;
+    else if (key == 'f' || key == 'b')
+        screen->view.by = key == 'f' ? RANK_BY_FUNCTION : RANK_BY_BINARY;
+}
+
+static void signal_take(struct screen *screen, int fd)
+{
+    struct signalfd_siginfo received;
+    if (read(fd, &received, sizeof received) <= 0 || received.ssi_signo == SIGWINCH)
+        return;
+    screen->is_done = received.ssi_signo != SIGTSTP;
+    if (!screen->is_done) {
+        terminal_give_back(screen);
+        raise(SIGSTOP);
+        terminal_take(screen);
+    }
+}
+
+int screen_run(struct feed *feed, const char *socket, struct view view, struct error *err)
+{
+    static const int signals[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGTSTP, SIGWINCH};
+    CLEANUP(close) int signal_fd = process_watch_signals(signals, ARRAY_SIZE(signals));
+    if (signal_fd < 0)
+        return error_errno(err, signal_fd, "cannot watch for signals");
+    struct screen screen = {.feed = feed, .socket = socket, .view = view};
+    terminal_take(&screen);
+    int status = 0;
+    while (!screen.is_done && status == 0) {
+        windows_take(&screen);
+        status = screen_draw(&screen);
+        struct pollfd watched[] = {{signal_fd, POLLIN, 0},
+                                   {screen.has_keyboard ? STDIN_FILENO : -1, POLLIN, 0},
+                                   {feed->remote.fd, POLLIN, 0}};
+        poll(watched, ARRAY_SIZE(watched), 1000);
+        if (watched[0].revents)
+            signal_take(&screen, signal_fd);
+        if (watched[1].revents)
+            key_take(&screen);
+    }
+    terminal_give_back(&screen);
+    window_release(screen.window);
+    return status < 0 ? error_errno(err, status, "cannot draw on the terminal") : 0;
+}

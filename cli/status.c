@@ -1,0 +1,117 @@
+#include <stdarg.h>
+#include <string.h>
+
+#include "agent/remote.h"
+#include "base/text.h"
+#include "cli/layout.h"
+#include "cli/verb.h"
+
+enum {
+    LABEL_WIDTH = 11
+};
+
+static const struct argp parser = {
+    .doc = "Show the running agent's state and cost, and why any metric is missing.\v"
+           "It exits 3 if no agent is running.",
+};
+
+PRINTF_LIKE(3, 4)
+static void row_show(struct buffer *out, const char *label, const char *format, ...)
+{
+    char text[2048];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    text_make_printable(text);
+    buffer_printf(out, "%-*s", LABEL_WIDTH, label);
+    show_wrapped(out, text, LABEL_WIDTH, show_columns());
+}
+
+static void agent_show(const json_t *status, struct buffer *out)
+{
+    const char *config = json_get_text(status, "config");
+    bool is_gmonds = strcmp(json_get_text(status, "started_by"), "gmond") == 0;
+    row_show(out, "Agent", "version %s, pid %.0f, up %s%s", json_get_text(status, "version"),
+             json_get_number(status, "pid"),
+             show_duration(json_get_number(status, "uptime_sec")).text,
+             is_gmonds ? ", started by gmond" : "");
+    row_show(out, "Config", "%s", config[0] ? config : "none, so the defaults");
+    row_show(out, "Windows", "%s so far, one every %s; the next ends in %s",
+             show_number(json_get_number(status, "windows")).text,
+             show_duration(json_get_number(status, "interval")).text,
+             show_duration(json_get_number(status, "next_window_sec")).text);
+    row_show(out, "Cost", "%.3f%% of one core, %s resident", json_get_number(status, "cpu_pct"),
+             show_bytes(json_get_number(status, "rss_bytes")).text);
+}
+
+/* Neighbours with one cause share a row. */
+static void missing_show(const json_t *missing, struct buffer *out)
+{
+    CLEANUP(buffer_deinit) struct buffer names = {0};
+    for (size_t i = 0; i < json_array_size(missing); i++) {
+        const json_t *entry = json_array_get(missing, i);
+        const char *reason = json_get_text(entry, "reason");
+        buffer_printf(&names, "%s%s", names.size ? ", " : "", json_get_text(entry, "name"));
+        if (strcmp(reason, json_get_text(json_array_get(missing, i + 1), "reason")) == 0)
+            continue;
+        row_show(out, "  missing", "%.1000s (%s): %s", buffer_text(&names),
+                 json_get_text(entry, "state"), reason);
+        buffer_truncate(&names, 0);
+    }
+}
+
+static void counters_show(const json_t *counters, struct buffer *out)
+{
+    row_show(out, "Counters", "%.0f descriptors on %.0f CPUs",
+             json_get_number(counters, "descriptors"), json_get_number(counters, "cpus"));
+    if (json_get_number(counters, "split_cpus") > 0)
+        row_show(out, "  split", "on %.0f CPUs a group never got to run, so it was split",
+                 json_get_number(counters, "split_cpus"));
+    missing_show(json_object_get(counters, "missing"), out);
+}
+
+/* Its state, its reason if it has one, and then whatever else it tells. */
+static void part_show(const char *label, json_t *part, struct buffer *out)
+{
+    const char *reason = json_get_text(part, "reason");
+    row_show(out, label, "%s%s%s", json_get_text(part, "state"), reason[0] ? ": " : "", reason);
+    CLEANUP(buffer_deinit) struct buffer details = {0};
+    const char *key;
+    json_t *value;
+    json_object_foreach(part, key, value) {
+        bool is_plain = json_is_number(value) || json_string_length(value) > 0;
+        if (is_plain && strcmp(key, "state") != 0 && strcmp(key, "reason") != 0)
+            buffer_printf(&details, "%s%s=%s", details.size ? " " : "", key,
+                          json_is_string(value)
+                              ? json_string_value(value)
+                              : metric_format_number(json_number_value(value)).text);
+    }
+    if (details.size > 0)
+        row_show(out, "", "%s", buffer_text(&details));
+}
+
+int verb_status(int argc, char **argv)
+{
+    struct common_options common = verb_parse(&parser, argc, argv, NULL);
+    CLEANUP(config_destroy) struct config *config = NULL;
+    int exit_status = verb_set_up(&common, &config, NULL);
+    if (exit_status != STATUS_FINE)
+        return exit_status;
+    CLEANUP(message_deinit) struct message answer = {0};
+    struct error err;
+    int status = remote_ask(config->socket, json_pack("{ss}", "request", "status"), &answer, &err);
+    if (status < 0)
+        return verb_fail(status, &err);
+
+    json_object_del(answer.body, "type");
+    if (common.is_json)
+        return verb_finish(verb_print_json(TAKE(answer.body)));
+    CLEANUP(buffer_deinit) struct buffer text = {0};
+    agent_show(answer.body, &text);
+    counters_show(json_object_get(answer.body, "counters"), &text);
+    part_show("Profiler", json_object_get(answer.body, "profiler"), &text);
+    part_show("gmond", json_object_get(answer.body, "gmond"), &text);
+    part_show("statsd", json_object_get(answer.body, "statsd"), &text);
+    return verb_finish(verb_print(&text));
+}
