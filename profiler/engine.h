@@ -39,8 +39,8 @@ DEFINE_CLEANUP(engine_destroy, struct engine *)
  */
 void engine_scan(struct engine *engine, struct error *limits);
 
-/* A record_fn. Records must come in order of time. */
-void engine_consume(const struct record *record, void *engine);
+/* A record_fn whose context is the engine. Records must come in order of time. */
+void engine_consume(const struct record *record, void *context);
 
 /*
  * Reads new files while their processes can still lead us there. `stream_ns` is how far the records

@@ -7,7 +7,8 @@ enum {
     MAX_WITNESSES = 4, /* processes that one round tries to reach a file through */
 };
 
-/* A symbol costs some 15 ns to pass over, so no file takes more than 0.002% of a core. */
+/* In proportion to what a reading costs: reaching the file, then passing over each symbol. */
+#define PAUSE_PER_FILE_NS (15 * NS_PER_SEC)
 #define PAUSE_PER_SYMBOL_NS NS_PER_MS
 #define READING_PATIENCE_NS NS_PER_SEC
 
@@ -32,7 +33,8 @@ bool location_is_known(const struct location *location)
 
 bool naming_should_wait(const struct binary *binary, int64_t now_ns)
 {
-    return now_ns - binary->read_ns < (int64_t)binary->file_symbol_count * PAUSE_PER_SYMBOL_NS;
+    int64_t pause_ns = PAUSE_PER_FILE_NS + (int64_t)binary->file_symbol_count * PAUSE_PER_SYMBOL_NS;
+    return binary->read_ns && now_ns - binary->read_ns < pause_ns;
 }
 
 static struct file_reading *reading_create(const struct location *const *locations, size_t count,
