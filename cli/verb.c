@@ -31,7 +31,7 @@ static error_t common_parse(int key, char *argument, struct argp_state *state)
 struct common_options verb_parse(const struct argp *own, int argc, char **argv, void *input)
 {
     static const struct argp_option options[] = {
-        {"config", 'c', "FILE", 0, "Read FILE instead of " CONFIG_DEFAULT_PATH, 0},
+        {"config", 'c', "FILE", 0, "The config; by default " CONFIG_DEFAULT_PATH, 0},
         {"json", OPTION_JSON, NULL, 0, "Print JSON", 0},
         {0},
     };

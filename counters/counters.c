@@ -121,6 +121,7 @@ int counters_create(const struct plan *plan, const struct counters_options *opti
     events_try(counters);
     if (banks_lay_out(counters, options->sampled) < 0 || results_allocate(counters) < 0)
         return error_no_memory(err);
+    counters_foretell(counters);
     if (!options->is_quiet)
         counters_log_losses(counters);
     cpus_follow(counters);

@@ -74,6 +74,20 @@ void counters_evaluate(struct counters *counters, struct value busy_seconds, dou
         counters->results[i] = metric_evaluate(counters, i, seconds);
 }
 
+void counters_foretell(struct counters *counters)
+{
+    const struct plan *plan = counters->plan;
+    for (size_t i = 0; i < plan->event_count; i++) {
+        int status = counters->is_shed[i] ? -EMFILE : counters->open_status[i];
+        counters->values[i] =
+            status < 0 ? value_missing(fit_state_of_failure(status)) : value_exact(1);
+    }
+    for (size_t i = 0; i < plan->metric_count; i++) {
+        struct value value = formula_evaluate(&plan->metrics[i].formula, counters->values, 1);
+        counters->results[i] = value.state == VALUE_UNDEFINED ? value_exact(0) : value;
+    }
+}
+
 double counters_coverage(const struct counters *counters)
 {
     double lowest = 1;

@@ -31,5 +31,8 @@ struct counters {
 /* Turns `totals` into `values` and `results`. */
 void counters_evaluate(struct counters *counters, struct value busy_seconds, double seconds);
 
+/* Fills `results` with what the trial at the start foretells, until there is a window. */
+void counters_foretell(struct counters *counters);
+
 /* Logs, once, what the trial at the start showed cannot be counted. */
 void counters_log_losses(const struct counters *counters);
