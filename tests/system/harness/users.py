@@ -1,0 +1,10 @@
+"""Acting as an ordinary user."""
+
+from pathlib import Path
+
+AS_NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
+
+
+def perf_is_open_to_all():
+    """Tells whether this machine lets anyone count node-wide."""
+    return int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) <= 0

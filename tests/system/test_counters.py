@@ -1,0 +1,92 @@
+"""Counters through the real kernel, with software events standing in for hardware ones."""
+
+import os
+import signal
+from pathlib import Path
+
+import pytest
+
+from harness.agent import total
+from harness.paths import require_program
+
+HAS_PMU = any(Path("/sys/bus/event_source/devices").glob("cpu*")) or any(
+    Path("/sys/bus/event_source/devices").glob("*/cpus"))
+
+
+def test_planted_work_is_counted_on_every_cpu_and_then_reads_idle(start_agent, config, loads):
+    config.write('counters { event minor { spec = "perf::PERF_COUNT_SW_PAGE_FAULTS_MIN" }\n'
+                 '  event in_kernel { spec = "page-faults:k" } }')
+    agent = start_agent()
+    cpus = sorted(os.sched_getaffinity(0))
+    planted = {cpus[0]: 200_000, cpus[-1]: 400_000}
+
+    def plant():
+        for cpu, count in planted.items():
+            loads.run("faults", count, preexec_fn=lambda: os.sched_setaffinity(0, {cpu}))
+
+    windows = agent.windows_during(plant)
+    for name in ("page_faults", "minor"):
+        assert total(windows, name) == pytest.approx(sum(planted.values()), rel=0.02)
+        assert {(window["metrics"][name]["state"], window["metrics"][name]["coverage"])
+                for window in windows} == {("exact", 1.0)}
+    assert total(windows, "in_kernel") < 2000
+    assert total([agent.window()], "page_faults") < 5000
+
+
+def test_cpu_seconds_is_busy_time(start_agent, loads):
+    agent = start_agent()
+    before = os.times()
+    windows = agent.windows_during(lambda: loads.run("spin", 1.5))
+    used = sum(os.times()[2:4]) - sum(before[2:4])
+    assert used - 0.1 < total(windows, "cpu_seconds") < used + 0.4
+
+
+def test_windows_end_on_multiples_of_the_interval(start_agent, config):
+    config.write(interval=2)
+    agent = start_agent("--count", 2)
+    first, second = agent.window(), agent.window()
+    assert agent.process.wait(timeout=5) == 0
+    assert second["start"] % 2 == 0
+    assert second["start"] == round(first["start"] + first["seconds"])
+    assert second["seconds"] == pytest.approx(2, abs=0.25)
+
+
+def test_a_stopped_agent_loses_no_count(start_agent, loads):
+    agent = start_agent()
+
+    def plant_while_stopped():
+        agent.process.send_signal(signal.SIGSTOP)
+        loads.run("faults", 300_000)
+        loads.run("spin", 1.5)
+        agent.process.send_signal(signal.SIGCONT)
+
+    windows = agent.windows_during(plant_while_stopped)
+    assert windows[0]["seconds"] > 1.5
+    assert total(windows, "page_faults") == pytest.approx(300_000, rel=0.02)
+
+
+def test_an_unsupported_event_loses_only_its_own_metric_and_is_told_once(start_agent, config):
+    # A Pentium 4 event: libpfm4 knows it, so it is no mistake in a shared config.
+    config.write('counters { event old { spec = "netburst::instr_retired" } }'
+                 if os.uname().machine == "x86_64" else "")
+    agent = start_agent()
+    metrics = [agent.window() for _ in range(2)][-1]["metrics"]
+    assert metrics["page_faults"]["state"] == "exact"
+    if "old" in metrics:
+        assert (metrics["old"]["value"], metrics["old"]["state"]) == (None, "unsupported")
+        assert agent.log.count("without old") == 1
+    assert agent.log.count("no hardware counters") == (0 if HAS_PMU else 1)
+    assert (metrics["ipc"]["state"] == "unsupported") != HAS_PMU
+    assert metrics["hot1_pct"]["value"] is not None
+
+
+def test_the_agent_writes_no_sample_file_and_no_sysctl(product, config, workdir, start_agent):
+    trace = workdir / "trace"
+    agent = start_agent("--count", 1, wrapper=[
+        require_program("strace"), "-f", "-o", trace, "-e", "trace=open,openat,creat"])
+    agent.window()
+    assert agent.process.wait(timeout=10) == 0
+    opens = trace.read_text().splitlines()
+    written = {line.split('"')[1] for line in opens if "O_WRONLY" in line or "O_RDWR" in line}
+    assert written == {"/dev/null", f"{config.socket}.lock"}
+    assert not [line for line in opens if "/msr" in line and "/dev/" in line]

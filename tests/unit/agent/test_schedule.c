@@ -1,0 +1,33 @@
+#include "agent/schedule.h"
+#include "tests/unit/unit.h"
+
+#define SEC NS_PER_SEC
+#define MINUTE (60 * NS_PER_SEC)
+
+TEST(windows_end_on_multiples_and_are_never_tiny)
+{
+    ck_assert_int_eq(schedule_end_ns(600 * SEC + 1, MINUTE), 660 * SEC);
+    ck_assert_int_eq(schedule_end_ns(654 * SEC, MINUTE), 660 * SEC);
+    ck_assert_int_eq(schedule_end_ns(656 * SEC, MINUTE), 720 * SEC);
+    ck_assert_int_eq(schedule_end_ns(600 * SEC + 900 * NS_PER_MS, SEC), 602 * SEC);
+}
+
+TEST(a_year_of_late_wakings_skips_no_window)
+{
+    uint64_t seed = 5;
+    int64_t end_ns = 1766631600 * SEC;
+    int skipped = 0;
+    for (int window = 0; window < 366 * 1440; window++) {
+        int64_t woke_ns = end_ns + (int64_t)(unit_random(&seed) % (3 * SEC));
+        int64_t next_ns = schedule_correct_ns(schedule_end_ns(woke_ns, MINUTE), woke_ns, MINUTE);
+        skipped += next_ns != end_ns + MINUTE;
+        end_ns = next_ns;
+    }
+    ck_assert_int_eq(skipped, 0);
+}
+
+TEST(a_clock_that_is_set_back_does_not_stall_the_window)
+{
+    ck_assert_int_eq(schedule_correct_ns(7200 * SEC, 3610 * SEC, MINUTE), 3660 * SEC);
+    ck_assert_int_eq(schedule_correct_ns(7200 * SEC, 7136 * SEC, MINUTE), 7200 * SEC);
+}
