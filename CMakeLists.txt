@@ -13,9 +13,7 @@ include(cmake/Component.cmake)
 
 # In the order of the flow of data; docs/architecture.md says what may rest on what.
 foreach(folder base host model counters profiler statsd gmond_module agent cli conf)
-    if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
-        add_subdirectory(${folder})
-    endif()
+    add_subdirectory(${folder})
 endforeach()
 
 if(BUILD_TESTING)

@@ -16,8 +16,6 @@ endfunction()
 
 perfgauge_library(cap sys/capability.h libcap-dev)
 perfgauge_library(confuse confuse.h libconfuse-dev)
-perfgauge_library(dw elfutils/libdw.h libdw-dev)
-perfgauge_library(elf gelf.h libelf-dev)
 perfgauge_library(event_core event2/event.h libevent-dev)
 perfgauge_library(iberty libiberty/demangle.h libiberty-dev)
 perfgauge_library(jansson jansson.h libjansson-dev)
