@@ -14,6 +14,7 @@ struct profiler_options {
     char event[256];                                  /* as the config spells it, for messages */
     struct perf_target targets[PROFILER_MAX_TARGETS]; /* on disjoint CPUs; online ones are used */
     size_t target_count;
-    uint64_t frequency_hz; /* samples a second on each CPU, if `period` is 0 */
-    uint64_t period;       /* events between samples */
+    struct cpu_set excluded; /* get no event at all, even if a target has them */
+    uint64_t frequency_hz;   /* samples a second on each CPU, if `period` is 0 */
+    uint64_t period;         /* events between samples */
 };

@@ -2,14 +2,17 @@
 
 #include "base/text.h"
 
+static json_t *cpus_to_json(const struct cpu_set *cpus)
+{
+    CLEANUP(buffer_deinit) struct buffer text = {0};
+    cpu_set_format(cpus, &text);
+    return text.failed ? NULL : json_string(buffer_text(&text));
+}
+
 static json_t *target_to_json(const struct perf_target *target)
 {
     const struct perf_code *code = &target->code;
-    CLEANUP(buffer_deinit) struct buffer cpus = {0};
-    cpu_set_format(&target->cpus, &cpus);
-    if (cpus.failed)
-        return NULL;
-    return json_pack("[sIIIIbbbbb]", buffer_text(&cpus), (json_int_t)code->type,
+    return json_pack("[oIIIIbbbbb]", cpus_to_json(&target->cpus), (json_int_t)code->type,
                      (json_int_t)code->config, (json_int_t)code->config1, (json_int_t)code->config2,
                      code->exclude_user, code->exclude_kernel, code->exclude_hv,
                      code->exclude_guest, code->exclude_host);
@@ -41,9 +44,9 @@ json_t *profiler_options_to_json(const struct profiler_options *options)
     for (size_t i = 0; i < options->target_count; i++)
         if (json_array_append_new(targets, target_to_json(&options->targets[i])) < 0)
             return NULL;
-    return json_pack("{so sO sI sI}", "event", json_from_text(options->event), "targets", targets,
-                     "frequency_hz", (json_int_t)options->frequency_hz, "period",
-                     (json_int_t)options->period);
+    return json_pack("{so sO so sI sI}", "event", json_from_text(options->event), "targets",
+                     targets, "excluded", cpus_to_json(&options->excluded), "frequency_hz",
+                     (json_int_t)options->frequency_hz, "period", (json_int_t)options->period);
 }
 
 int profiler_options_from_json(json_t *json, struct profiler_options *out, struct error *err)
@@ -55,7 +58,7 @@ int profiler_options_from_json(json_t *json, struct profiler_options *out, struc
         .period = (uint64_t)protocol_integer(json, "period"),
     };
     TEXT_COPY(out->event, json_get_text(json, "event"));
-    int status = 0;
+    int status = cpu_set_parse(json_get_text(json, "excluded"), &out->excluded, err);
     for (size_t i = 0; i < out->target_count && status == 0; i++)
         status = target_from_json(json_array_get(targets, i), &out->targets[i], err);
     return status;
