@@ -1,5 +1,6 @@
 #include "counters/events/event.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #include "counters/events/spellings.h"
@@ -39,7 +40,7 @@ static int add_on_each_core_type(struct event *event, const struct node *node,
         if (is_generic_hardware(code.type) && node->core_pmu_count > 1 &&
             text_starts_with(pmu->name, "cpu_"))
             own.config |= (uint64_t)pmu->type << 32;
-        if (code.type == PERF_TYPE_RAW && node->core_pmu_count > 1)
+        if (code.type == PERF_TYPE_RAW)
             own.type = pmu->type;
         status = event_add_part(event, pmu, own, 1, err);
     }
@@ -76,6 +77,9 @@ bool modifiers_apply(const char *letters, struct perf_code *code)
 static void offer_listing(const struct event_listing *listing, void *suggestion)
 {
     suggestion_offer(suggestion, listing->spec);
+    char alias[EVENT_MAX_SPEC + 1];
+    if (sscanf(listing->spec, "%*[^/]/%255[^/]", alias) == 1)
+        suggestion_offer(suggestion, alias);
 }
 
 /* One config may serve many kinds of node, so only a name that no CPU has is a mistake. */
@@ -104,7 +108,8 @@ static int explain_unknown(const struct node *node, const char *spec, struct err
 
 int event_resolve(const struct node *node, const char *spec, struct event *out, struct error *err)
 {
-    static __typeof__(generic_resolve) *const spellings[] = {generic_resolve, libpfm_resolve};
+    static __typeof__(generic_resolve) *const spellings[] = {generic_resolve, sysfs_resolve,
+                                                             libpfm_resolve, alias_resolve};
     *out = (struct event){0};
     char copy[EVENT_MAX_SPEC + 1];
     if (!TEXT_COPY(copy, spec))
@@ -160,8 +165,9 @@ int event_try(const struct node *node, const struct event *event, struct error *
     return status;
 }
 
-void event_list(const struct node *node UNUSED, event_visit_fn *visit, void *context)
+void event_list(const struct node *node, event_visit_fn *visit, void *context)
 {
     generic_list(visit, context);
+    sysfs_list(node, visit, context);
     libpfm_list(visit, context);
 }

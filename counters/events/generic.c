@@ -48,14 +48,16 @@ static bool named_code(const char *name, struct perf_code *code)
     return false;
 }
 
-static bool raw_code(const char *name, struct perf_code *code)
+bool raw_code_parse(const char *text, uint64_t *config)
 {
-    if (name[0] != 'r' && name[0] != 'R')
+    if (text[0] != 'r' && text[0] != 'R')
         return false;
-    const char *digits = name + (strncasecmp(name + 1, "0x", 2) == 0 ? 3 : 1);
+    const char *digits = text + (strncasecmp(text + 1, "0x", 2) == 0 ? 3 : 1);
     size_t length = strspn(digits, "0123456789abcdefABCDEF");
-    *code = (struct perf_code){.type = PERF_TYPE_RAW, .config = strtoull(digits, NULL, 16)};
-    return length > 0 && length <= 16 && digits[length] == '\0';
+    if (length == 0 || length > 16 || digits[length] != '\0')
+        return false;
+    *config = strtoull(digits, NULL, 16);
+    return true;
 }
 
 int generic_resolve(const struct node *node, const char *spec, struct event *event,
@@ -68,8 +70,8 @@ int generic_resolve(const struct node *node, const char *spec, struct event *eve
     /* "page_faults" is the metric's spelling. In capitals it may be one of libpfm4's own names. */
     for (char *next = name; (next = strchr(next, '_')) && name[0] >= 'a';)
         *next = '-';
-    struct perf_code code;
-    bool is_known = named_code(name, &code) || raw_code(name, &code);
+    struct perf_code code = {.type = PERF_TYPE_RAW};
+    bool is_known = named_code(name, &code) || raw_code_parse(name, &code.config);
     if (!is_known || !modifiers_apply(spec + length, &code))
         return SPELLING_OTHER;
     return event_add_code(event, node, code, err);

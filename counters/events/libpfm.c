@@ -129,6 +129,27 @@ static bool is_uncore(int event_index)
            pfm_get_pmu_info(event.pmu, &pmu) == PFM_SUCCESS && pmu.type == PFM_PMU_TYPE_UNCORE;
 }
 
+static void keep_own_core_type(struct event *event)
+{
+    for (size_t i = 0; i < event->part_count; i++)
+        if (event->parts[i].pmu->type == PERF_TYPE_RAW)
+            event->parts[0] = event->parts[i];
+    event->part_count = 1;
+}
+
+/* With no box named, libpfm4 takes the first: one memory channel of six, say. */
+static int add_sibling_boxes(struct event *event, const struct node *node, struct error *err)
+{
+    struct event_part first = event->parts[0];
+    int status = 0;
+    for (const struct pmu *pmu = node->pmus; pmu < node->pmus + node->pmu_count && !status; pmu++) {
+        first.code.type = pmu->type;
+        if (pmu != first.pmu && strcmp(pmu_family_of(pmu).name, pmu_family_of(first.pmu).name) == 0)
+            status = event_add_part(event, pmu, first.code, 1, err);
+    }
+    return status;
+}
+
 int libpfm_resolve(const struct node *node, const char *spec, struct event *event,
                    struct error *err)
 {
@@ -152,5 +173,11 @@ int libpfm_resolve(const struct node *node, const char *spec, struct event *even
     if (is_shared)
         attr.exclude_user = attr.exclude_kernel = false;
     event->period = attr.freq ? 0 : attr.sample_period;
-    return event_add_code(event, node, code_from(&attr, spec), err);
+    int status = event_add_code(event, node, code_from(&attr, spec), err);
+    if (status < 0)
+        return status;
+    /* The table is that of one core type, and on another the code would mean something else. */
+    if (attr.type == PERF_TYPE_RAW)
+        keep_own_core_type(event);
+    return is_shared && !strstr(spec, "::") ? add_sibling_boxes(event, node, err) : 0;
 }

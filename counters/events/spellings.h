@@ -26,6 +26,22 @@ int generic_resolve(const struct node *node, const char *spec, struct event *eve
                     struct error *err);
 void generic_list(event_visit_fn *visit, void *context);
 
+/* "r412e" or "r0x412e". */
+bool raw_code_parse(const char *text, uint64_t *config);
+
+/* `pmu/terms/modifiers`, and an alias of sysfs with no PMU in front. */
+int sysfs_resolve(const struct node *node, const char *spec, struct event *event,
+                  struct error *err);
+int alias_resolve(const struct node *node, const char *spec, struct event *event,
+                  struct error *err);
+void sysfs_list(const struct node *node, event_visit_fn *visit, void *context);
+
+/* A PMU's name without its number: the boxes of one family count the same events. */
+struct pmu_family {
+    char name[PMU_MAX_NAME + 1];
+};
+struct pmu_family pmu_family_of(const struct pmu *pmu);
+
 /* libpfm4's names. */
 int libpfm_resolve(const struct node *node, const char *spec, struct event *event,
                    struct error *err);

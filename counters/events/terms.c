@@ -1,0 +1,182 @@
+#include "counters/events/terms.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "counters/events/spellings.h"
+#include "host/file.h"
+
+#define NAME_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-."
+
+struct encoder {
+    const struct node *node;
+    const struct pmu *pmu;
+    const char *user_terms;
+    struct encoded_terms *out;
+    struct error *err;
+};
+
+bool is_alias_file(const char *name)
+{
+    return !text_ends_with(name, ".scale") && !text_ends_with(name, ".unit") &&
+           !text_ends_with(name, ".per-pkg") && !text_ends_with(name, ".snapshot");
+}
+
+static uint64_t *config_word(struct perf_code *code, const char *name, size_t length)
+{
+    static const char *const names[] = {"config", "config1", "config2"};
+    uint64_t *words[] = {&code->config, &code->config1, &code->config2};
+    for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+        if (strlen(names[i]) == length && strncasecmp(name, names[i], length) == 0)
+            return words[i];
+    return NULL;
+}
+
+int format_apply(const char *format, uint64_t value, struct perf_code *code)
+{
+    size_t length = strcspn(format, ":");
+    uint64_t *word = config_word(code, format, length);
+    /* A list of bits is written like a list of CPUs. */
+    struct cpu_set bits;
+    if (!word || !format[length] || cpu_set_parse(format + length + 1, &bits, NULL) < 0 ||
+        cpu_set_next(&bits, 63) >= 0)
+        return -EINVAL;
+    cpu_set_for_each(bit, &bits) {
+        *word = (*word & ~(UINT64_C(1) << bit)) | (value & 1) << bit;
+        value >>= 1;
+    }
+    return value ? -ERANGE : 0;
+}
+
+/* Finds a file of the PMU in any letter case, and gives its path. */
+static bool file_find(const struct encoder *encoder, const char *folder, const char *name,
+                      struct pmu_path *out)
+{
+    CLEANUP(name_list_deinit) struct name_list found = {0};
+    struct pmu_path parent = node_pmu_path(encoder->node, encoder->pmu, folder);
+    if (file_list(parent.text, name, &found) < 0 || found.count == 0 || !is_alias_file(name))
+        return false;
+    snprintf(out->text, sizeof out->text, "%s/%s", parent.text, found.names[0]);
+    return true;
+}
+
+static int explain_unknown(const struct encoder *encoder, const char *name, bool has_value)
+{
+    CLEANUP(name_list_deinit) struct name_list known = {0};
+    file_list(node_pmu_path(encoder->node, encoder->pmu, has_value ? "format" : "events").text, "*",
+              &known);
+    struct suggestion nearest = {.wanted = name};
+    for (size_t i = 0; i < known.count; i++)
+        if (is_alias_file(known.names[i]))
+            suggestion_offer(&nearest, known.names[i]);
+    return error_set(encoder->err, -ENOENT, "%s has no %s \"%s\"%s", encoder->pmu->name,
+                     has_value ? "field" : "event", name, suggestion_hint(&nearest).text);
+}
+
+static int field_set(const struct encoder *encoder, const char *name, uint64_t value,
+                     bool has_value)
+{
+    uint64_t *word = config_word(&encoder->out->code, name, strlen(name));
+    if (strcasecmp(name, "period") == 0)
+        word = &encoder->out->period;
+    if (word && has_value) {
+        *word = value;
+        return 0;
+    }
+    struct pmu_path path;
+    char format[256];
+    if (!file_find(encoder, "format", name, &path))
+        return explain_unknown(encoder, name, has_value);
+    int status = file_read_line(format, sizeof format, "%s", path.text);
+    if (status == 0)
+        status = format_apply(format, value, &encoder->out->code);
+    if (status == -ERANGE)
+        return error_set(encoder->err, -ENOENT, "%s=0x%" PRIx64 " does not fit %s's field (%s)",
+                         name, value, encoder->pmu->name, format);
+    if (status < 0)
+        return error_set(encoder->err, -ENOENT, "cannot use the format in %s", path.text);
+    return 0;
+}
+
+static bool terms_give(const char *terms, const char *name)
+{
+    for (const char *at = terms; (at = strcasestr(at, name)); at++)
+        if ((at == terms || strchr(", ", at[-1])) && strchr("= ", at[strlen(name)]))
+            return true;
+    return false;
+}
+
+static int assignment_apply(const struct encoder *encoder, const char *name, const char *text)
+{
+    uint64_t value;
+    if (strcasecmp(name, "name") == 0)
+        return 0; /* perf's label for the event */
+    if (strcmp(text, "?") == 0 && terms_give(encoder->user_terms, name))
+        return 0;
+    if (strcmp(text, "?") == 0)
+        return error_set(encoder->err, -EINVAL, "the event needs a value for %s: add ,%s=N", name,
+                         name);
+    if (text_parse_u64(text, &value) < 0)
+        return error_set(encoder->err, -EINVAL, "%s=%s: not a decimal or 0x number", name, text);
+    return field_set(encoder, name, value, true);
+}
+
+static int terms_apply(const struct encoder *encoder, const char *terms, bool may_have_alias);
+
+static int alias_apply(const struct encoder *encoder, const struct pmu_path *path)
+{
+    struct encoded_terms *out = encoder->out;
+    char text[EVENT_MAX_SPEC + 1];
+    if (file_read_line(text, sizeof text, "%s.snapshot", path->text) == 0)
+        return error_set(encoder->err, -ENOENT, "%s is a level, not a count", path->text);
+    if (file_read_line(text, sizeof text, "%s.scale", path->text) != -ENOENT) {
+        char *end;
+        out->scale = strtod(text, &end);
+        if (*end || !isfinite(out->scale) || out->scale <= 0)
+            return error_set(encoder->err, -ENOENT, "cannot use the scale in %s.scale", path->text);
+    }
+    file_read_line(out->unit, sizeof out->unit, "%s.unit", path->text);
+    int status = file_read_line(text, sizeof text, "%s", path->text);
+    if (status < 0)
+        return error_set(encoder->err, -ENOENT, "cannot read %s", path->text);
+    status = terms_apply(encoder, text, false);
+    /* What is wrong in sysfs is no mistake in the config. */
+    return status == -EINVAL && !strchr(text, '?')
+               ? error_wrap(encoder->err, -ENOENT, "%s", path->text)
+               : status;
+}
+
+static int term_apply(const struct encoder *encoder, char *term, bool may_have_alias)
+{
+    const char *name = text_trim(strsep(&term, "="));
+    if (!name[0] || name[strspn(name, NAME_LETTERS)])
+        return error_set(encoder->err, -EINVAL, "\"%s\" is not a term such as event=0x3c", name);
+    if (term)
+        return assignment_apply(encoder, name, text_trim(term));
+    struct pmu_path path;
+    if (may_have_alias && file_find(encoder, "events", name, &path))
+        return alias_apply(encoder, &path);
+    if (!file_find(encoder, "format", name, &path) &&
+        raw_code_parse(name, &encoder->out->code.config))
+        return 0;
+    return field_set(encoder, name, 1, false);
+}
+
+static int terms_apply(const struct encoder *encoder, const char *terms, bool may_have_alias)
+{
+    char copy[EVENT_MAX_SPEC + 1];
+    TEXT_COPY(copy, terms);
+    int status = 0;
+    for (char *rest = copy; rest && status == 0;)
+        status = term_apply(encoder, strsep(&rest, ","), may_have_alias);
+    return status;
+}
+
+int terms_encode(const struct node *node, const struct pmu *pmu, const char *terms,
+                 struct encoded_terms *out, struct error *err)
+{
+    *out = (struct encoded_terms){.code = {.type = pmu->type}, .scale = 1};
+    return terms_apply(&(struct encoder){node, pmu, terms, out, err}, terms, true);
+}
