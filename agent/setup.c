@@ -1,5 +1,7 @@
 #include "agent/setup.h"
 
+#include <strings.h>
+
 #include "agent/hot.h"
 #include "base/text.h"
 #include "host/process.h"
@@ -10,10 +12,27 @@ enum {
     MAX_FREQUENCY_HZ = 10000,
 };
 
+static int excluded_read(const struct config *config, struct cpu_set *out, struct error *err)
+{
+    const char *text = settings_text(config->root, "exclude_cpus", "");
+    if (strcasecmp(text, "isolated") == 0)
+        return cpus_isolated(config->sysfs, out, err);
+    return cpu_set_parse(text, out, err);
+}
+
 int setup_node(const struct config *config, struct node **out, struct error *err)
 {
-    struct cpu_set excluded = {0};
-    return node_create(config->sysfs, NULL, &excluded, out, err);
+    struct cpu_set cpus;
+    if (excluded_read(config, &cpus, err) < 0)
+        return settings_blame(config->root, "exclude_cpus", -EINVAL, err);
+    const char *model = settings_text(config->root, "cpu_model", NULL);
+    int status = node_create(config->sysfs, model, &cpus, out, err);
+    if (status == 0)
+        status = node_usable_cpus(*out, &cpus, err);
+    if (status == 0 && cpu_set_count(&cpus) == 0)
+        return settings_blame(config->root, "exclude_cpus",
+                              error_set(err, -EINVAL, "no online CPU is left"), err);
+    return status;
 }
 
 static int rate_read(struct profiler_options *options, cfg_t *section, struct error *err)
@@ -58,6 +77,8 @@ static int profile_plan(struct setup *setup, cfg_t *section, struct error *err)
         return status;
     const char *spec = settings_text(section, "event", "cpu-clock");
     TEXT_COPY(options->event, spec);
+    cpu_set_fill(&options->excluded);
+    cpu_set_subtract(&options->excluded, &setup->node->allowed);
     status = event_resolve(setup->node, spec, &setup->sampled, &setup->profile_problem);
     if (status < 0 && status != -ENOENT)
         return settings_blame(section, "event",

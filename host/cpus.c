@@ -108,3 +108,17 @@ int cpus_online(const char *sysfs, struct cpu_set *out, struct error *err)
     int status = cpu_set_read(path, out, err);
     return status == -ENOENT ? cpu_set_read("/sys/devices/system/cpu/online", out, err) : status;
 }
+
+int cpus_isolated(const char *sysfs, struct cpu_set *out, struct error *err)
+{
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/devices/system/cpu/isolated", sysfs);
+    int status = cpu_set_read(path, out, err);
+    /* This file is absent, or says "(null)", on a kernel that was not asked for it. */
+    struct cpu_set tickless;
+    snprintf(path, sizeof path, "%s/devices/system/cpu/nohz_full", sysfs);
+    if (status == 0 && cpu_set_read(path, &tickless, NULL) == 0)
+        cpu_set_for_each(cpu, &tickless)
+            cpu_set_add(out, cpu);
+    return status;
+}

@@ -46,3 +46,6 @@ int cpu_set_read(const char *path, struct cpu_set *out, struct error *err);
 
 /* The online CPUs, from the tree at `sysfs` or, if that does not list them, from /sys. */
 int cpus_online(const char *sysfs, struct cpu_set *out, struct error *err);
+
+/* The CPUs that the kernel was told to leave alone, by isolcpus or nohz_full. */
+int cpus_isolated(const char *sysfs, struct cpu_set *out, struct error *err);
