@@ -19,6 +19,7 @@ enum {
 struct waiting_sample {
     struct location location;
     int stack;
+    uint64_t doubted_address; /* 0 unless the location has yet to be checked against /proc */
     int64_t time_ns;
     uint64_t weight;
 };
@@ -36,6 +37,7 @@ struct engine {
     struct kernel_names *kernel;
     struct readers readers;
     struct profile *profile;
+    bool is_partial;
     int64_t start_ns;
     uint64_t lost_samples;
     size_t waiting_count;
@@ -67,10 +69,11 @@ void engine_destroy(struct engine *engine)
     free(engine);
 }
 
-void engine_scan(struct engine *engine, struct error *limits)
+void engine_scan(struct engine *engine, bool is_partial, struct error *limits)
 {
+    engine->is_partial = is_partial;
     kernel_names_apply(engine->kernel, &(struct record){.kind = RECORD_GAP});
-    size_t denied = processes_scan(engine->processes);
+    size_t denied = processes_scan(engine->processes, is_partial);
     engine->start_ns = clock_monotonic_ns();
     *limits = (struct error){0};
     kernel_names_check(engine->kernel, limits);
@@ -146,9 +149,35 @@ static size_t settle_group(struct engine *engine, const struct waiting_sample *s
     return kept;
 }
 
+static bool is_still_mapped(struct engine *engine, const struct waiting_sample *sample)
+{
+    const struct location *location = &sample->location;
+    const struct mapping *mapping =
+        processes_find_seen(engine->processes, location->witness.pid, location->witness.tid,
+                            sample->doubted_address, sample->time_ns);
+    return mapping && mapping->binary == location->binary &&
+           mapping_offset_of(mapping, sample->doubted_address) == location->offset;
+}
+
+static void resolve_doubt(struct engine *engine, struct waiting_sample *sample, int64_t deadline_ns)
+{
+    if (clock_monotonic_ns() < deadline_ns && is_still_mapped(engine, sample)) {
+        /* It may have been mapped again since the record, from an inode with new contents. */
+        sample->location.mapped_ns = sample->time_ns;
+    } else {
+        binaries_release(&engine->binaries, TAKE(sample->location.binary));
+        sample->stack = profile_stack(engine->profile, PROFILE_NO_CALLER,
+                                      (struct frame){FRAME_UNKNOWN, BINARY_UNKNOWN});
+    }
+    sample->doubted_address = 0;
+}
+
 static void settle(struct engine *engine, struct round round)
 {
     struct waiting_sample *waiting = engine->waiting;
+    for (size_t i = 0; i < engine->waiting_count; i++)
+        if (waiting[i].doubted_address)
+            resolve_doubt(engine, &waiting[i], round.deadline_ns);
     qsort(waiting, engine->waiting_count, sizeof *waiting, compare_waiting);
     size_t kept = 0;
     for (size_t first = 0, next = 0; first < engine->waiting_count; first = next) {
@@ -175,7 +204,7 @@ static struct location locate(struct engine *engine, const struct record *record
     if (!mapping)
         return (struct location){0};
     return (struct location){binary_retain(mapping->binary),
-                             record->sample.address - mapping->start + mapping->offset,
+                             mapping_offset_of(mapping, record->sample.address),
                              mapping->mapped_ns,
                              {record->pid, record->tid, mapping->start, mapping->end}};
 }
@@ -195,11 +224,13 @@ static void consume_sample(struct engine *engine, const struct record *record)
         return;
     if (engine->waiting_count == MAX_WAITING)
         make_room(engine);
-    struct waiting_sample sample = {locate(engine, record), 0, record->time_ns,
-                                    record->sample.weight};
+    struct waiting_sample sample = {locate(engine, record), .time_ns = record->time_ns,
+                                    .weight = record->sample.weight};
     if (!sample.location.binary)
         sample.stack =
             profile_stack(engine->profile, PROFILE_NO_CALLER, frame_without_file(engine, record));
+    else if (engine->is_partial)
+        sample.doubted_address = record->sample.address;
     engine->waiting[engine->waiting_count++] = sample;
 }
 

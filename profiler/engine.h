@@ -36,8 +36,11 @@ DEFINE_CLEANUP(engine_destroy, struct engine *)
 /*
  * Learns the processes that are running; call it once records are being taken. Samples from before
  * it returns are left out. `limits` gets what will have no names and why, or an empty message.
+ *
+ * `is_partial` says that the records leave out some CPUs, where a process can change its mappings
+ * unseen. A sample then keeps its file only if /proc still shows the same mapping afterwards.
  */
-void engine_scan(struct engine *engine, struct error *limits);
+void engine_scan(struct engine *engine, bool is_partial, struct error *limits);
 
 /* A record_fn whose context is the engine. Records must come in order of time. */
 void engine_consume(const struct record *record, void *context);

@@ -61,7 +61,7 @@ static void probe_user_names(struct probe_result *out)
     conclude(out, false, "out of memory");
     if (!engine)
         return;
-    engine_scan(engine, &(struct error){0});
+    engine_scan(engine, false, &(struct error){0});
     int64_t now_ns = clock_monotonic_ns();
     engine_consume(&(struct record){RECORD_SAMPLE, now_ns, getpid(), getpid(),
                                     .sample = {SAMPLE_USER, (uintptr_t)getppid, 1}},
@@ -93,7 +93,7 @@ static void probe_other_processes(struct probe_result *out)
     binaries_init(&binaries);
     struct processes *processes = processes_create(&binaries);
     conclude(out, false, "out of memory");
-    if (processes && processes_explain_denied(processes_scan(processes), &out->note) == 0)
+    if (processes && processes_explain_denied(processes_scan(processes, false), &out->note) == 0)
         conclude(out, true, "read the mappings of %zu processes", processes_count(processes));
     processes_destroy(processes);
     binaries_deinit(&binaries);

@@ -21,8 +21,7 @@ struct process {
     bool is_listed; /* among those that the next refresh looks at */
     int64_t read_ns;
     int64_t gone_ns;
-    struct mapping *mappings; /* in address order, and disjoint */
-    size_t mapping_count;
+    struct mappings mappings;
     LIST_ENTRY(process) in_bucket;
     LIST_ENTRY(process) in_listed;
     TAILQ_ENTRY(process) in_order;
@@ -35,6 +34,7 @@ struct processes {
     TAILQ_HEAD(, process) order; /* least recently used first */
     size_t count;
     size_t mapping_count;
+    bool is_partial;
     int64_t blind_until_ns;
     uint64_t dropped;
 };
@@ -47,15 +47,6 @@ struct processes *processes_create(struct binaries *binaries)
     processes->binaries = binaries;
     TAILQ_INIT(&processes->order);
     return processes;
-}
-
-static void mappings_clear(struct processes *processes, struct process *process)
-{
-    for (size_t i = 0; i < process->mapping_count; i++)
-        binaries_release(processes->binaries, process->mappings[i].binary);
-    free(TAKE(process->mappings));
-    processes->mapping_count -= process->mapping_count;
-    process->mapping_count = 0;
 }
 
 static void process_unlist(struct process *process)
@@ -76,7 +67,8 @@ static void process_remove(struct processes *processes, struct process *process)
 {
     if (!process)
         return;
-    mappings_clear(processes, process);
+    processes->mapping_count -= process->mappings.count;
+    mappings_clear(&process->mappings, processes->binaries);
     process_unlist(process);
     LIST_REMOVE(process, in_bucket);
     TAILQ_REMOVE(&processes->order, process, in_order);
@@ -132,6 +124,9 @@ static struct process *process_start(struct processes *processes, pid_t pid)
     LIST_INSERT_HEAD(&processes->buckets[(uint32_t)pid % BUCKETS], process, in_bucket);
     TAILQ_INSERT_TAIL(&processes->order, process, in_order);
     processes->count++;
+    process->may_end_unseen = processes->is_partial;
+    if (process->may_end_unseen)
+        process_list(processes, process);
     return process;
 }
 
@@ -147,81 +142,11 @@ static struct process *process_find_or_adopt(struct processes *processes, pid_t 
     return process;
 }
 
-static size_t first_ending_after(const struct process *process, uint64_t address)
+static void process_map(struct processes *processes, struct process *process, struct mapping added)
 {
-    size_t low = 0;
-    for (size_t high = process->mapping_count; low < high;) {
-        size_t middle = (low + high) / 2;
-        if (process->mappings[middle].end <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
-/* Puts `pieces`, whose references it takes, in place of the mappings from `first` up to `last`. */
-static void mappings_splice(struct processes *processes, struct process *process, size_t first,
-                            size_t last, const struct mapping *pieces, size_t piece_count)
-{
-    size_t count = process->mapping_count - (last - first) + piece_count;
-    size_t room = MAX(count, process->mapping_count);
-    struct mapping *all =
-        count <= PROCESS_MAX_MAPPINGS ? reallocarray(process->mappings, room, sizeof *all) : NULL;
-    if (!all) {
-        /* Refusing only the new mapping would leave the old one there to give false names. */
-        for (size_t i = 0; i < piece_count; i++)
-            binaries_release(processes->binaries, pieces[i].binary);
-        processes->dropped += count;
-        mappings_clear(processes, process);
-        return;
-    }
-    for (size_t i = first; i < last; i++)
-        binaries_release(processes->binaries, all[i].binary);
-    memmove(all + first + piece_count, all + last, (process->mapping_count - last) * sizeof *all);
-    memcpy(all + first, pieces, piece_count * sizeof *all);
-    processes->mapping_count += count - process->mapping_count;
-    process->mappings = all;
-    process->mapping_count = count;
-}
-
-static struct mapping mapping_part(struct mapping whole, uint64_t start, uint64_t end)
-{
-    return (struct mapping){start, end, whole.offset + (start - whole.start), whole.mapped_ns,
-                            binary_retain(whole.binary)};
-}
-
-static struct mapping mapping_from(struct processes *processes, const struct record_map *map,
-                                   int64_t time_ns)
-{
-    struct mapping mapping = {map->start, map->end, map->offset, time_ns, NULL};
-    const char *path = map->path;
-    if (strcmp(path, "[vdso]") == 0) {
-        mapping.offset = 0;
-        /* A 32-bit process has another vDSO than ours. */
-        if (map->end <= UINT64_C(1) << 32)
-            path = "[vdso32]";
-    }
-    mapping.binary = binaries_get(processes->binaries, path, &map->identity);
-    return mapping;
-}
-
-static void process_map(struct processes *processes, struct process *process,
-                        const struct record_map *map, int64_t time_ns)
-{
-    const struct mapping *old = process->mappings;
-    size_t first = first_ending_after(process, map->start);
-    size_t last = first;
-    while (last < process->mapping_count && old[last].start < map->end)
-        last++;
-    struct mapping pieces[3];
-    size_t count = 0;
-    if (first < last && old[first].start < map->start)
-        pieces[count++] = mapping_part(old[first], old[first].start, map->start);
-    pieces[count++] = mapping_from(processes, map, time_ns);
-    if (first < last && old[last - 1].end > map->end)
-        pieces[count++] = mapping_part(old[last - 1], map->end, old[last - 1].end);
-    mappings_splice(processes, process, first, last, pieces, count);
+    processes->mapping_count -= process->mappings.count;
+    processes->dropped += mappings_put(&process->mappings, processes->binaries, added);
+    processes->mapping_count += process->mappings.count;
 }
 
 struct proc_reading {
@@ -237,18 +162,28 @@ static void add_entry(const struct map_entry *entry, void *context)
     struct record_map map = {entry->start, entry->end, entry->offset,
                              .identity = {.device = entry->device, .inode = entry->inode},
                              .path = entry->path};
-    process_map(reading->processes, reading->process, &map, clock_monotonic_ns());
+    struct mapping mapping = mapping_from(reading->processes->binaries, &map, clock_monotonic_ns());
+    mapping.seen_ns = reading->process->read_ns;
+    /* Samples that are still in the rings must not lose a mapping that has stayed as it was. */
+    const struct mapping *old = mappings_find(&reading->process->mappings, mapping.start);
+    if (old && old->end >= mapping.end && old->binary == mapping.binary &&
+        mapping_offset_of(old, mapping.start) == mapping.offset)
+        mapping.mapped_ns = old->mapped_ns;
+    process_map(reading->processes, reading->process, mapping);
 }
 
 /* Adds to what is known, which is all that is left if the process has ended in the meantime. */
 static int process_read(struct processes *processes, struct process *process, pid_t tid)
 {
     process->read_ns = clock_monotonic_ns();
-    return maps_read(tid, add_entry, &(struct proc_reading){processes, process});
+    struct proc_reading reading = {processes, process};
+    int status = maps_read(tid, add_entry, &reading);
+    return status == -ENOENT ? maps_read(process->pid, add_entry, &reading) : status;
 }
 
-size_t processes_scan(struct processes *processes)
+size_t processes_scan(struct processes *processes, bool is_partial)
 {
+    processes->is_partial = is_partial;
     remove_all(processes);
     CLEANUP(name_list_deinit) struct name_list pids = {0};
     file_list("/proc", "[1-9]*", &pids);
@@ -260,7 +195,7 @@ size_t processes_scan(struct processes *processes)
         process->may_have_threads = true;
         int status = process_read(processes, process, process->pid);
         denied += status == -EACCES || status == -EPERM;
-        if (process->mapping_count == 0)
+        if (process->mappings.count == 0)
             process_remove(processes, process);
         evict_past_caps(processes);
     }
@@ -289,16 +224,10 @@ static void apply_fork(struct processes *processes, const struct record *record)
         return;
     }
     struct process *child = process_start(processes, record->pid);
-    if (!child || !parent || parent->mapping_count == 0)
+    if (!child || !parent)
         return;
-    child->mappings = calloc(parent->mapping_count, sizeof *child->mappings);
-    for (size_t i = 0; child->mappings && i < parent->mapping_count; i++) {
-        struct mapping mapping = parent->mappings[i];
-        if (mapping.mapped_ns <= record->time_ns)
-            child->mappings[child->mapping_count++] =
-                mapping_part(mapping, mapping.start, mapping.end);
-    }
-    processes->mapping_count += child->mapping_count;
+    child->mappings = mappings_copy(&parent->mappings, record->time_ns);
+    processes->mapping_count += child->mappings.count;
 }
 
 static void apply_exit(struct processes *processes, const struct record *record)
@@ -317,7 +246,8 @@ static void apply_map(struct processes *processes, const struct record *record)
 {
     struct process *process = process_find_or_adopt(processes, record->pid, record->tid);
     if (process)
-        process_map(processes, process, &record->map, record->time_ns);
+        process_map(processes, process,
+                    mapping_from(processes->binaries, &record->map, record->time_ns));
 }
 
 /* Pid 0 stands for every process outside our pid namespace. */
@@ -352,21 +282,33 @@ const struct mapping *processes_find(struct processes *processes, const struct r
         sample->pid > 0 ? process_find_or_adopt(processes, sample->pid, sample->tid) : NULL;
     if (!process)
         return NULL;
-    size_t index = first_ending_after(process, sample->sample.address);
-    if (index < process->mapping_count && process->mappings[index].start <= sample->sample.address)
-        return process->mappings[index].mapped_ns <= sample->time_ns ? &process->mappings[index]
-                                                                     : NULL;
-    if (process->mapping_count == 0 || sample->time_ns - process->read_ns > REREAD_PAUSE_NS) {
+    const struct mapping *mapping = mappings_find(&process->mappings, sample->sample.address);
+    if (mapping)
+        return mapping->mapped_ns <= sample->time_ns ? mapping : NULL;
+    if (process->mappings.count == 0 || sample->time_ns - process->read_ns > REREAD_PAUSE_NS) {
         process->reread_tid = sample->tid;
         process_list(processes, process);
     }
     return NULL;
 }
 
+const struct mapping *processes_find_seen(struct processes *processes, pid_t pid, pid_t tid,
+                                          uint64_t address, int64_t since_ns)
+{
+    evict_past_caps(processes);
+    struct process *process = process_find(processes, pid);
+    if (!process)
+        return NULL;
+    if (process->read_ns < since_ns)
+        process_read(processes, process, tid);
+    const struct mapping *mapping = mappings_find(&process->mappings, address);
+    return mapping && mapping->seen_ns >= since_ns ? mapping : NULL;
+}
+
 static void process_refresh(struct processes *processes, struct process *process, int64_t stream_ns)
 {
-    if (process->reread_tid && process_read(processes, process, process->reread_tid) == -ENOENT)
-        process_read(processes, process, process->pid);
+    if (process->reread_tid)
+        process_read(processes, process, process->reread_tid);
     process->reread_tid = 0;
     /* One that is gone may still have samples in the rings, so it waits for the stream. */
     if (!process->may_end_unseen)

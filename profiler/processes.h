@@ -8,21 +8,11 @@
 #pragma once
 
 #include "base/error.h"
-#include "profiler/binaries.h"
-#include "profiler/record.h"
+#include "profiler/mappings.h"
 
 enum {
     PROCESSES_MAX = 32768,
     PROCESSES_MAX_MAPPINGS = 1 << 17,
-    PROCESS_MAX_MAPPINGS = 8192,
-};
-
-struct mapping {
-    uint64_t start;
-    uint64_t end;
-    uint64_t offset;       /* in the file, of `start` */
-    int64_t mapped_ns;     /* when it was made, or first seen */
-    struct binary *binary; /* NULL if there was no room for it */
 };
 
 struct processes;
@@ -31,8 +21,11 @@ struct processes;
 struct processes *processes_create(struct binaries *binaries);
 void processes_destroy(struct processes *processes);
 
-/* Reads every process from /proc. Returns how many of them we may not look at. */
-size_t processes_scan(struct processes *processes);
+/*
+ * Reads every process from /proc. Returns how many of them we may not look at. `is_partial` says
+ * that the records to come leave out some CPUs, so that any process may end unseen.
+ */
+size_t processes_scan(struct processes *processes, bool is_partial);
 
 /* 0 if so many refusals are to be expected; else -EACCES, with what they cost and the remedy. */
 int processes_explain_denied(size_t denied, struct error *err);
@@ -42,6 +35,13 @@ void processes_apply(struct processes *processes, const struct record *record);
 
 /* The mapping that a user-mode sample lies in, valid until the next change; or NULL. */
 const struct mapping *processes_find(struct processes *processes, const struct record *sample);
+
+/*
+ * The mapping at an address, if /proc has shown it since `since_ns`; else NULL. It reads the
+ * process unless it has done so since then. Valid until the next change.
+ */
+const struct mapping *processes_find_seen(struct processes *processes, pid_t pid, pid_t tid,
+                                          uint64_t address, int64_t since_ns);
 
 /* Reads from /proc those that had samples outside their mappings, and drops those that are gone. */
 void processes_refresh(struct processes *processes, int64_t stream_ns);

@@ -33,6 +33,7 @@ struct cpu_event {
 
 struct sampler {
     struct profiler_options options;
+    bool is_partial;
     size_t ring_bytes;
     struct cpu_event *events[CPU_LIMIT]; /* by CPU; one that went offline keeps its last */
     struct lane *lanes[CPU_LIMIT];       /* of the events that are open, in any order */
@@ -75,11 +76,10 @@ static struct perf_event_attr attr_for(const struct sampler *sampler, const stru
     return attr;
 }
 
-static int open_with_best_features(struct perf_event_attr *attr, int cpu)
+static int open_with_best_features(struct perf_event_attr *attr, int cpu, enum features best)
 {
     int fd = -EINVAL;
-    for (int features = FEATURES_BUILD_IDS; features <= FEATURES_BASIC && fd == -EINVAL;
-         features++) {
+    for (enum features features = best; features <= FEATURES_BASIC && fd == -EINVAL; features++) {
         attr->build_id = features <= FEATURES_BUILD_IDS;
         attr->ksymbol = features <= FEATURES_KERNEL_SYMBOLS;
         fd = perf_open(attr, -1, cpu, -1);
@@ -113,7 +113,9 @@ static int cpu_open(struct sampler *sampler, int cpu, const struct perf_code *co
     if (!event)
         return -ENOMEM;
     struct perf_event_attr attr = attr_for(sampler, code);
-    event->fd = open_with_best_features(&attr, cpu);
+    /* Partial records are checked against /proc, which shows no build ids and no BPF programs. */
+    enum features best = sampler->is_partial ? FEATURES_BASIC : FEATURES_BUILD_IDS;
+    event->fd = open_with_best_features(&attr, cpu, best);
     if (event->fd < 0)
         return event->fd;
     int status = ring_map(&event->lane.ring, event->fd, sampler->ring_bytes);
@@ -187,16 +189,36 @@ static int explain(const struct profiler_options *options, int status, struct er
     return error_wrap(err, status, "cannot sample %s", options->event);
 }
 
+static int cpus_to_watch(const struct profiler_options *options, struct cpu_set *out,
+                         struct error *err)
+{
+    int status = cpus_online("/sys", out, err);
+    if (status == 0)
+        cpu_set_subtract(out, &options->excluded);
+    return status;
+}
+
+/* A config for a whole cluster may exclude CPUs that this node can never have. */
+static bool excludes_any_cpu(const struct profiler_options *options)
+{
+    struct cpu_set possible;
+    if (cpu_set_read("/sys/devices/system/cpu/possible", &possible, NULL) < 0)
+        cpu_set_fill(&possible);
+    cpu_set_intersect(&possible, &options->excluded);
+    return cpu_set_count(&possible) > 0;
+}
+
 int sampler_create(const struct profiler_options *options, struct sampler **out, struct error *err)
 {
     struct cpu_set online;
-    int status = cpus_online("/sys", &online, err);
+    int status = cpus_to_watch(options, &online, err);
     if (status < 0)
         return status;
     CLEANUP(sampler_destroy) struct sampler *sampler = calloc(1, sizeof *sampler);
     if (!sampler)
         return error_no_memory(err);
     sampler->options = *options;
+    sampler->is_partial = excludes_any_cpu(options);
     bool is_fast = options->period || options->frequency_hz >= LARGE_RING_FROM_HZ;
     sampler->ring_bytes = is_fast ? LARGE_RING_BYTES : USUAL_RING_BYTES;
     size_t smallest_bytes = (size_t)MAX(SMALLEST_RING_BYTES, sysconf(_SC_PAGESIZE));
@@ -249,7 +271,7 @@ static bool cpu_event_is_alive(struct sampler *sampler, struct cpu_event *event)
 void sampler_check_cpus(struct sampler *sampler)
 {
     struct cpu_set online;
-    if (cpus_online("/sys", &online, NULL) < 0)
+    if (cpus_to_watch(&sampler->options, &online, NULL) < 0)
         return;
     int64_t now_ns = clock_monotonic_ns();
     cpu_set_for_each(cpu, &online) {
@@ -285,7 +307,8 @@ double sampler_take_coverage(struct sampler *sampler)
 
 struct sampler_facts sampler_describe(const struct sampler *sampler)
 {
-    struct sampler_facts facts = {.ring_bytes = sampler->ring_bytes};
+    struct sampler_facts facts = {.ring_bytes = sampler->ring_bytes,
+                                  .is_partial = sampler->is_partial};
     for (int cpu = 0; cpu < sampler->cpu_end; cpu++) {
         const struct cpu_event *event = sampler->events[cpu];
         if (event && event->is_sampling) {

@@ -1,7 +1,7 @@
 /*
  * One sampling event and ring on each online CPU. A CPU outside the options' targets gets an event
  * that takes no samples, because a process can change its mappings there and then run elsewhere.
- * One thread at a time.
+ * An excluded CPU gets nothing. One thread at a time.
  */
 #pragma once
 
@@ -31,6 +31,7 @@ struct sampler_facts {
     int cpus; /* that take samples */
     size_t ring_bytes;
     bool has_build_ids;
+    bool is_partial; /* what happens on the excluded CPUs leaves no records */
 };
 
 struct sampler_facts sampler_describe(const struct sampler *sampler);

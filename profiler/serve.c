@@ -14,8 +14,7 @@
 #include "profiler/protocol.h"
 #include "profiler/sampler.h"
 
-/* How long a new file may go unread. If its process has ended by then, only its path leads to it.
- */
+/* How long a new file may go unread. Once its process has ended, only its path leads to it. */
 #define VISIT_INTERVAL_NS (2 * NS_PER_SEC)
 /* The agent may be stopped for any time; it is the end of the channel that tells us it has gone. */
 #define SEND_PATIENCE_NS (3600 * NS_PER_SEC)
@@ -95,11 +94,11 @@ static int handle_start(struct server *server, json_t *request)
         status = sampler_create(&options, &server->sampler, &note);
     if (status < 0)
         return reply_failure(server, status, &note);
-    engine_scan(server->engine, &note);
+    struct sampler_facts facts = sampler_describe(server->sampler);
+    engine_scan(server->engine, facts.is_partial, &note);
     server->accounted_ns = clock_monotonic_ns();
     server->visit_due_ns = server->accounted_ns + VISIT_INTERVAL_NS;
     malloc_trim(0);
-    struct sampler_facts facts = sampler_describe(server->sampler);
     return reply(server,
                  json_pack("{ss so si sI}", "type", "state", "reason", json_from_text(note.message),
                            "cpus", facts.cpus, "ring_bytes", (json_int_t)facts.ring_bytes),

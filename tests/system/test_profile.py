@@ -2,6 +2,7 @@
 
 import collections
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -125,6 +126,27 @@ def test_files_that_are_hard_to_reach(agent, loads, workdir, launch):
     for name in "linked", "replaced", "contained":
         assert SHARES.keys() <= samples_in(windows, name).keys() <= {*SHARES, "main", "random@plt"}
     assert samples_in(windows, "stripped").keys() - {"random@plt"} == {UNKNOWN}
+
+
+def test_an_excluded_cpu_gets_no_event_and_what_starts_there_is_named(
+        config, start_agent, loads, workdir, launch):
+    watched, *others = sorted(os.sched_getaffinity(0))
+    if not others:
+        pytest.skip("needs two CPUs")
+    excluded = others[0]
+    config.write(f'exclude_cpus = "{excluded}"\n{FAST}')
+    trace = workdir / "trace"
+    agent = start_agent(wrapper=[require_program("strace"), "--daemonize", "--follow-forks", "-o",
+                                 trace, "--seccomp-bpf", "-e", "trace=perf_event_open"])
+    agent.window_where(lambda window: window["metrics"]["agent_lost_pct"]["value"] is not None)
+
+    program = launch("taskset", "-c", str(excluded), loads.path("split"))
+    wait_for(lambda: Path(f"/proc/{program.pid}/comm").read_text() == "split\n", "the exec")
+    assert not samples_in(agent.windows_until_now(), "split")
+    os.sched_setaffinity(program.pid, {watched})
+    assert samples_in(gather(agent, "split", 500), "split").keys() >= SHARES.keys()
+    cpus = re.findall(r"}, -1, (\d+), ", trace.read_text())
+    assert str(watched) in cpus and str(excluded) not in cpus
 
 
 @pytest.mark.parametrize("fault", [signal.SIGKILL, signal.SIGSTOP], ids=["killed", "stopped"])

@@ -121,10 +121,22 @@ TEST(nothing_from_before_or_during_a_gap_is_trusted)
 TEST(what_proc_shows_holds_only_from_then_on)
 {
     RIG(rig);
-    processes_scan(rig.processes);
+    processes_scan(rig.processes, false);
     ck_assert_str_eq(binary_at(&rig, getpid(), (uintptr_t)rig_init), "none");
     rig.now_ns = INT64_MAX / 2;
     ck_assert_str_eq(binary_at(&rig, getpid(), (uintptr_t)rig_init), "unit_profiler");
+}
+
+TEST(with_partial_records_a_process_that_ends_unseen_is_forgotten)
+{
+    RIG(rig);
+    processes_scan(rig.processes, true);
+    happen(&rig, RECORD_EXEC, PARENT, PARENT, 0);
+    map(&rig, PARENT, 100, 200, "/a");
+    processes_refresh(rig.processes, rig.now_ns);
+    ck_assert_str_eq(binary_at(&rig, PARENT, 150), "a");
+    processes_refresh(rig.processes, INT64_MAX);
+    ck_assert_str_eq(binary_at(&rig, PARENT, 150), "none");
 }
 
 TEST(tables_stay_under_their_caps_and_empty_again)

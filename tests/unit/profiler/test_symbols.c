@@ -1,13 +1,14 @@
 /* Names from real files, which the assembler makes with functions at known offsets. */
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 
 #include "host/clock.h"
 #include "host/file.h"
 #include "host/untrusted.h"
 #include "profiler/engine.h"
-#include "profiler/symbols/readers.h"
+#include "profiler/naming.h"
 #include "tests/unit/unit.h"
 
 /* Function i takes the first 8 of the 16 bytes at CODE + 16 * i, in the file and in memory. */
@@ -181,6 +182,50 @@ TEST(samples_after_the_cut_go_to_the_next_window_and_idle_ones_to_none)
         last_ns = engine_sample(engine, SAMPLE_USER, ABSENT_PID);
     assert_window(engine, last_ns, "f0 file 50000;");
     assert_window(engine, last_ns, "");
+}
+
+/* No record tells the engine of this. */
+static char *map_unseen(char *place, const char *path, off_t offset)
+{
+    CLEANUP(close) int fd = open(path, O_RDONLY);
+    char *area =
+        mmap(place, 1, PROT_READ | PROT_EXEC, MAP_PRIVATE | (place ? MAP_FIXED : 0), fd, offset);
+    ck_assert_ptr_ne(area, MAP_FAILED);
+    return area;
+}
+
+static void assert_own_sample(struct engine *engine, const char *at, const char *expected)
+{
+    int64_t now_ns = clock_monotonic_ns();
+    engine_consume(&(struct record){RECORD_SAMPLE, now_ns, getpid(), getpid(),
+                                    .sample = {SAMPLE_USER, (uintptr_t)at, 5}},
+                   engine);
+    assert_window(engine, now_ns, expected);
+}
+
+TEST(with_partial_records_a_mapping_that_changed_unseen_gives_no_false_name)
+{
+    build("one", "f", 10, "sha1");
+    build("two", "g", 10, "sha1");
+    char *code = map_unseen(NULL, "one", CODE);
+    CLEANUP(engine_destroy) struct engine *engine = engine_create();
+    engine_scan(engine, true, &(struct error){0});
+    assert_own_sample(engine, code, "f0 one 5;");
+
+    map_unseen(code, "two", CODE);
+    assert_own_sample(engine, code, "[unknown] [unknown] 5;");
+    assert_own_sample(engine, code, "g0 two 5;");
+
+    /* Another size, so that the change shows even within one tick of the file system's clock. */
+    build("two", "h", 11, "sha1");
+    map_unseen(code, "two", CODE);
+    assert_own_sample(engine, code, "h0 two 5;");
+
+    map_unseen(code, "two", 0);
+    assert_own_sample(engine, code, "[unknown] [unknown] 5;");
+
+    engine_map(engine, "one", false);
+    assert_window(engine, engine_sample(engine, SAMPLE_USER, ABSENT_PID), "[unknown] [unknown] 5;");
 }
 
 static void *wait_for_byte(void *fd)
