@@ -92,7 +92,11 @@ static void learn_through(struct readers *readers, const struct location *const 
     struct file_reading *reading = reading_create(locations, count, &chosen->witness);
     int64_t started_ns = clock_monotonic_ns();
     deadline_ns = MIN(deadline_ns, started_ns + READING_PATIENCE_NS);
-    if (!reading || readers_run(readers, &reading, deadline_ns) < 0)
+    int status = reading ? readers_run(readers, &reading, deadline_ns) : -ENOMEM;
+    /* It runs on to its end for nothing, and would do so again at every visit. */
+    if (status == -ETIMEDOUT)
+        binary->read_ns = started_ns;
+    if (status < 0)
         return;
     if (is_known_by_inode(binary))
         vouch(binary, reading, chosen->mapped_ns, started_ns);

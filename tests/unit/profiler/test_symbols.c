@@ -228,6 +228,29 @@ TEST(with_partial_records_a_mapping_that_changed_unseen_gives_no_false_name)
     assert_window(engine, engine_sample(engine, SAMPLE_USER, ABSENT_PID), "[unknown] [unknown] 5;");
 }
 
+TEST(a_file_that_was_too_slow_to_read_is_left_alone_for_a_while)
+{
+    build("file", "f", 10, "none");
+    shell("objcopy --only-keep-debug file debug && truncate -s 64M debug && "
+          "objcopy -S --add-gnu-debuglink=debug file");
+    CLEANUP(file_reading_destroy) struct file_reading *file = reading_of("file", &(uint64_t){0}, 1);
+    struct binaries binaries;
+    binaries_init(&binaries);
+    struct location location = {binaries_get(&binaries, file->path, &file->identity),
+                                CODE,
+                                clock_monotonic_ns(),
+                                {.pid = ABSENT_PID}};
+    struct readers readers = {0};
+    /* On a busy machine the deadline can pass before the reading starts, or be noticed late. */
+    while (readers.stuck_count == 0 && !location_is_known(&location))
+        naming_learn(&readers, &(const struct location *){&location}, 1,
+                     clock_monotonic_ns() + NS_PER_MS);
+    ck_assert(naming_should_wait(location.binary, clock_monotonic_ns()));
+    while (readers.stuck_count > 0 && readers_run(&readers, &file, 0) == -EBUSY)
+        clock_sleep(NS_PER_MS);
+    binaries_deinit(&binaries);
+}
+
 static void *wait_for_byte(void *fd)
 {
     char byte;
