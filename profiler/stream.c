@@ -45,6 +45,14 @@ static void lane_count_throttled(struct lane *lane, struct record *record)
     lane->throttled_ns = 0;
 }
 
+/* The kernel counts records of all kinds, and it takes a flood of the others to fill a ring. */
+static void lane_count_lost(const struct lane *lane, struct record *gap)
+{
+    uint64_t length_ns = (uint64_t)MAX(gap->lost.until_ns - gap->time_ns, 0);
+    if (lane->sample_gap_ns)
+        gap->lost.count = MIN(gap->lost.count, length_ns / lane->sample_gap_ns + 1);
+}
+
 static struct record lane_take(struct lane *lane, void *scratch)
 {
     const struct perf_event_header *header = ring_peek(&lane->ring, scratch);
@@ -53,6 +61,8 @@ static struct record lane_take(struct lane *lane, void *scratch)
     struct record record = record_decode(header, &lane->format);
     ring_advance(&lane->ring, header);
     record.time_ns = lane->last_ns = lane->next_ns;
+    if (record.kind == RECORD_GAP)
+        lane_count_lost(lane, &record);
     if (record.kind == RECORD_GAP && lane->is_gap_reported)
         record.kind = RECORD_LOST_SAMPLES;
     else if (record.kind == RECORD_THROTTLE)

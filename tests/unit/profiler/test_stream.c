@@ -85,12 +85,12 @@ TEST(a_gap_comes_before_what_other_cpus_saw_during_it)
 {
     CLEANUP(free) struct rig *rig = rig_create();
     put_sample(rig, 0, 10);
-    put(rig, 0, PERF_RECORD_LOST, (uint64_t[]){0, 42, 0, 90});
+    put(rig, 0, PERF_RECORD_LOST, (uint64_t[]){0, 4, 0, 90});
     put_sample(rig, 1, 50);
     drain(rig, 60);
     ck_assert_uint_eq(rig->seen_count, 3);
     ck_assert_int_eq(rig->seen[1].kind, RECORD_GAP);
-    ck_assert_uint_eq(rig->seen[1].lost.count, 42);
+    ck_assert_uint_eq(rig->seen[1].lost.count, 4);
     ck_assert_int_eq(rig->seen[1].lost.until_ns, 90);
 }
 
@@ -104,11 +104,20 @@ TEST(a_full_ring_is_a_gap_before_the_kernel_says_so)
     ck_assert_uint_eq(rig->seen_count, 402);
     ck_assert_int_eq(rig->seen[400].kind, RECORD_GAP);
 
-    put(rig, 0, PERF_RECORD_LOST, (uint64_t[]){0, 42, 0, 700});
+    put(rig, 0, PERF_RECORD_LOST, (uint64_t[]){0, 4, 0, 700});
     drain(rig, 800);
     ck_assert_uint_eq(rig->seen_count, 1);
     ck_assert_int_eq(rig->seen[0].kind, RECORD_LOST_SAMPLES);
-    ck_assert_uint_eq(rig->seen[0].lost.count, 42);
+    ck_assert_uint_eq(rig->seen[0].lost.count, 4);
+}
+
+TEST(no_more_samples_count_as_lost_than_were_due_in_the_gap)
+{
+    CLEANUP(free) struct rig *rig = rig_create();
+    put_sample(rig, 0, 10);
+    put(rig, 0, PERF_RECORD_LOST, (uint64_t[]){0, 40000, 0, 95});
+    drain(rig, 100);
+    ck_assert_uint_eq(rig->seen[1].lost.count, 9);
 }
 
 TEST(throttling_counts_the_samples_that_were_not_taken)
