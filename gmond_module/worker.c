@@ -1,11 +1,10 @@
 #include "gmond_module/worker.h"
 
 #include <poll.h>
-#include <pthread.h>
-#include <signal.h>
 #include <sys/eventfd.h>
 
 #include "host/clock.h"
+#include "host/thread.h"
 
 #define HELLO_WAIT_NS NS_PER_SEC
 
@@ -57,19 +56,6 @@ static void *run(void *context)
     return NULL;
 }
 
-/* gmond's main loop only notices a signal that interrupts its own wait. */
-static int start_without_signals(struct worker *worker)
-{
-    sigset_t all;
-    sigset_t previous;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &previous);
-    int code = pthread_create(&worker->thread, NULL, run, worker);
-    pthread_sigmask(SIG_SETMASK, &previous, NULL);
-    worker->is_running = code == 0;
-    return -code;
-}
-
 int worker_start(const struct subscription_options *options, struct worker **out, struct error *err)
 {
     CLEANUP(worker_stop) struct worker *worker = calloc(1, sizeof *worker);
@@ -81,9 +67,11 @@ int worker_start(const struct subscription_options *options, struct worker **out
     if (worker->stop_fd < 0)
         return error_errno(err, last_errno(), "cannot make an eventfd");
     wait_for_hello(worker);
-    int status = start_without_signals(worker);
+    /* gmond's main loop only notices a signal that interrupts its own wait. */
+    int status = thread_start_without_signals(&worker->thread, run, worker);
     if (status < 0)
         return error_errno(err, status, "cannot start a thread");
+    worker->is_running = true;
     *out = TAKE(worker);
     return 0;
 }

@@ -1,14 +1,13 @@
 #include "host/resolver.h"
 
 #include <netdb.h>
-#include <pthread.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/eventfd.h>
 
 #include "base/text.h"
+#include "host/thread.h"
 
 struct lookup {
     atomic_int references; /* the owner's and the thread's */
@@ -66,20 +65,14 @@ static void *lookup_run(void *argument)
 
 static int lookup_spawn(struct lookup *lookup)
 {
-    /* The thread inherits the mask, and so leaves every signal to the caller's thread. */
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
     atomic_fetch_add(&lookup->references, 1);
     pthread_t thread;
-    int code = pthread_create(&thread, NULL, lookup_run, lookup);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (code)
+    int status = thread_start_without_signals(&thread, lookup_run, lookup);
+    if (status < 0)
         atomic_fetch_sub(&lookup->references, 1);
     else
         pthread_detach(thread);
-    return -code;
+    return status;
 }
 
 int lookup_start(const char *host, uint16_t port, struct lookup **out, struct error *err)
