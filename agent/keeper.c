@@ -48,9 +48,8 @@ static int module_greet(int channel_fd, const char *config_path, struct config *
     if (status == 0)
         status = setup_create(*config, false, &setup, &problem);
     json_t *greeting = status < 0 ? failure_greeting(&problem)
-                                  : json_pack("{ss sI so}", "socket", (*config)->socket, "interval",
-                                              (json_int_t)((*config)->interval_ns / NS_PER_SEC),
-                                              "catalogue", catalogue_to_json(setup->catalogue));
+                                  : json_pack("{ss so}", "socket", (*config)->socket, "catalogue",
+                                              catalogue_to_json(setup->catalogue));
     CLEANUP(buffer_deinit) struct buffer out = {0};
     if (message_write(greeting, NULL, &out) < 0 ||
         stream_send(channel_fd, out.data, out.size, clock_monotonic_ns() + REMOTE_PATIENCE_NS) < 0)

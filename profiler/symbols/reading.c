@@ -91,9 +91,9 @@ static int stamp_read(int fd, struct file_stamp *out)
 static int read_names(struct file_reading *reading, const struct elf *binary, pid_t tid)
 {
     CLEANUP(elf_close) struct elf debug = ELF_CLOSED;
-    reading->used_debug_file = !elf_section_of_type(binary, SHT_SYMTAB) &&
-                               debug_file_open(binary, reading->path, tid, &debug) == 0;
-    const struct elf *source = reading->used_debug_file ? &debug : binary;
+    bool has_debug_file = !elf_section_of_type(binary, SHT_SYMTAB) &&
+                          debug_file_open(binary, reading->path, tid, &debug) == 0;
+    const struct elf *source = has_debug_file ? &debug : binary;
     int64_t count = functions_read(binary, source, reading->wanted, &reading->symbols);
     if (count < 0)
         return (int)count;

@@ -37,7 +37,6 @@ struct file_reading {
     int status;
     struct file_stamp stamp;
     bool is_still_mapped; /* by the witness */
-    bool used_debug_file;
     uint64_t file_symbol_count;
     struct symbol_table symbols;
 };
