@@ -149,7 +149,7 @@ def test_a_killed_agent_shows_expires_and_comes_back(product, config, start_gmon
     wait_for(lambda: {name for name in gmetad.metrics() if name.startswith("perf_")} == HEALTH,
              "the measurements to expire in gmetad")
     assert gmond.value("perf_agent_rss_bytes") == 0
-    assert gmond.value("perf_agent_age_sec") >= 2
+    gmond.wait_value("perf_agent_age_sec", lambda age: age >= 2)
 
     os.kill(keeper, signal.SIGCONT)
     wait_until_up(gmetad)
