@@ -17,6 +17,11 @@ static inline enum pmu_kind bank_kind(const struct bank *bank)
     return bank->layout.fit.pmu->kind;
 }
 
+static inline bool bank_is_hardware(const struct bank *bank)
+{
+    return bank_kind(bank) == PMU_CORE || bank_kind(bank) == PMU_UNCORE;
+}
+
 void bank_deinit(struct bank *bank);
 
 /* Opens and retires sites to match `usable`. CPUs that are new may have run for `unseen_ns`. */

@@ -121,6 +121,9 @@ int counters_create(const struct plan *plan, const struct counters_options *opti
     events_try(counters);
     if (banks_lay_out(counters, options->sampled) < 0 || results_allocate(counters) < 0)
         return error_no_memory(err);
+    counters->sharing = (struct sharing){.banks = counters->banks,
+                                         .bank_count = counters->bank_count,
+                                         .interval_ns = options->interval_ns};
     counters_foretell(counters);
     if (!options->is_quiet)
         counters_log_losses(counters);
@@ -135,19 +138,17 @@ static void banks_read(struct counters *counters, bool only_hardware)
     bool is_split = false;
     for (size_t i = 0; i < counters->bank_count; i++) {
         struct bank *bank = &counters->banks[i];
-        if (only_hardware && bank_kind(bank) != PMU_CORE && bank_kind(bank) != PMU_UNCORE)
+        if (only_hardware && !bank_is_hardware(bank))
             continue;
-        if (bank_read(bank)) {
+        if (bank_read(bank))
             counters->settling_ticks = SETTLING_TICKS;
-            complaint_raise(&counters->split,
-                            "a group of events on %s never got to run, so it was split; ratios are "
-                            "missing while too few counters are free",
-                            bank->layout.fit.pmu->name);
-        }
         for (size_t site = 0; site < bank->site_count; site++)
             is_split |= site_is_split(bank->sites[site]);
     }
-    if (!is_split)
+    if (is_split)
+        complaint_raise(&counters->split, "a group of events never got to run, so it was split; "
+                                          "ratios are missing while too few counters are free");
+    else
         complaint_clear(&counters->split, "the split groups of events are whole again");
 }
 
@@ -158,6 +159,30 @@ void counters_tick(struct counters *counters)
         counters->settling_ticks--;
         banks_read(counters, true);
     }
+}
+
+int64_t counters_share(struct counters *counters)
+{
+    int64_t delay_ns = sharing_step(&counters->sharing);
+    if (counters->sharing.is_backed_off)
+        complaint_raise(&counters->rival,
+                        "another tool wants the hardware counters; backing off, so "
+                        "values are scaled from short slices until it is done");
+    else
+        complaint_clear(&counters->rival, "the other tool is done; counting all the time again");
+    return delay_ns;
+}
+
+bool counters_are_backed_off(const struct counters *counters)
+{
+    return counters->sharing.is_backed_off;
+}
+
+void counters_pause(struct counters *counters, bool is_paused)
+{
+    for (size_t i = 0; i < counters->bank_count; i++)
+        if (bank_is_hardware(&counters->banks[i]))
+            bank_pause(&counters->banks[i], is_paused);
 }
 
 void counters_close_window(struct counters *counters, struct window *window)

@@ -16,7 +16,11 @@ static bool is_believable(const struct counters *counters, size_t event, struct 
     bool can_judge_rate = value.state == VALUE_EXACT && busy_seconds.number >= LEAST_BUSY_SECONDS;
     if (can_judge_rate && value.number < planned->least_per_busy_sec * busy_seconds.number)
         return false;
-    return counters->family_has_moved[planned->family];
+    /* One that ran all the time has at least seen us work. One that took turns may have been
+     * unlucky. */
+    bool had_its_chance =
+        value.state == VALUE_EXACT || counters->busy_seen_sec[event] >= LEAST_BUSY_SECONDS;
+    return counters->family_has_moved[planned->family] || !had_its_chance;
 }
 
 static void events_evaluate(struct counters *counters, struct value busy_seconds)
@@ -25,6 +29,7 @@ static void events_evaluate(struct counters *counters, struct value busy_seconds
     for (size_t i = 0; i < plan->event_count; i++) {
         bool is_busy_time = plan->events[i].event.part_count == 0;
         counters->values[i] = is_busy_time ? busy_seconds : total_value(&counters->totals[i]);
+        counters->busy_seen_sec[i] += busy_seconds.number * counters->values[i].coverage;
         if (counters->values[i].number > 0 && plan->events[i].family >= 0)
             counters->family_has_moved[plan->events[i].family] = true;
     }

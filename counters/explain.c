@@ -85,13 +85,25 @@ void counters_explain(const struct counters *counters, size_t metric, struct err
         error_format(out, 0, "%s", state_explanation(counters->results[metric].state));
 }
 
+/* Where there is no PMU at all, that is the one thing worth saying about the presets. */
+static bool explain_for_log(const struct counters *counters, size_t metric, struct error *out)
+{
+    const struct planned_metric *planned = &counters->plan->metrics[metric];
+    bool is_absent_preset = planned->absent != NULL;
+    bool is_lost = explain_lasting_loss(counters, metric, out);
+    for (size_t i = 0; i < counters->plan->event_count && is_absent_preset; i++)
+        if (lacks_pmu(counters, i))
+            error_format(out, 0, "%s", no_pmu);
+    return is_lost;
+}
+
 /* Appends the names of the metrics from `first` on that share its cause, and marks them. */
 static void names_with_cause(const struct counters *counters, size_t first,
                              const struct error *cause, bool *is_told, struct buffer *names)
 {
     for (size_t i = first; i < counters->plan->metric_count; i++) {
         struct error own;
-        if (!explain_lasting_loss(counters, i, &own) || strcmp(own.message, cause->message) != 0)
+        if (!explain_for_log(counters, i, &own) || strcmp(own.message, cause->message) != 0)
             continue;
         is_told[i] = true;
         buffer_printf(names, "%s%s", names->size ? ", " : "", counters->plan->metrics[i].name);
@@ -103,7 +115,7 @@ void counters_log_losses(const struct counters *counters)
     bool is_told[CATALOGUE_MAX_METRICS] = {false};
     for (size_t i = 0; i < counters->plan->metric_count; i++) {
         struct error cause;
-        if (is_told[i] || !explain_lasting_loss(counters, i, &cause))
+        if (is_told[i] || !explain_for_log(counters, i, &cause))
             continue;
         CLEANUP(buffer_deinit) struct buffer names = {0};
         names_with_cause(counters, i, &cause, is_told, &names);
@@ -137,6 +149,7 @@ json_t *counters_status(const struct counters *counters)
             split_cpus += site_is_split(bank->sites[site]);
         }
     }
-    return json_pack("{si si si so}", "cpus", cpu_set_count(&counters->usable), "descriptors",
-                     descriptors, "split_cpus", split_cpus, "missing", missing_to_json(counters));
+    return json_pack("{si si si sb so}", "cpus", cpu_set_count(&counters->usable), "descriptors",
+                     descriptors, "split_cpus", split_cpus, "backed_off",
+                     counters->sharing.is_backed_off, "missing", missing_to_json(counters));
 }

@@ -24,6 +24,7 @@ struct site_group {
     enum value_state failure; /* why it is not open */
     int64_t off_since_ns;     /* 0 while it is on */
     int64_t off_ns;           /* since the last read */
+    uint64_t waited_ns;       /* on, but not running, since it last ran */
     struct progress latest;   /* of the last read */
 };
 
@@ -318,7 +319,9 @@ static int groups_judge(struct site *site, struct site_report *report)
         double share = (double)moved->running_ns / (double)moved->enabled_ns;
         site->counters_in_use += size * share;
         report->was_crowded |= share < 0.98;
-        if (share == 0 && moved->enabled_ns >= NEVER_RUNS_NS && size > 1)
+        uint64_t *waited_ns = &site->groups[i].waited_ns;
+        *waited_ns = share > 0 ? 0 : *waited_ns + moved->enabled_ns;
+        if (*waited_ns >= NEVER_RUNS_NS && size > 1)
             stuck_size = stuck_size ? MIN(stuck_size, size) : size;
     }
     return stuck_size;

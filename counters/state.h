@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/log.h"
-#include "counters/bank.h"
 #include "counters/counters.h"
+#include "counters/sharing.h"
 #include "host/busy.h"
 
 struct counters {
@@ -15,17 +15,20 @@ struct counters {
     int64_t ticked_at_ns;
     int settling_ticks; /* left in which groups that never run are looked for */
     struct busy_meter busy;
+    struct sharing sharing;
 
     int open_status[PLAN_MAX_EVENTS]; /* of a trial at the start */
     bool is_shed[PLAN_MAX_EVENTS];
     int64_t descriptor_limit;
     int64_t descriptors_wanted;
     struct complaint split;
+    struct complaint rival;
 
-    struct total *totals;                 /* as for bank_close_window() */
-    bool *family_has_moved;               /* by family */
-    struct value values[PLAN_MAX_EVENTS]; /* of the last window, by event */
-    struct value *results;                /* of the last window, by metric */
+    struct total *totals;                  /* as for bank_close_window() */
+    double busy_seen_sec[PLAN_MAX_EVENTS]; /* the load that each event has had a chance to see */
+    bool *family_has_moved;                /* by family */
+    struct value values[PLAN_MAX_EVENTS];  /* of the last window, by event */
+    struct value *results;                 /* of the last window, by metric */
 };
 
 /* Turns `totals` into `values` and `results`. */

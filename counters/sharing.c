@@ -1,0 +1,150 @@
+#include "counters/sharing.h"
+
+#include "base/hash.h"
+#include "host/clock.h"
+#include "host/rotation.h"
+
+/* The kernel rotates every 1 to 10 ms, and takes a turn or two to notice that there is room. */
+#define SETTLE_NS (22 * NS_PER_MS)
+#define OBSERVE_NS (12 * NS_PER_MS)
+enum {
+    DUTY_PERCENT = 3,
+    CLEAN_PROBES_TO_RETURN = 2, /* a rival's program may be asleep during one */
+    CHECKS_PER_WINDOW = 6,
+    SURVEY_REST_FACTOR = 4000, /* so that reading the timers takes 0.025% of a core */
+};
+
+static bool is_shared(const struct bank *bank)
+{
+    return bank_kind(bank) == PMU_CORE && bank->layout.groupings[GROUPING_MERGED].count > 0;
+}
+
+static void banks_switch(const struct sharing *sharing, size_t running_count)
+{
+    for (size_t i = 0; i < sharing->bank_count; i++)
+        if (is_shared(&sharing->banks[i]))
+            bank_switch(&sharing->banks[i], running_count);
+}
+
+static void banks_read(const struct sharing *sharing)
+{
+    for (size_t i = 0; i < sharing->bank_count; i++)
+        if (is_shared(&sharing->banks[i]))
+            bank_read(&sharing->banks[i]);
+}
+
+/* Our own uncore events have timers too when they outnumber their counters, as on Zen 2. */
+static int own_timers_on(const struct sharing *sharing, int cpu)
+{
+    int count = 0;
+    for (size_t i = 0; i < sharing->bank_count; i++)
+        count += !is_shared(&sharing->banks[i]) && cpu_set_has(&sharing->banks[i].crowded, cpu);
+    return count;
+}
+
+static bool is_rotating(struct sharing *sharing)
+{
+    uint8_t timers[CPU_LIMIT];
+    int64_t started_ns = clock_monotonic_ns();
+    int status = rotation_read(ROTATION_TIMER_LIST, timers);
+    sharing->survey_cost_ns = clock_monotonic_ns() - started_ns;
+    for (size_t i = 0; i < sharing->bank_count && status == 0; i++) {
+        const struct bank *bank = &sharing->banks[i];
+        for (size_t site = 0; site < bank->site_count && is_shared(bank); site++) {
+            int cpu = site_cpu(bank->sites[site]);
+            if (timers[cpu] > 0 && timers[cpu] > own_timers_on(sharing, cpu))
+                return true;
+        }
+    }
+    return false;
+}
+
+/* By the last read of our own groups, or else by the kernel's timers. */
+static bool something_waits(struct sharing *sharing)
+{
+    for (size_t i = 0; i < sharing->bank_count; i++)
+        if (is_shared(&sharing->banks[i]) && cpu_set_count(&sharing->banks[i].crowded) > 0)
+            return true;
+    return is_rotating(sharing);
+}
+
+static int64_t check_period_ns(const struct sharing *sharing)
+{
+    int64_t affordable_ns =
+        MIN(sharing->survey_cost_ns * SURVEY_REST_FACTOR, sharing->interval_ns / 2);
+    return MAX(MAX(sharing->interval_ns / CHECKS_PER_WINDOW, affordable_ns), NS_PER_SEC);
+}
+
+static int64_t slice_period_ns(const struct sharing *sharing)
+{
+    return MIN(sharing->interval_ns / 2, NS_PER_SEC);
+}
+
+static int64_t slice_start(struct sharing *sharing)
+{
+    banks_switch(sharing, SITE_ALL_GROUPS);
+    sharing->phase = SHARING_SLICING;
+    return slice_period_ns(sharing) * DUTY_PERCENT / 100;
+}
+
+static int64_t rest_start(struct sharing *sharing)
+{
+    banks_switch(sharing, sharing->is_backed_off ? 0 : SITE_ALL_GROUPS);
+    sharing->phase = SHARING_RESTING;
+    if (!sharing->is_backed_off)
+        return MAX(sharing->check_due_ns - clock_monotonic_ns(), 0);
+    /* At uneven times, or the slices would keep seeing the same phase of a periodic program. */
+    int64_t period_ns = slice_period_ns(sharing);
+    return period_ns / 2 + (int64_t)(hash_mix(++sharing->dice) % (uint64_t)(period_ns * 9 / 10));
+}
+
+static int64_t rest_end(struct sharing *sharing)
+{
+    int64_t now_ns = clock_monotonic_ns();
+    if (now_ns < sharing->check_due_ns)
+        return sharing->is_backed_off ? slice_start(sharing) : rest_start(sharing);
+    bool should_probe = sharing->is_backed_off || something_waits(sharing);
+    sharing->check_due_ns = now_ns + check_period_ns(sharing);
+    if (!should_probe)
+        return rest_start(sharing);
+    banks_switch(sharing, SITE_FITTING_GROUPS);
+    sharing->phase = SHARING_SETTLING;
+    return SETTLE_NS;
+}
+
+static int64_t probe_end(struct sharing *sharing)
+{
+    banks_read(sharing);
+    bool has_rival = something_waits(sharing);
+    sharing->clean_probes = has_rival ? 0 : MIN(sharing->clean_probes + 1, CLEAN_PROBES_TO_RETURN);
+    if (has_rival || sharing->clean_probes == CLEAN_PROBES_TO_RETURN)
+        sharing->is_backed_off = has_rival;
+    return sharing->is_backed_off ? slice_start(sharing) : rest_start(sharing);
+}
+
+int64_t sharing_step(struct sharing *sharing)
+{
+    bool has_shared = false;
+    bool is_paused = false;
+    for (size_t i = 0; i < sharing->bank_count; i++) {
+        has_shared |= is_shared(&sharing->banks[i]);
+        is_paused |= sharing->banks[i].is_paused;
+    }
+    if (!has_shared)
+        return -1;
+    if (is_paused)
+        return MAX(rest_start(sharing), NS_PER_SEC);
+
+    switch (sharing->phase) {
+    case SHARING_RESTING:
+        return rest_end(sharing);
+    case SHARING_SETTLING:
+        banks_read(sharing);
+        sharing->phase = SHARING_OBSERVING;
+        return OBSERVE_NS;
+    case SHARING_OBSERVING:
+        return probe_end(sharing);
+    default:
+        return rest_start(sharing);
+    }
+}

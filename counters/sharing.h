@@ -1,0 +1,32 @@
+/*
+ * Making way for other users of the cores' counters.
+ *
+ * Now and then we look for a sign that some event has to wait. A sign may be of our own making, so
+ * a probe follows: for a moment only as many of our groups run as are known to fit. If anything
+ * still waits, someone else is there, and until the probes come out clean we count only in short
+ * slices.
+ */
+#pragma once
+
+#include "counters/bank.h"
+
+struct sharing {
+    struct bank *banks; /* all of them; not owned */
+    size_t bank_count;
+    int64_t interval_ns;
+    enum {
+        SHARING_RESTING,
+        SHARING_SETTLING,
+        SHARING_OBSERVING,
+        SHARING_SLICING
+    } phase;
+    bool is_backed_off;
+    int clean_probes;
+    int64_t check_due_ns;
+    int64_t survey_cost_ns;
+    uint64_t dice;
+};
+
+/* Takes the next step. Returns the time until the one after, or -1 if there is no counter to share.
+ */
+int64_t sharing_step(struct sharing *sharing);
