@@ -18,11 +18,12 @@ static void agent_deinit(struct agent *agent)
     control_destroy(agent->control);
     window_release(agent->closing);
     window_release(agent->last);
-    for (size_t i = 0; i < ARRAY_SIZE(agent->signals); i++)
-        if (agent->signals[i])
-            event_free(agent->signals[i]);
-    if (agent->tick)
-        event_free(agent->tick);
+    struct event *events[] = {
+        agent->tick,       agent->courtesy.pauses_due, agent->courtesy.sharing_due,
+        agent->signals[0], agent->signals[1],          agent->signals[2]};
+    for (size_t i = 0; i < ARRAY_SIZE(events); i++)
+        if (events[i])
+            event_free(events[i]);
     if (agent->loop)
         event_base_free(agent->loop);
 }
@@ -103,14 +104,14 @@ static int control_start(struct agent *agent, struct error *err)
     access_add_setting(&agent->trusted, agent->config->root, "trusted_users");
     if (agent->options->gmond_user)
         access_add(&agent->trusted, agent->options->gmond_user);
-    struct control_handler handler = {&agent->trusted, requests_handle, agent};
+    struct control_handler handler = {&agent->trusted, requests_handle, courtesy_on_close, agent};
     return control_create(agent->loop, agent->listener.fd, handler, &agent->control, err);
 }
 
 static int collectors_start(struct agent *agent, struct error *err)
 {
     const struct setup *setup = agent->setup;
-    struct counters_options options = {0};
+    struct counters_options options = {.interval_ns = agent->config->interval_ns};
     process_raise_descriptor_limit(); /* before the profiler inherits it */
     if (setup->profile == PROFILE_UNSUPPORTED)
         log_warning("going on without hot frames: %s", setup->profile_problem.message);
@@ -134,6 +135,8 @@ static int agent_start(struct agent *agent, struct error *err)
         status = statsd_create(agent->loop, &agent->config->statsd, &agent->statsd, err);
     if (status == 0)
         status = collectors_start(agent, err);
+    if (status == 0)
+        status = courtesy_start(agent, err);
     return status < 0 ? status : cycle_start(agent, err);
 }
 

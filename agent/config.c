@@ -24,7 +24,9 @@ static const cfg_opt_t config_schema[] = {
     SETTING("sysfs"),
     SETTING("cpu_model"),
     SETTING("exclude_cpus"),
+    SETTING("share_pmu"),
     SETTING_LIST("pause_users", "{}"),
+    SETTING("max_pause"),
     SETTING_LIST("trusted_users", "{ganglia}"),
     SECTION("counters", plan_schema),
     SECTION("profile", profile_schema),
@@ -60,6 +62,18 @@ static int paths_read(struct config *config, struct error *err)
         return settings_blame(config->root, "sysfs", -EINVAL, err);
     }
     return 0;
+}
+
+static int courtesy_read(struct config *config, struct error *err)
+{
+    const char *text = settings_text(config->root, "max_pause", "24h");
+    if (text_parse_duration(text, &config->max_pause_ns) < 0 || config->max_pause_ns < NS_PER_SEC ||
+        config->max_pause_ns > 20 * 86400 * NS_PER_SEC) {
+        error_format(err, 0, "must be a time from 1s to 20d, such as 90m, not \"%.80s\"", text);
+        return settings_blame(config->root, "max_pause", -EINVAL, err);
+    }
+    config->should_share = true;
+    return settings_bool(config->root, "share_pmu", &config->should_share, err);
 }
 
 static int statsd_read(struct config *config, struct error *err)
@@ -112,6 +126,8 @@ int config_load(const char *path, struct config **out, struct error *err)
         status = interval_read(config, err);
     if (status == 0)
         status = paths_read(config, err);
+    if (status == 0)
+        status = courtesy_read(config, err);
     if (status == 0)
         status = settings_integer(cfg_getsec(config->root, "profile"), "top", 0, 50, &top, err);
     config->top = (int)top;

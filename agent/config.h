@@ -17,6 +17,8 @@ struct config {
     const char *socket;
     const char *state_dir;
     const char *sysfs;
+    bool should_share;
+    int64_t max_pause_ns;
     int top;
     struct statsd_options statsd; /* off if it has no address */
 };

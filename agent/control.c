@@ -45,6 +45,8 @@ static void event_discard(struct event *event)
 
 static void client_destroy(struct client *client)
 {
+    struct control_handler *handler = &client->control->handler;
+    handler->on_close(client, handler->context);
     LIST_REMOVE(client, link);
     event_discard(client->readable);
     event_discard(client->writable);

@@ -19,11 +19,13 @@ struct session {
     bool is_subscriber;
     bool wants_profile;
     bool is_gmond;
+    int64_t unconfirmed_until_ns; /* the end of a pause that it has yet to be told of, or 0 */
 };
 
 struct control_handler {
     const struct access_list *trusted;
     void (*on_request)(struct client *client, const json_t *request, void *context);
+    void (*on_close)(struct client *client, void *context);
     void *context;
 };
 

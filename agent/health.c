@@ -25,7 +25,9 @@ static struct value lost_pct(const struct agent *agent, const struct profiler_re
     if (!result->profile)
         return value_exact(result->trust.state == VALUE_PAUSED ? 0 : 100);
     uint64_t due = profile_total(result->profile).samples + result->lost_samples;
-    return value_exact(100.0 * (double)result->lost_samples / (double)MAX(due, 1));
+    /* The kernel counts lost records, not all of which were samples. */
+    return value_make(result->lost_samples ? VALUE_ESTIMATED : VALUE_EXACT,
+                      100.0 * (double)result->lost_samples / (double)MAX(due, 1), 1);
 }
 
 void health_fill(struct agent *agent, struct window *window, const struct profiler_result *result)

@@ -38,6 +38,7 @@ struct profiler_link {
     enum link_state state;
     enum value_state failure; /* what a window gets while the state is LINK_FAILED */
     bool is_paused;
+    unsigned owed_pauses; /* asked for, and not yet confirmed */
     struct complaint trouble;
     struct complaint limits;
     json_t *facts; /* what the profiler last told of itself, for the status */
@@ -108,6 +109,7 @@ static void child_end(struct profiler_link *link)
     buffer_deinit(&link->input);
     json_object_clear(link->facts);
     link->owed_answers = 0;
+    link->owed_pauses = 0;
 }
 
 static void fail(struct profiler_link *link, enum value_state failure, const char *reason)
@@ -229,8 +231,11 @@ static void on_readable(evutil_socket_t fd, UNUSED short events, void *context)
         if (status < 0)
             break;
         link->has_answered = true;
-        if (strcmp(json_get_text(message.body, "type"), "profile") == 0)
+        const char *type = json_get_text(message.body, "type");
+        if (strcmp(type, "profile") == 0)
             take_profile(link, &message);
+        else if (strcmp(type, "paused") == 0)
+            link->owed_pauses -= link->owed_pauses > 0;
         else
             take_state(link, message.body);
     }
@@ -365,10 +370,17 @@ void profiler_link_pause(struct profiler_link *link, bool is_paused)
     if (link->is_paused == is_paused)
         return;
     link->is_paused = is_paused;
-    if (!is_paused)
+    if (!is_paused) {
         start(link);
-    else if (link->child.pid)
+    } else if (link->child.pid) {
+        link->owed_pauses++;
         request(link, json_pack("{ss}", "request", "pause"));
+    }
+}
+
+bool profiler_link_is_pausing(const struct profiler_link *link)
+{
+    return link->owed_pauses > 0;
 }
 
 struct process_usage profiler_link_usage(struct profiler_link *link)

@@ -40,6 +40,9 @@ void profiler_link_cut(struct profiler_link *link, int64_t end_ns, int64_t patie
 /* While paused there is no sampling event, so it takes no hardware counter. */
 void profiler_link_pause(struct profiler_link *link, bool is_paused);
 
+/* Whether the profiler has yet to say that its events are closed. */
+bool profiler_link_is_pausing(const struct profiler_link *link);
+
 /* CPU time of every profiler process so far, which never falls, and the present one's memory. */
 struct process_usage profiler_link_usage(struct profiler_link *link);
 

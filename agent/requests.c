@@ -165,6 +165,7 @@ static void on_status(struct agent *agent, struct client *client, const json_t *
                   agent->statsd ? statsd_status(agent->statsd)
                                 : state_json("disabled", "the config has no statsd section"));
     json_object_update_new(status, cost_status(agent));
+    json_object_set_new(status, "pauses", courtesy_status(agent));
     client_send(client, status, NULL);
 }
 
@@ -174,10 +175,8 @@ void requests_handle(struct client *client, const json_t *request, void *agent)
         const char *name;
         void (*handle)(struct agent *, struct client *, const json_t *);
     } requests[] = {
-        {"status", on_status},
-        {"window", on_window},
-        {"subscribe", on_subscribe},
-        {"yield", on_yield},
+        {"status", on_status}, {"window", on_window},        {"subscribe", on_subscribe},
+        {"yield", on_yield},   {"pause", courtesy_on_pause}, {"resume", courtesy_on_resume},
     };
     for (size_t i = 0; i < ARRAY_SIZE(requests); i++) {
         if (strcmp(json_get_text(request, "request"), requests[i].name) == 0) {

@@ -4,8 +4,17 @@
 #include "agent/agent.h"
 #include "agent/control.h"
 #include "agent/listener.h"
+#include "agent/pauses.h"
 #include "agent/profiler_link.h"
 #include "counters/counters.h"
+
+struct courtesy {
+    struct access_list pausers;
+    struct pauses pauses;
+    bool is_paused;
+    struct event *pauses_due;
+    struct event *sharing_due;
+};
 
 struct agent {
     const struct setup *setup;
@@ -23,6 +32,7 @@ struct agent {
     struct counters *counters;
     struct profiler_link *profiler; /* NULL if there is no profile */
     struct statsd *statsd;          /* NULL if it is off */
+    struct courtesy courtesy;
 
     /* Times are monotonic unless they say otherwise. */
     int64_t started_ns;
@@ -49,6 +59,13 @@ void agent_stop(struct agent *agent, int result);
 struct process_usage health_usage(const struct agent *agent);
 double health_lifetime_cpu_pct(const struct agent *agent);
 void health_fill(struct agent *agent, struct window *window, const struct profiler_result *result);
+
+/* courtesy.c */
+int courtesy_start(struct agent *agent, struct error *err);
+void courtesy_on_pause(struct agent *agent, struct client *client, const json_t *request);
+void courtesy_on_resume(struct agent *agent, struct client *client, const json_t *request);
+void courtesy_on_close(struct client *client, void *agent);
+json_t *courtesy_status(const struct agent *agent);
 
 /* requests.c */
 void requests_handle(struct client *client, const json_t *request, void *agent);

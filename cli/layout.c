@@ -80,6 +80,8 @@ struct phrase show_duration(double seconds)
         snprintf(out.text, sizeof out.text, "%ld s", whole);
     else if (whole < 7200)
         snprintf(out.text, sizeof out.text, "%ld min", whole / 60);
+    else if (whole < 172800 && whole / 60 % 60 == 0)
+        snprintf(out.text, sizeof out.text, "%ld h", whole / 3600);
     else if (whole < 172800)
         snprintf(out.text, sizeof out.text, "%ld h %ld min", whole / 3600, whole / 60 % 60);
     else

@@ -16,6 +16,7 @@ static const struct verb {
     {"doctor", verb_doctor, "Try what works on this node, with the remedy for what does not"},
     {"events", verb_events, "List the events that can be counted, or encode one"},
     {"metrics", verb_metrics, "List the metrics that a config publishes"},
+    {"pause", verb_pause, "Free the hardware counters for another tool"},
     {"keeper", verb_keeper, NULL},
     {"profiler", verb_profiler, NULL},
 };

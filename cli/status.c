@@ -68,7 +68,18 @@ static void counters_show(const json_t *counters, struct buffer *out)
     if (json_get_number(counters, "split_cpus") > 0)
         row_show(out, "  split", "on %.0f CPUs a group never got to run, so it was split",
                  json_get_number(counters, "split_cpus"));
+    if (json_is_true(json_object_get(counters, "backed_off")))
+        row_show(out, "  shared", "another tool wants the counters, so we count in short slices");
     missing_show(json_object_get(counters, "missing"), out);
+}
+
+static void pauses_show(const json_t *pauses, struct buffer *out)
+{
+    for (size_t i = 0; i < json_array_size(pauses); i++) {
+        const json_t *pause = json_array_get(pauses, i);
+        row_show(out, "  paused", "by uid %.0f, for %s more at most", json_get_number(pause, "uid"),
+                 show_duration(json_get_number(pause, "seconds")).text);
+    }
 }
 
 /* Its state, its reason if it has one, and then whatever else it tells. */
@@ -110,6 +121,7 @@ int verb_status(int argc, char **argv)
     CLEANUP(buffer_deinit) struct buffer text = {0};
     agent_show(answer.body, &text);
     counters_show(json_object_get(answer.body, "counters"), &text);
+    pauses_show(json_object_get(answer.body, "pauses"), &text);
     part_show("Profiler", json_object_get(answer.body, "profiler"), &text);
     part_show("gmond", json_object_get(answer.body, "gmond"), &text);
     part_show("statsd", json_object_get(answer.body, "statsd"), &text);

@@ -20,6 +20,7 @@ int verb_doctor(int argc, char **argv);
 int verb_events(int argc, char **argv);
 int verb_keeper(int argc, char **argv);
 int verb_metrics(int argc, char **argv);
+int verb_pause(int argc, char **argv);
 int verb_profiler(int argc, char **argv);
 int verb_status(int argc, char **argv);
 int verb_top(int argc, char **argv);

@@ -74,16 +74,21 @@ static void sample_until(struct server *server, int64_t end_ns)
     server->visit_due_ns = clock_monotonic_ns() + VISIT_INTERVAL_NS;
 }
 
-static int handle_pause(struct server *server)
+static void sampling_stop(struct server *server)
 {
     sample_until(server, clock_monotonic_ns());
     sampler_destroy(TAKE(server->sampler));
-    return 0;
+}
+
+static int handle_pause(struct server *server)
+{
+    sampling_stop(server);
+    return reply(server, json_pack("{ss}", "type", "paused"), NULL);
 }
 
 static int handle_start(struct server *server, json_t *request)
 {
-    handle_pause(server);
+    sampling_stop(server);
     struct profiler_options options;
     struct error note;
     int status = profiler_options_from_json(json_object_get(request, "options"), &options, &note);

@@ -1,7 +1,6 @@
 """The verbs, as a person or a script uses them."""
 
 import json
-import os
 import re
 import signal
 import subprocess
@@ -9,11 +8,12 @@ import subprocess
 import pytest
 
 from harness.paths import SOURCE, require_program
+from harness.process import perf_descriptors
 from harness.product import run
 from harness.users import AS_NOBODY, perf_is_open_to_all
 from harness.wait import wait_for
 
-VERBS = ["agent", "top", "status", "doctor", "events", "metrics"]
+VERBS = ["agent", "top", "status", "doctor", "events", "metrics", "pause"]
 
 
 @pytest.mark.parametrize("verb", VERBS)
@@ -38,6 +38,12 @@ def test_a_mistyped_verb_gets_a_suggestion(product):
     ('counters { presets = { "system",\n "ipx" } }', ':5: unknown preset "ipx"; did you mean "ipc"'),
     ('counters { event "a<b" { spec = "cs" } }', ':4: event a<b: "a<b" cannot name a metric'),
     ('counters { event IPC { spec = "cs" } }', 'the ipc group already has a metric "ipc"'),
+    ('counters { derived d {\n formula = "page_faults * (2 +" } }',
+     ':5: derived d: at position 19 of "page_faults * (2 +": expected a name, a number or ('),
+    ('counters { derived d { formula = "1 / page_fault" } }',
+     'at position 5 of "1 / page_fault": unknown name "page_fault"; did you mean "page_faults"?'),
+    ('exclude_cpus = "0-8191"', ":4: exclude_cpus: no online CPU is left"),
+    ('exclude_cpus = "2-"', ':4: exclude_cpus: "2-" is not a CPU list'),
     ("counters { event a { } }", ":4: event a: needs spec"),
     ('profile { event = "cpu-clok" }', ':4: event: unknown event "cpu-clok"; did you mean'),
     ("profile { frequency = 9  period = 9 }", "a period or a frequency, not both"),
@@ -101,9 +107,7 @@ def test_top_and_status_show_the_running_agent(product, config, start_agent, loa
 
     status = product.json("status", "-c", config)
     assert (status["pid"], status["profiler"]["state"]) == (agent.pid, "active")
-    perf_fds = [fd for fd in os.listdir(f"/proc/{agent.pid}/fd")
-                if "perf_event" in os.readlink(f"/proc/{agent.pid}/fd/{fd}")]
-    assert status["counters"]["descriptors"] == len(perf_fds) > 0
+    assert status["counters"]["descriptors"] == perf_descriptors(agent.pid) > 0
     assert f"pid {agent.pid}" in product.run("status", "-c", config).stdout
 
 

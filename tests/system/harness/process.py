@@ -37,6 +37,15 @@ def children(pid):
     return found
 
 
+def perf_descriptors(pid):
+    """Counts the perf events that a process has open."""
+    count = 0
+    for link in Path(f"/proc/{pid}/fd").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            count += "perf_event" in os.readlink(link)
+    return count
+
+
 def configured_from(path):
     """Returns the pids of the processes started with `-c FILE`, FILE being path or below it."""
     def matches(arguments):
