@@ -107,9 +107,10 @@ static int statsd_read(struct config *config, struct error *err)
 
 static int file_parse(struct config *config, const char *path, struct error *err)
 {
-    if (!path && access(CONFIG_DEFAULT_PATH, F_OK) < 0 && errno == ENOENT)
-        return settings_parse("(defaults)", &(struct buffer){0}, config_schema, &config->root, err);
+    /* The block for gmond.conf names the default path, and must work without a file there. */
     path = path ? path : CONFIG_DEFAULT_PATH;
+    if (strcmp(path, CONFIG_DEFAULT_PATH) == 0 && access(path, F_OK) < 0 && errno == ENOENT)
+        return settings_parse("(defaults)", &(struct buffer){0}, config_schema, &config->root, err);
     if (!realpath(path, config->path))
         TEXT_COPY(config->path, path);
     return settings_file_read(path, config_schema, &config->root, &config->digest, err);

@@ -7,6 +7,7 @@ import subprocess
 
 import pytest
 
+from harness.network import require_namespace
 from harness.paths import SOURCE, require_program
 from harness.process import perf_descriptors
 from harness.product import run
@@ -60,6 +61,13 @@ def test_a_config_error_names_the_file_line_and_cause(product, config, text, mes
 def test_a_missing_or_huge_config_is_refused(product, config):
     assert "No such file" in product.run("metrics", "-c", f"{config}.absent", status=2).stderr
     assert "over the limit" in product.run("metrics", "-c", "/dev/zero", status=2).stderr
+
+
+def test_the_default_config_need_not_exist_even_when_it_is_named(product):
+    hidden = ["unshare", "--mount", "sh", "-c", 'mount -t tmpfs none /etc && exec "$@"', "sh"]
+    require_namespace()
+    named = run([*hidden, product.binary, "metrics", "-c", "/etc/perfgauge/perfgauge.conf"]).stdout
+    assert named == product.run("metrics", "-c", "/dev/null").stdout
 
 
 def test_the_shipped_config_says_what_the_defaults_are(product):
