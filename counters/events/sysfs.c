@@ -59,8 +59,11 @@ static int part_add(const struct request *request, const struct pmu *pmu, struct
                          pmu->name);
     const struct pmu *first = event->parts ? event->parts[0].pmu : pmu;
     if (first->kind != pmu->kind || (event->parts && strcmp(event->unit, encoded.unit) != 0))
-        return error_set(err, -ENOENT, "the counts of %s and %s cannot be added; name one PMU",
+        return error_set(err, -EBADMSG, "the counts of %s and %s cannot be added; name one PMU",
                          first->name, pmu->name);
+    struct cpu_set cpus;
+    if (node_pmu_cpus(request->node, pmu, &cpus, err) < 0)
+        return -EBADMSG;
     TEXT_COPY(event->unit, encoded.unit);
     event->period = MIN(encoded.period, INT64_MAX);
     return event_add_part(event, pmu, encoded.code, encoded.scale, err);
@@ -75,7 +78,10 @@ static int explain_no_pmu(const struct request *request, struct error *err)
                      suggestion_hint(&nearest).text);
 }
 
-/* A PMU that matches but lacks the event is passed over; it is an error only if all lack it. */
+/*
+ * A PMU that matches but lacks the event is passed over; it is an error only if all lack it. One
+ * that has it but cannot be used loses the whole event, as the others would give too small a sum.
+ */
 static int parts_add(const struct request *request, struct event *event, struct error *err)
 {
     bool has_match = false;
@@ -91,7 +97,7 @@ static int parts_add(const struct request *request, struct event *event, struct 
             if (status < 0 && (status != -ENOENT || !has_match))
                 error_format(err, 0, "%s", own.message);
             if (status < 0 && status != -ENOENT)
-                return status;
+                return status == -EBADMSG ? -ENOENT : status;
             has_match = true;
         }
     }

@@ -41,7 +41,7 @@ int format_apply(const char *format, uint64_t value, struct perf_code *code)
     /* A list of bits is written like a list of CPUs. */
     struct cpu_set bits;
     if (!word || !format[length] || cpu_set_parse(format + length + 1, &bits, NULL) < 0 ||
-        cpu_set_next(&bits, 63) >= 0)
+        cpu_set_count(&bits) == 0 || cpu_set_next(&bits, 63) >= 0)
         return -EINVAL;
     cpu_set_for_each(bit, &bits) {
         *word = (*word & ~(UINT64_C(1) << bit)) | (value & 1) << bit;
@@ -96,7 +96,7 @@ static int field_set(const struct encoder *encoder, const char *name, uint64_t v
         return error_set(encoder->err, -ENOENT, "%s=0x%" PRIx64 " does not fit %s's field (%s)",
                          name, value, encoder->pmu->name, format);
     if (status < 0)
-        return error_set(encoder->err, -ENOENT, "cannot use the format in %s", path.text);
+        return error_set(encoder->err, -EBADMSG, "cannot use the format in %s", path.text);
     return 0;
 }
 
@@ -123,60 +123,80 @@ static int assignment_apply(const struct encoder *encoder, const char *name, con
     return field_set(encoder, name, value, true);
 }
 
-static int terms_apply(const struct encoder *encoder, const char *terms, bool may_have_alias);
-
-static int alias_apply(const struct encoder *encoder, const struct pmu_path *path)
+static bool is_name(const char *text)
 {
-    struct encoded_terms *out = encoder->out;
-    char text[EVENT_MAX_SPEC + 1];
-    if (file_read_line(text, sizeof text, "%s.snapshot", path->text) == 0)
-        return error_set(encoder->err, -ENOENT, "%s is a level, not a count", path->text);
-    if (file_read_line(text, sizeof text, "%s.scale", path->text) != -ENOENT) {
-        char *end;
-        out->scale = strtod(text, &end);
-        if (*end || !isfinite(out->scale) || out->scale <= 0)
-            return error_set(encoder->err, -ENOENT, "cannot use the scale in %s.scale", path->text);
-    }
-    file_read_line(out->unit, sizeof out->unit, "%s.unit", path->text);
-    int status = file_read_line(text, sizeof text, "%s", path->text);
-    if (status < 0)
-        return error_set(encoder->err, -ENOENT, "cannot read %s", path->text);
-    status = terms_apply(encoder, text, false);
-    /* What is wrong in sysfs is no mistake in the config. */
-    return status == -EINVAL && !strchr(text, '?')
-               ? error_wrap(encoder->err, -ENOENT, "%s", path->text)
-               : status;
+    return text[0] && !text[strspn(text, NAME_LETTERS)];
 }
 
-static int term_apply(const struct encoder *encoder, char *term, bool may_have_alias)
+static int field_apply(const struct encoder *encoder, char *term)
 {
     const char *name = text_trim(strsep(&term, "="));
-    if (!name[0] || name[strspn(name, NAME_LETTERS)])
+    if (!is_name(name))
         return error_set(encoder->err, -EINVAL, "\"%s\" is not a term such as event=0x3c", name);
     if (term)
         return assignment_apply(encoder, name, text_trim(term));
     struct pmu_path path;
-    if (may_have_alias && file_find(encoder, "events", name, &path))
-        return alias_apply(encoder, &path);
     if (!file_find(encoder, "format", name, &path) &&
         raw_code_parse(name, &encoder->out->code.config))
         return 0;
     return field_set(encoder, name, 1, false);
 }
 
-static int terms_apply(const struct encoder *encoder, const char *terms, bool may_have_alias)
+typedef int term_apply_fn(const struct encoder *encoder, char *term);
+
+static int terms_apply(const struct encoder *encoder, const char *terms, term_apply_fn *apply)
 {
     char copy[EVENT_MAX_SPEC + 1];
     TEXT_COPY(copy, terms);
     int status = 0;
     for (char *rest = copy; rest && status == 0;)
-        status = term_apply(encoder, strsep(&rest, ","), may_have_alias);
+        status = apply(encoder, text_trim(strsep(&rest, ",")));
     return status;
+}
+
+/* Both files are optional. */
+static bool scale_read(const struct pmu_path *alias, struct encoded_terms *out)
+{
+    int status = file_read_line(out->unit, sizeof out->unit, "%s.unit", alias->text);
+    if (status < 0 && status != -ENOENT)
+        return false;
+    char text[128];
+    status = file_read_line(text, sizeof text, "%s.scale", alias->text);
+    if (status < 0)
+        return status == -ENOENT;
+    char *end;
+    out->scale = strtod(text, &end);
+    return *end == '\0' && isfinite(out->scale) && out->scale > 0;
+}
+
+static int alias_apply(const struct encoder *encoder, const struct pmu_path *path)
+{
+    char text[EVENT_MAX_SPEC + 1];
+    if (file_read_line(text, sizeof text, "%s.snapshot", path->text) == 0)
+        return error_set(encoder->err, -ENOENT, "%s is a level, not a count", path->text);
+    if (!scale_read(path, encoder->out))
+        return error_set(encoder->err, -EBADMSG, "cannot use the scale or unit of %s", path->text);
+    int status = file_read_line(text, sizeof text, "%s", path->text);
+    if (status < 0)
+        return error_set(encoder->err, -EBADMSG, "cannot read %s", path->text);
+    status = terms_apply(encoder, text, field_apply);
+    /* What is wrong in sysfs is no mistake in the config. */
+    return status == -ENOENT || (status == -EINVAL && !strchr(text, '?'))
+               ? error_wrap(encoder->err, -EBADMSG, "%s", path->text)
+               : status;
+}
+
+static int field_or_alias_apply(const struct encoder *encoder, char *term)
+{
+    struct pmu_path path;
+    if (is_name(term) && file_find(encoder, "events", term, &path))
+        return alias_apply(encoder, &path);
+    return field_apply(encoder, term);
 }
 
 int terms_encode(const struct node *node, const struct pmu *pmu, const char *terms,
                  struct encoded_terms *out, struct error *err)
 {
     *out = (struct encoded_terms){.code = {.type = pmu->type}, .scale = 1};
-    return terms_apply(&(struct encoder){node, pmu, terms, out, err}, terms, true);
+    return terms_apply(&(struct encoder){node, pmu, terms, out, err}, terms, field_or_alias_apply);
 }

@@ -10,7 +10,10 @@ struct encoded_terms {
     uint64_t period;
 };
 
-/* -ENOENT if this PMU lacks an alias or a field, or the field is too narrow; -EINVAL for syntax. */
+/*
+ * -ENOENT if this PMU lacks an alias or a field, or the field is too narrow. -EBADMSG if it has
+ * them but its files make no sense. -EINVAL for a mistake in `terms`.
+ */
 int terms_encode(const struct node *node, const struct pmu *pmu, const char *terms,
                  struct encoded_terms *out, struct error *err);
 
