@@ -10,7 +10,7 @@
 #define SITE_PRESETS "/etc/perfgauge/presets"
 
 const cfg_opt_t plan_schema[] = {
-    SETTING_LIST("presets", "{system, ipc}"),
+    SETTING_LIST("presets", "{system, ipc, cache, memory, energy}"),
     SETTING("preset_dir"),
     NAMED_SECTIONS("event", event_schema),
     NAMED_SECTIONS("derived", derived_schema),

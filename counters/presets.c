@@ -27,6 +27,7 @@ static const cfg_opt_t metric_schema[] = {
 static const cfg_opt_t source_schema[] = {
     SETTING("preset"),
     SETTING("cpu"),
+    SETTING("if_repeated"),
     SETTING("absent"),
     SETTING("one_sum"),
     NAMED_SECTIONS("event", event_schema),
@@ -113,7 +114,7 @@ int presets_check_name(const struct presets *presets, const char *preset, struct
                                      : "; `perfgauge metrics --all` shows the presets as groups");
 }
 
-/* Returns 0, -ENOENT if the source is for other nodes, or an error. So does the next. */
+/* Returns 0, -ENOENT if the source is for other nodes, or an error. So do the next two. */
 static int check_cpu(cfg_t *source, const struct node *node, struct error *err)
 {
     regex_t pattern;
@@ -127,6 +128,22 @@ static int check_cpu(cfg_t *source, const struct node *node, struct error *err)
     code = regexec(&pattern, node->cpu_model, 0, NULL, 0);
     regfree(&pattern);
     return code == 0 ? 0 : -ENOENT;
+}
+
+static int check_repeated(cfg_t *source, const struct node *node, struct error *err)
+{
+    const char *spec = settings_text(source, "if_repeated", NULL);
+    if (!spec)
+        return 0;
+    CLEANUP(event_deinit) struct event event = {0};
+    int status = event_resolve(node, spec, &event, err);
+    if (status < 0)
+        return settings_blame(source, "if_repeated", status, err);
+    struct cpu_set cpus;
+    bool is_repeated = event.part_count > 0 &&
+                       node_pmu_cpus(node, event.parts[0].pmu, &cpus, NULL) == 0 &&
+                       cpu_set_count(&cpus) > node->socket_count;
+    return is_repeated ? 0 : -ENOENT;
 }
 
 static int check_events(cfg_t *source, const struct node *node, struct error *err)
@@ -148,6 +165,8 @@ int presets_choose(const struct presets *presets, const char *preset, const stru
     for (size_t i = 0; i < presets->source_count; i++) {
         cfg_t *source = presets->sources[i];
         int status = preset_has(preset, source) ? check_cpu(source, node, err) : -ENOENT;
+        if (status == 0)
+            status = check_repeated(source, node, err);
         if (status == 0)
             status = check_events(source, node, err);
         if (status == 0)

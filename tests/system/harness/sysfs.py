@@ -155,11 +155,11 @@ class Tree:
         formats = {"event": "config:0-7", "chmask": "config:8-11", "edge": "config:18"}
         return self.tiger_lake_imc().boxes("uncore_imc", 2, formats)
 
-    def rapl(self, *domains):
+    def rapl(self, *domains, cpumask=None):
         """Domains are of "cores", "pkg", "ram" and "psys"."""
         codes = {"cores": 1, "pkg": 2, "ram": 3, "psys": 5}
         aliases = {f"energy-{name}": (f"event={codes[name]:#04x}", *RAPL_UNIT) for name in domains}
-        return self.pmu("power", {"event": "config:0-7"}, aliases, cpumask=self.cpumask)
+        return self.pmu("power", {"event": "config:0-7"}, aliases, cpumask=cpumask or self.cpumask)
 
     def amd_core(self):
         return self.pmu("cpu", {**INTEL_CORE, "event": "config:0-7,32-35"}, type=RAW_TYPE)
@@ -194,9 +194,10 @@ class Tree:
         """One mesh for each socket, whose home nodes are "hnf" or "hns"."""
         formats = {"type": "config:0-15", "eventid": "config:16-26", "occupid": "config:27-30",
                    "bynodeid": "config:31", "nodeid": "config:32-47"}
-        node_type = {"hnf": 0x5, "hns": 0x200}[home_node]
-        aliases = {f"{home_node}_mc_retries": f"type={node_type:#x},eventid=0xc",
-                   f"{home_node}_mc_reqs": f"type={node_type:#x},eventid=0xd"}
+        aliases = {"hnf": {"hnf_mc_retries": "type=0x5,eventid=0xc",
+                           "hnf_mc_reqs": "type=0x5,eventid=0xd"},
+                   "hns": {"hns_mc_reqs_local_all": "type=0x200,eventid=0xd,occupid=0x0",
+                           "hns_mc_reqs_local_sn": "type=0x200,eventid=0xd,occupid=0x1"}}[home_node]
         for mesh, cpu in enumerate(self.cpumask.split(",")):
             self.pmu(f"arm_cmn_{mesh}", formats, aliases, cpumask=cpu)
         return self
