@@ -99,6 +99,7 @@ static int explain_unknown(const struct node *node, const char *spec, struct err
         return error_set(err, -ENOENT,
                          "libpfm4 has \"%s\" for other CPUs, but not for this one (%s)", spec,
                          node->cpu_model);
+    oprofile_suggest(&elsewhere);
     if (!nearest.best[0] || (elsewhere.best[0] && elsewhere.distance + 1 < nearest.distance))
         nearest = elsewhere;
     return error_set(err, -EINVAL, "unknown event \"%s\"%s", spec,
@@ -108,8 +109,8 @@ static int explain_unknown(const struct node *node, const char *spec, struct err
 
 int event_resolve(const struct node *node, const char *spec, struct event *out, struct error *err)
 {
-    static __typeof__(generic_resolve) *const spellings[] = {generic_resolve, sysfs_resolve,
-                                                             libpfm_resolve, alias_resolve};
+    static __typeof__(generic_resolve) *const spellings[] = {
+        generic_resolve, sysfs_resolve, oprofile_resolve, libpfm_resolve, alias_resolve};
     *out = (struct event){0};
     char copy[EVENT_MAX_SPEC + 1];
     if (!TEXT_COPY(copy, spec))
@@ -170,4 +171,5 @@ void event_list(const struct node *node, event_visit_fn *visit, void *context)
     generic_list(visit, context);
     sysfs_list(node, visit, context);
     libpfm_list(visit, context);
+    oprofile_list(node, visit, context);
 }

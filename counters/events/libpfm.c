@@ -79,6 +79,63 @@ static void offer_masks(const pfm_pmu_info_t *pmu UNUSED, const pfm_event_info_t
     }
 }
 
+bool libpfm_has_mask(const char *name, const char *mask)
+{
+    struct mask_search search = {name, {.wanted = mask}};
+    tables_walk(true, offer_masks, &search);
+    if (strcasecmp(search.nearest.best, mask) != 0)
+        tables_walk(false, offer_masks, &search);
+    return mask[0] && strcasecmp(search.nearest.best, mask) == 0;
+}
+
+static void entry_fill(const pfm_event_info_t *event, struct libpfm_entry *out)
+{
+    *out = (struct libpfm_entry){.code = event->code};
+    for (int index = 0; index < event->nattrs; index++) {
+        pfm_event_attr_info_t mask = {.size = sizeof mask};
+        if (pfm_get_event_attr_info(event->idx, index, PFM_OS_NONE, &mask) != PFM_SUCCESS ||
+            mask.type != PFM_ATTR_UMASK)
+            continue;
+        out->default_mask |= mask.is_dfl ? mask.code : 0;
+        if (out->mask_count < ARRAY_SIZE(out->masks))
+            out->masks[out->mask_count++] = (struct libpfm_mask){mask.name, mask.code};
+    }
+}
+
+struct entry_search {
+    const char *table; /* NULL for any */
+    const char *name;  /* likewise */
+    struct libpfm_entry *out;
+    bool is_found;
+};
+
+static void entry_match(const pfm_pmu_info_t *pmu, const pfm_event_info_t *event, void *context)
+{
+    struct entry_search *search = context;
+    if (search->is_found || (search->table && strcasecmp(pmu->name, search->table) != 0) ||
+        (search->name && strcasecmp(event->name, search->name) != 0))
+        return;
+    entry_fill(event, search->out);
+    search->is_found = true;
+}
+
+bool libpfm_find(const char *table, const char *name, struct libpfm_entry *out)
+{
+    const char *scope_end = strstr(name, "::");
+    struct entry_search search = {table, scope_end && !table ? scope_end + 2 : name, out, false};
+    tables_walk(true, entry_match, &search);
+    if (table && !search.is_found)
+        tables_walk(false, entry_match, &search);
+    return search.is_found;
+}
+
+bool libpfm_is_in_use(const char *table)
+{
+    struct entry_search search = {table, NULL, &(struct libpfm_entry){0}, false};
+    tables_walk(true, entry_match, &search);
+    return search.is_found;
+}
+
 /* A unit mask that the event has on another CPU is no mistake in a shared config. */
 static int explain_bad_mask(const char *spec, int result, struct error *err)
 {

@@ -49,3 +49,29 @@ void libpfm_list(event_visit_fn *visit, void *context);
 
 /* Offers the names in libpfm4's tables, for this CPU or for all the others. */
 void libpfm_suggest(struct suggestion *suggestion, bool for_this_cpu);
+
+/* An event as one of libpfm4's tables has it. The names are the library's and last for ever. */
+struct libpfm_entry {
+    uint64_t code;
+    uint64_t default_mask;
+    size_t mask_count;
+    struct libpfm_mask {
+        const char *name;
+        uint64_t code;
+    } masks[16]; /* the first ones */
+};
+
+/* Looks in the named table, whatever the CPU; with NULL, in those for this CPU. */
+bool libpfm_find(const char *table, const char *name, struct libpfm_entry *out);
+bool libpfm_is_in_use(const char *table);
+
+/* Whether the event has a unit mask of this name on any CPU. */
+bool libpfm_has_mask(const char *name, const char *mask);
+
+/* OProfile's "NAME:COUNT:UNITMASK:KERNEL:USER", and the names that only OProfile has. */
+int oprofile_resolve(const struct node *node, const char *spec, struct event *event,
+                     struct error *err);
+void oprofile_list(const struct node *node, event_visit_fn *visit, void *context);
+
+/* Offers OProfile's names for every CPU. */
+void oprofile_suggest(struct suggestion *suggestion);
