@@ -89,7 +89,7 @@ void counters_explain(const struct counters *counters, size_t metric, struct err
 static bool explain_for_log(const struct counters *counters, size_t metric, struct error *out)
 {
     const struct planned_metric *planned = &counters->plan->metrics[metric];
-    bool is_absent_preset = planned->absent != NULL;
+    bool is_absent_preset = planned->absent && planned->is_preset;
     bool is_lost = explain_lasting_loss(counters, metric, out);
     for (size_t i = 0; i < counters->plan->event_count && is_absent_preset; i++)
         if (lacks_pmu(counters, i))

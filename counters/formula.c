@@ -89,6 +89,7 @@ static int parse_name(struct parser *parser)
     return status;
 }
 
+// NOLINTBEGIN(misc-no-recursion): MAX_DEPTH bounds it
 static int parse_sum(struct parser *parser);
 static int parse_factor(struct parser *parser);
 
@@ -152,6 +153,7 @@ static int parse_sum(struct parser *parser)
 {
     return parse_chain(parser, parse_product, "+-", FORMULA_ADD);
 }
+// NOLINTEND(misc-no-recursion)
 
 int formula_parse(const char *text, formula_lookup_fn *lookup, void *context, struct formula *out,
                   struct error *err)

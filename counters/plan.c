@@ -7,6 +7,7 @@
 #include "counters/presets.h"
 #include "counters/scope.h"
 
+#define SITE_GROUP "site"
 #define SITE_PRESETS "/etc/perfgauge/presets"
 
 const cfg_opt_t plan_schema[] = {
@@ -43,6 +44,7 @@ static int metric_add(struct planner *planner, const struct metric *metric, stru
         return error_no_memory(planner->err);
     TEXT_COPY(planned->name, metric->name);
     planned->socket = recipe.socket;
+    planned->is_preset = strcmp(metric->group, SITE_GROUP) != 0;
     if (recipe.formula)
         return formula_append(&planned->formula, recipe.formula, planner->err);
     struct formula_step missing = {.op = FORMULA_MISSING};
@@ -110,7 +112,7 @@ static int preset_metric_add(struct planner *planner, cfg_t *section, struct rec
 
 static int preset_add(struct planner *planner, const struct presets *presets, const char *preset)
 {
-    CLEANUP(scope_deinit) struct scope scope = {.plan = planner->plan};
+    CLEANUP(scope_deinit) struct scope scope = {.plan = planner->plan, .shares_events = true};
     cfg_t *source;
     bool is_one_sum = false;
     int status = presets_choose(presets, preset, planner->plan->node, &source, planner->err);
@@ -169,7 +171,7 @@ static int own_metric_add(struct planner *planner, cfg_t *section, const struct 
     const struct binding *binding = scope_find(scope, cfg_title(section));
     struct metric metric = {
         .kind = is_event ? METRIC_COUNT : METRIC_GAUGE,
-        .group = "site",
+        .group = SITE_GROUP,
         .units = binding->unit[0] || !is_event ? binding->unit : "events",
         .description = settings_text(section, is_event ? "spec" : "formula", ""),
     };

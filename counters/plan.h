@@ -29,6 +29,7 @@ struct planned_metric {
     char name[METRIC_MAX_NAME + 1];
     struct formula formula;
     int socket;
+    bool is_preset;
     char *source; /* the preset's source that it comes from, or NULL */
     char *absent; /* why this node cannot have it, or NULL */
 };

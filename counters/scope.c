@@ -89,9 +89,10 @@ static bool events_are_one(const struct planned_event *left, const struct planne
 }
 
 /* Returns the event's index. It is taken from `planned` unless the plan already has it. */
-static int plan_add_event(struct plan *plan, struct planned_event *planned, struct error *err)
+static int event_add(const struct scope *scope, struct planned_event *planned, struct error *err)
 {
-    for (size_t i = 0; i < plan->event_count; i++)
+    struct plan *plan = scope->plan;
+    for (size_t i = 0; i < plan->event_count && scope->shares_events; i++)
         if (events_are_one(&plan->events[i], planned))
             return (int)i;
     if (plan->event_count >= PLAN_MAX_EVENTS)
@@ -114,14 +115,14 @@ static int bind_absent(struct binding *binding, const struct error *why, struct 
     return formula_push(&binding->formula, (struct formula_step){.op = FORMULA_MISSING}, err);
 }
 
-static int bind_planned(struct plan *plan, struct binding *binding, struct planned_event *planned,
-                        cfg_t *section, struct error *err)
+static int bind_planned(const struct scope *scope, struct binding *binding,
+                        struct planned_event *planned, cfg_t *section, struct error *err)
 {
     int status = event_apply_options(planned, section, err);
     if (status < 0)
         return status;
     TEXT_COPY(binding->unit, planned->event.unit);
-    int index = plan_add_event(plan, planned, err);
+    int index = event_add(scope, planned, err);
     if (index < 0)
         return settings_blame(section, NULL, index, err);
     return formula_push(&binding->formula, (struct formula_step){FORMULA_EVENT, index, 0}, err);
@@ -145,7 +146,7 @@ static int event_read(struct scope *scope, cfg_t *section, int family, struct er
         return bind_absent(binding, &why, err);
     if (status < 0)
         return settings_blame(section, "spec", error_set(err, status, "%s", why.message), err);
-    status = bind_planned(scope->plan, binding, &planned, section, err);
+    status = bind_planned(scope, binding, &planned, section, err);
     event_deinit(&planned.event);
     return status;
 }

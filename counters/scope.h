@@ -16,6 +16,7 @@ struct binding {
 /* Starts as {.plan = ...}. */
 struct scope {
     struct plan *plan;
+    bool shares_events; /* as presets do; each event of the config gets a counter of its own */
     struct binding *bindings;
     size_t count;
 };
