@@ -17,7 +17,7 @@ MAX_RING_MB_PER_CPU = 1
 
 def keep_cpus_busy(rig: Rig, seconds: int) -> None:
     """Runs a C loop and the Python interpreter on alternate CPUs."""
-    python = f"import time\nend = time.time() + {seconds}\nwhile time.time() < end: sum(range(9999))"
+    python = f"import time\nend = time.time() + {seconds}\nwhile time.time() < end: sum(range(999))"
     for index in range(len(os.sched_getaffinity(0))):
         rig.start([sys.executable, "-c", python] if index % 2 else [rig.load("spin"), str(seconds)])
 

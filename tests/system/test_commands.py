@@ -36,7 +36,8 @@ def test_a_mistyped_verb_gets_a_suggestion(product):
     ("profile { top = many }", ':4: top must be a whole number from 0 to 50, not "many"'),
     ('counters {\n event a { spec = "page-fualts" } }',
      ':5: event a: unknown event "page-fualts"; did you mean "page-faults"?'),
-    ('counters { presets = { "system",\n "ipx" } }', ':5: unknown preset "ipx"; did you mean "ipc"'),
+    ('counters { presets = { "system",\n "ipx" } }',
+     ':5: unknown preset "ipx"; did you mean "ipc"'),
     ('counters { event "a<b" { spec = "cs" } }', ':4: event a<b: "a<b" cannot name a metric'),
     ('counters { event IPC { spec = "cs" } }', 'the ipc group already has a metric "ipc"'),
     ('counters { derived d {\n formula = "page_faults * (2 +" } }',
@@ -109,7 +110,7 @@ def test_top_and_status_show_the_running_agent(product, config, start_agent, loa
     top = product.json("top", "-c", config, "--limit", 1)
     assert [(row["function"], row["binary"]) for row in top["hot"]] == [("spin_loop", "spin")]
     assert top["metrics"]["hot1_frame"]["value"] == "spin_loop [spin]"
-    assert set(top["metrics"]) == {metric["name"] for metric in product.json("metrics", "-c", config)}
+    assert list(top["metrics"]) == [row["name"] for row in product.json("metrics", "-c", config)]
     assert product.json("top", "-c", config, "--by", "binary")["hot"][0]["binary"] == "spin"
     assert re.search(r"% +\d+  spin +spin_loop\n", product.run("top", "-c", config).stdout)
 
@@ -170,7 +171,7 @@ def test_without_privilege_the_remedy_is_given(product, config, start_agent):
         assert metrics["page_faults"]["state"] == "exact"
     else:
         assert result.returncode == 1 and "perf_event_paranoid" in found["sampling"]["detail"]
-        assert (metrics["page_faults"]["value"], metrics["page_faults"]["state"]) == (None, "denied")
+        assert metrics["page_faults"] == {"value": None, "state": "denied", "coverage": 0}
 
 
 def test_a_second_agent_is_refused_and_a_killed_one_leaves_no_lock(product, config, start_agent):

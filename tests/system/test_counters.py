@@ -1,6 +1,7 @@
 """Counters through the real kernel, with software events standing in for hardware ones."""
 
 import os
+import re
 import signal
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import pytest
 
 from harness.agent import total
 from harness.paths import require_program
+from harness.sysfs import CPU_CLOCK, shim_environment
 
 HAS_PMU = any(Path("/sys/bus/event_source/devices").glob("cpu*")) or any(
     Path("/sys/bus/event_source/devices").glob("*/cpus"))
@@ -31,6 +33,54 @@ def test_planted_work_is_counted_on_every_cpu_and_then_reads_idle(start_agent, c
                 for window in windows} == {("exact", 1.0)}
     assert total(windows, "in_kernel") < 2000
     assert total([agent.window()], "page_faults") < 5000
+
+
+def test_formulas_give_a_value_or_say_why_not(start_agent, config, loads):
+    config.write("""counters {
+        event never { spec = "emulation-faults" }
+        event absent { spec = "no_such_pmu/event=1/" }
+        derived bytes_per_sec { formula = "page_faults * 4096 / seconds"  units = "bytes/sec" }
+        derived megabytes { formula = "bytes_per_sec * seconds / 1e6" }
+        derived by_zero { formula = "page_faults / never" }
+        derived of_absent { formula = "page_faults + 0 * absent" } }""")
+    windows = start_agent().windows_during(lambda: loads.run("faults", 250_000))
+    assert total(windows, "megabytes") == pytest.approx(1024, rel=0.02)
+    metrics = windows[0]["metrics"]
+    assert metrics["bytes_per_sec"]["value"] == pytest.approx(
+        metrics["page_faults"]["value"] * 4096 / windows[0]["seconds"], rel=1e-5)
+    assert [(metrics[name]["value"], metrics[name]["state"])
+            for name in ("never", "by_zero", "of_absent")] == [
+        (0, "exact"), (None, "undefined"), (None, "unsupported")]
+
+
+def test_a_counter_that_barely_moves_on_a_busy_node_is_not_believed(start_agent, config, loads):
+    config.write('counters { presets = { "ipc" } }')
+    loads.start("spin", 60)
+    agent = start_agent(env=shim_environment(loads, {(0, 0): CPU_CLOCK, (0, 1): (1, 3)}))
+    metrics = [agent.window() for _ in range(2)][-1]["metrics"]
+    assert [metrics[name]["state"] for name in ("cycles", "instructions", "ipc")] == [
+        "exact", "not_counting", "not_counting"]
+
+
+def test_an_excluded_cpu_gets_no_open_and_its_work_is_left_out(start_agent, config, workdir, loads):
+    kept, excluded = min(os.sched_getaffinity(0)), max(os.sched_getaffinity(0))
+    if kept == excluded:
+        pytest.skip("this needs two CPUs")
+    (workdir / "sys/devices/system/cpu").mkdir(parents=True)
+    (workdir / "sys/devices/system/cpu/isolated").write_text(f"{excluded}\n")
+    config.write(f'sysfs = "{workdir}/sys"  exclude_cpus = isolated')
+    trace = workdir / "trace"
+    agent = start_agent(wrapper=[require_program("strace"), "-f", "--seccomp-bpf", "-o", trace,
+                                 "-e", "trace=perf_event_open"])
+
+    def plant():
+        loads.run("faults", 300_000, preexec_fn=lambda: os.sched_setaffinity(0, {kept}))
+        loads.run("faults", 100_000, preexec_fn=lambda: os.sched_setaffinity(0, {excluded}))
+
+    assert total(agent.windows_during(plant), "page_faults") == pytest.approx(300_000, rel=0.02)
+    opens = re.findall(r"^(\d+) +perf_event_open\(.*}, -1, (\d+),", trace.read_text(), re.MULTILINE)
+    assert len({pid for pid, _ in opens}) == 2  # the agent and the profiler
+    assert str(excluded) not in {cpu for _, cpu in opens}
 
 
 def test_cpu_seconds_is_busy_time(start_agent, loads):

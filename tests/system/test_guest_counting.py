@@ -16,7 +16,7 @@ BASE = "interval = 4\nprofile { frequency = 0 }\n"
 LOOP_INSTRUCTIONS = 400_000_000  # 12.8 s
 
 TWELVE_EVENTS = BASE + "counters { presets = {}\n" + "".join(
-    f'event e{index} {{ spec = "r{"0" * index}8:u" }}\n' for index in range(12)) + "}"
+    f'event e{index} {{ spec = "INST_RETIRED:u" }}\n' for index in range(12)) + "}"
 DEFAULT_AND_MUTE = BASE + 'counters { event mute { spec = "L1D_CACHE_REFILL" } }'
 
 AGENT = """
@@ -84,7 +84,8 @@ def test_a_rival_that_wants_all_counters_gets_them_within_two_windows(outputs, r
 
 
 def test_values_are_scaled_beside_a_rival_and_exact_after_it(outputs):
-    windows = {window["start"] % 86400: window["metrics"] for window in windows_of(outputs["shared"])}
+    windows = {window["start"] % 86400: window["metrics"]
+               for window in windows_of(outputs["shared"])}
     assert [windows[start]["instructions"]["state"] for start in (4, 16, 28, 40, 52)] == [
         "exact", "scaled", "exact", "scaled", "exact"]
     busy = windows[12]
@@ -128,7 +129,8 @@ def test_a_cpu_that_goes_offline_and_returns_leaves_no_spike():
         sleep_until 33; taskset 2 faults 5000
         sleep_until 41; stop_agent
     """
-    windows = windows_of(run_guest(script, files={"/hotplug.conf": BASE}, smp=2, shift=3)["hotplug"])
+    outputs = run_guest(script, files={"/hotplug.conf": BASE}, smp=2, shift=3)
+    windows = windows_of(outputs["hotplug"])
     # The emulated cycle counter runs at 1 GHz on each online CPU, busy or not.
     cpus = [window["metrics"]["cycles"]["value"] / window["seconds"] / 1e9 for window in windows]
     assert all(0.99 < count < 2.02 for count in cpus), cpus
@@ -136,3 +138,37 @@ def test_a_cpu_that_goes_offline_and_returns_leaves_no_spike():
     assert [round(by_start[start], 1) for start in (4, 12, 20, 32, 36)] == [2, 1, 2, 2, 2]
     assert total(windows[-2:], "page_faults") == pytest.approx(5000, abs=600)
     assert column(windows, "cycles")[-1] == "exact"
+
+
+@pytest.mark.slow
+def test_the_nmi_watchdog_is_planned_for_and_is_no_rival():
+    # This kernel's watchdog uses no counter, so a pinned one stands in, and a file says it is on.
+    script = AGENT + """
+        mkdir /knobs; echo 1 >/knobs/nmi_watchdog; mount --bind /knobs /proc/sys/kernel
+        rival pinned 1 60 >/dev/null &
+        set_clock 0; start_agent default; sleep_until 13; stop_agent
+        set_clock 0; start_agent full; sleep_until 13; stop_agent
+    """
+    full = BASE + 'counters { presets = { "ipc" }\n' + "".join(
+        f'event e{index} {{ spec = "INST_RETIRED" }}\n' for index in range(5)) + "}"
+    outputs = run_guest(script, files={"/default.conf": BASE, "/full.conf": full}, shift=3)
+    assert set(column(windows_of(outputs["default"]), "ipc")) == {"exact"}
+    assert min(column(windows_of(outputs["full"]), "e4", "coverage")) > 0.5
+    assert set(column(windows_of(outputs["full"]), "e4")) == {"scaled"}
+    assert b"backing off" not in outputs["default.log"] + outputs["full.log"]
+
+
+@pytest.mark.slow
+def test_a_cpu_that_libpfm4_does_not_know_gets_cycles_and_what_sysfs_offers():
+    script = AGENT + """
+        perfgauge events --json >events
+        set_clock 0; start_agent unknown
+        sleep_until 5; counted_loop 100000000
+        sleep_until 9; stop_agent
+    """
+    config = BASE + 'counters { event retired { spec = "inst_retired:u" } }'
+    outputs = run_guest(script, files={"/unknown.conf": config}, cpu="max,pauth=off", shift=3)
+    assert not [event for event in json.loads(outputs["events"]) if "arm_" in event["name"]]
+    metrics = windows_of(outputs["unknown"])[1]["metrics"]
+    assert metrics["retired"]["value"] == pytest.approx(100_000_000, rel=0.005)
+    assert metrics["cycles"]["value"] == pytest.approx(4e9, rel=0.005)
