@@ -1,4 +1,5 @@
 /* What the requests on the control socket mean. docs/socket.md is the reference. */
+#include <math.h>
 #include <string.h>
 
 #include "agent/state.h"
@@ -7,7 +8,7 @@
 
 static double seconds_since(int64_t then_ns)
 {
-    return (double)((clock_monotonic_ns() - then_ns) / NS_PER_MS) / 1000;
+    return round((double)(clock_monotonic_ns() - then_ns) / NS_PER_MS) / 1000;
 }
 
 static void hello_send(const struct agent *agent, struct client *client)
@@ -68,7 +69,7 @@ void requests_publish(struct agent *agent)
 
 static double seconds_to_next_window(const struct agent *agent)
 {
-    return (double)(MAX(agent->end_wall_ns - clock_wall_ns(), 0) / NS_PER_MS) / 1000;
+    return round((double)MAX(agent->end_wall_ns - clock_wall_ns(), 0) / NS_PER_MS) / 1000;
 }
 
 static void on_window(struct agent *agent, struct client *client, const json_t *request)

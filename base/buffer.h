@@ -59,6 +59,8 @@ void buffer_consume(struct buffer *buffer, size_t size);
  * Adds one zeroed element to a heap array and yields its address, or NULL. The capacity follows
  * from the count, so the array must have been grown by this macro alone.
  */
+// NOLINTBEGIN(bugprone-sizeof-expression): the elements may be pointers
 #define ARRAY_PUSH(array, count)                                                                   \
     ((__typeof__(array))array_push((void *)&(array), &(count), sizeof *(array)))
+// NOLINTEND(bugprone-sizeof-expression)
 void *array_push(void *array_address, size_t *count, size_t element_size);

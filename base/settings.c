@@ -70,6 +70,7 @@ static void on_syntax_error(cfg_t *section, const char *format, va_list argument
 }
 
 /* cfg_init() makes the plain sections before there is a file name for them to inherit. */
+// NOLINTNEXTLINE(misc-no-recursion): as deep as the schema
 static int name_file(cfg_t *section, const char *path)
 {
     section->filename = strdup(path);

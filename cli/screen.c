@@ -46,23 +46,24 @@ static void terminal_give_back(const struct screen *screen)
         tcsetattr(STDIN_FILENO, TCSANOW, &screen->original);
 }
 
+static double age_seconds(const struct window *window)
+{
+    double now = (double)clock_wall_ns() / NS_PER_SEC;
+    return MAX(now - (double)window->start - window->seconds, 0);
+}
+
 static void banner_show(const struct screen *screen, struct buffer *out)
 {
-    const struct window *window = screen->window;
+    struct phrase interval = show_duration(screen->feed->interval_sec);
     buffer_append_text(out, "perfgauge: ");
     if (screen->feed->remote.fd < 0)
         buffer_append_text(out, "THE AGENT HAS STOPPED; waiting for it");
-    else if (!window)
-        buffer_printf(out, "waiting for the first window, at most %s",
-                      show_duration(screen->feed->interval_sec).text);
+    else if (!screen->window)
+        buffer_printf(out, "waiting for a window, one every %s", interval.text);
     else
-        buffer_printf(
-            out, "ended %s ago, one every %s",
-            show_duration(
-                MAX((double)(clock_wall_ns() / NS_PER_SEC - window->start) - window->seconds, 0))
-                .text,
-            show_duration(screen->feed->interval_sec).text);
-    buffer_append_text(out, ".  Keys: f functions, b binaries, q quit\n");
+        buffer_printf(out, "ended %s ago, one every %s",
+                      show_duration(age_seconds(screen->window)).text, interval.text);
+    buffer_append_text(out, "  (f functions, b binaries, q quit)\n");
     if (screen->feed->are_names_hidden)
         buffer_append_text(out, "Note: " NAMES_HIDDEN_NOTE ".\n");
 }
