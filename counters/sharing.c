@@ -5,7 +5,7 @@
 #include "host/rotation.h"
 
 /* The kernel rotates every 1 to 10 ms, and takes a turn or two to notice that there is room. */
-#define SETTLE_NS (22 * NS_PER_MS)
+#define SETTLE_NS (24 * NS_PER_MS)
 #define OBSERVE_NS (12 * NS_PER_MS)
 enum {
     DUTY_PERCENT = 3,
@@ -59,13 +59,20 @@ static bool is_rotating(struct sharing *sharing)
     return false;
 }
 
-/* By the last read of our own groups, or else by the kernel's timers. */
-static bool something_waits(struct sharing *sharing)
+/* By the last read. */
+static bool own_groups_waited(const struct sharing *sharing)
 {
     for (size_t i = 0; i < sharing->bank_count; i++)
         if (is_shared(&sharing->banks[i]) && cpu_set_count(&sharing->banks[i].crowded) > 0)
             return true;
-    return is_rotating(sharing);
+    return false;
+}
+
+/* Between half and one and a half periods, so as not to keep meeting one phase of a periodic load.
+ */
+static int64_t unevenly(struct sharing *sharing, int64_t period_ns)
+{
+    return period_ns / 2 + (int64_t)(hash_mix(++sharing->dice) % (uint64_t)(period_ns * 9 / 10));
 }
 
 static int64_t check_period_ns(const struct sharing *sharing)
@@ -93,9 +100,7 @@ static int64_t rest_start(struct sharing *sharing)
     sharing->phase = SHARING_RESTING;
     if (!sharing->is_backed_off)
         return MAX(sharing->check_due_ns - clock_monotonic_ns(), 0);
-    /* At uneven times, or the slices would keep seeing the same phase of a periodic program. */
-    int64_t period_ns = slice_period_ns(sharing);
-    return period_ns / 2 + (int64_t)(hash_mix(++sharing->dice) % (uint64_t)(period_ns * 9 / 10));
+    return unevenly(sharing, slice_period_ns(sharing));
 }
 
 static int64_t rest_end(struct sharing *sharing)
@@ -103,8 +108,9 @@ static int64_t rest_end(struct sharing *sharing)
     int64_t now_ns = clock_monotonic_ns();
     if (now_ns < sharing->check_due_ns)
         return sharing->is_backed_off ? slice_start(sharing) : rest_start(sharing);
-    bool should_probe = sharing->is_backed_off || something_waits(sharing);
-    sharing->check_due_ns = now_ns + check_period_ns(sharing);
+    bool should_probe =
+        sharing->is_backed_off || own_groups_waited(sharing) || is_rotating(sharing);
+    sharing->check_due_ns = now_ns + unevenly(sharing, check_period_ns(sharing));
     if (!should_probe)
         return rest_start(sharing);
     banks_switch(sharing, SITE_FITTING_GROUPS);
@@ -112,10 +118,23 @@ static int64_t rest_end(struct sharing *sharing)
     return SETTLE_NS;
 }
 
+/*
+ * If we have taken the rival's own CPU, its timer stops at the next turn. So the timers are looked
+ * at first thing on waking, and twice in a probe.
+ */
+static int64_t settling_end(struct sharing *sharing)
+{
+    sharing->has_seen_rival = is_rotating(sharing);
+    banks_read(sharing);
+    sharing->phase = SHARING_OBSERVING;
+    return OBSERVE_NS;
+}
+
 static int64_t probe_end(struct sharing *sharing)
 {
+    bool has_rival = sharing->has_seen_rival || is_rotating(sharing);
     banks_read(sharing);
-    bool has_rival = something_waits(sharing);
+    has_rival |= own_groups_waited(sharing);
     sharing->clean_probes = has_rival ? 0 : MIN(sharing->clean_probes + 1, CLEAN_PROBES_TO_RETURN);
     if (has_rival || sharing->clean_probes == CLEAN_PROBES_TO_RETURN)
         sharing->is_backed_off = has_rival;
@@ -139,9 +158,7 @@ int64_t sharing_step(struct sharing *sharing)
     case SHARING_RESTING:
         return rest_end(sharing);
     case SHARING_SETTLING:
-        banks_read(sharing);
-        sharing->phase = SHARING_OBSERVING;
-        return OBSERVE_NS;
+        return settling_end(sharing);
     case SHARING_OBSERVING:
         return probe_end(sharing);
     default:

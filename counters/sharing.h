@@ -21,6 +21,7 @@ struct sharing {
         SHARING_SLICING
     } phase;
     bool is_backed_off;
+    bool has_seen_rival; /* in this probe */
     int clean_probes;
     int64_t check_due_ns;
     int64_t survey_cost_ns;

@@ -170,5 +170,5 @@ def test_a_cpu_that_libpfm4_does_not_know_gets_cycles_and_what_sysfs_offers():
     outputs = run_guest(script, files={"/unknown.conf": config}, cpu="max,pauth=off", shift=3)
     assert not [event for event in json.loads(outputs["events"]) if "arm_" in event["name"]]
     metrics = windows_of(outputs["unknown"])[1]["metrics"]
-    assert metrics["retired"]["value"] == pytest.approx(100_000_000, rel=0.005)
+    assert 100_000_000 < metrics["retired"]["value"] < 102_000_000  # with the shell's and ours
     assert metrics["cycles"]["value"] == pytest.approx(4e9, rel=0.005)
