@@ -121,9 +121,7 @@ int counters_create(const struct plan *plan, const struct counters_options *opti
     events_try(counters);
     if (banks_lay_out(counters, options->sampled) < 0 || results_allocate(counters) < 0)
         return error_no_memory(err);
-    counters->sharing = (struct sharing){.banks = counters->banks,
-                                         .bank_count = counters->bank_count,
-                                         .interval_ns = options->interval_ns};
+    sharing_init(&counters->sharing, counters->banks, counters->bank_count, options->interval_ns);
     counters_foretell(counters);
     if (!options->is_quiet)
         counters_log_losses(counters);

@@ -4,9 +4,6 @@
 #include "host/clock.h"
 #include "host/rotation.h"
 
-/* The kernel rotates every 1 to 10 ms, and takes a turn or two to notice that there is room. */
-#define SETTLE_NS (24 * NS_PER_MS)
-#define OBSERVE_NS (12 * NS_PER_MS)
 enum {
     DUTY_PERCENT = 3,
     CLEAN_PROBES_TO_RETURN = 2, /* a rival's program may be asleep during one */
@@ -47,6 +44,7 @@ static bool is_rotating(struct sharing *sharing)
     uint8_t timers[CPU_LIMIT];
     int64_t started_ns = clock_monotonic_ns();
     int status = rotation_read(ROTATION_TIMER_LIST, timers);
+    sharing->sees_timers = status == 0;
     sharing->survey_cost_ns = clock_monotonic_ns() - started_ns;
     for (size_t i = 0; i < sharing->bank_count && status == 0; i++) {
         const struct bank *bank = &sharing->banks[i];
@@ -115,42 +113,59 @@ static int64_t rest_end(struct sharing *sharing)
         return rest_start(sharing);
     banks_switch(sharing, SITE_FITTING_GROUPS);
     sharing->phase = SHARING_SETTLING;
-    return SETTLE_NS;
+    /* The kernel takes one turn to notice that there is room, and another to stop its timer. */
+    return sharing->turn_ns * 5 / 2 + NS_PER_MS;
 }
 
-/*
- * If we have taken the rival's own CPU, its timer stops at the next turn. So the timers are looked
- * at first thing on waking, and twice in a probe.
- */
-static int64_t settling_end(struct sharing *sharing)
+static int64_t probe_end(struct sharing *sharing, bool has_rival)
 {
-    sharing->has_seen_rival = is_rotating(sharing);
-    banks_read(sharing);
-    sharing->phase = SHARING_OBSERVING;
-    return OBSERVE_NS;
-}
-
-static int64_t probe_end(struct sharing *sharing)
-{
-    bool has_rival = sharing->has_seen_rival || is_rotating(sharing);
-    banks_read(sharing);
-    has_rival |= own_groups_waited(sharing);
     sharing->clean_probes = has_rival ? 0 : MIN(sharing->clean_probes + 1, CLEAN_PROBES_TO_RETURN);
     if (has_rival || sharing->clean_probes == CLEAN_PROBES_TO_RETURN)
         sharing->is_backed_off = has_rival;
     return sharing->is_backed_off ? slice_start(sharing) : rest_start(sharing);
 }
 
+/*
+ * If we have taken the rival's own CPU, its timer stops at the next turn. So the timers are looked
+ * at first thing on waking, and once more before we believe that a rival has left.
+ */
+static int64_t settling_end(struct sharing *sharing)
+{
+    bool has_rival = is_rotating(sharing);
+    if (has_rival || (sharing->sees_timers && !sharing->is_backed_off))
+        return probe_end(sharing, has_rival);
+    if (!sharing->sees_timers)
+        banks_read(sharing);
+    sharing->phase = SHARING_OBSERVING;
+    return sharing->turn_ns + NS_PER_MS;
+}
+
+static int64_t observing_end(struct sharing *sharing)
+{
+    if (sharing->sees_timers)
+        return probe_end(sharing, is_rotating(sharing));
+    banks_read(sharing);
+    return probe_end(sharing, own_groups_waited(sharing));
+}
+
+void sharing_init(struct sharing *sharing, struct bank *banks, size_t bank_count,
+                  int64_t interval_ns)
+{
+    *sharing =
+        (struct sharing){.banks = banks, .bank_count = bank_count, .interval_ns = interval_ns};
+    for (const struct bank *bank = banks; bank < banks + bank_count; bank++)
+        if (is_shared(bank))
+            sharing->turn_ns = MAX(sharing->turn_ns, node_pmu_turn_ns(bank->layout.fit.plan->node,
+                                                                      bank->layout.fit.pmu));
+}
+
 int64_t sharing_step(struct sharing *sharing)
 {
-    bool has_shared = false;
-    bool is_paused = false;
-    for (size_t i = 0; i < sharing->bank_count; i++) {
-        has_shared |= is_shared(&sharing->banks[i]);
-        is_paused |= sharing->banks[i].is_paused;
-    }
-    if (!has_shared)
+    if (sharing->turn_ns == 0)
         return -1;
+    bool is_paused = false;
+    for (size_t i = 0; i < sharing->bank_count; i++)
+        is_paused |= sharing->banks[i].is_paused;
     if (is_paused)
         return MAX(rest_start(sharing), NS_PER_SEC);
 
@@ -160,7 +175,7 @@ int64_t sharing_step(struct sharing *sharing)
     case SHARING_SETTLING:
         return settling_end(sharing);
     case SHARING_OBSERVING:
-        return probe_end(sharing);
+        return observing_end(sharing);
     default:
         return rest_start(sharing);
     }

@@ -21,12 +21,16 @@ struct sharing {
         SHARING_SLICING
     } phase;
     bool is_backed_off;
-    bool has_seen_rival; /* in this probe */
     int clean_probes;
     int64_t check_due_ns;
+    int64_t turn_ns; /* between two rotations; 0 if we use no core counter */
+    bool sees_timers;
     int64_t survey_cost_ns;
     uint64_t dice;
 };
+
+void sharing_init(struct sharing *sharing, struct bank *banks, size_t bank_count,
+                  int64_t interval_ns);
 
 /* Takes the next step. Returns the time until the one after, or -1 if there is no counter to share.
  */

@@ -177,6 +177,13 @@ int node_pmu_cpus(const struct node *node, const struct pmu *pmu, struct cpu_set
     return 0;
 }
 
+int64_t node_pmu_turn_ns(const struct node *node, const struct pmu *pmu)
+{
+    int64_t turn_ms = 10; /* one tick of the slowest usual kernel */
+    file_read_integer(&turn_ms, "%s", node_pmu_path(node, pmu, "perf_event_mux_interval_ms").text);
+    return MIN(MAX(turn_ms, 1), 1000) * NS_PER_MS;
+}
+
 bool node_has_watchdog(void)
 {
     int64_t is_on = 0;

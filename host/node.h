@@ -58,5 +58,8 @@ struct pmu_path {
 };
 struct pmu_path node_pmu_path(const struct node *node, const struct pmu *pmu, const char *file);
 
+/* How long events stay on the PMU when they have to take turns. */
+int64_t node_pmu_turn_ns(const struct node *node, const struct pmu *pmu);
+
 /* Whether the NMI watchdog holds a counter on each CPU. */
 bool node_has_watchdog(void);

@@ -15,7 +15,7 @@ SHIFT = 5
 BASE = "interval = 4\nprofile { frequency = 0 }\n"
 LOOP_INSTRUCTIONS = 400_000_000  # 12.8 s
 
-TWELVE_EVENTS = BASE + "counters { presets = {}\n" + "".join(
+TWELVE_EVENTS = BASE + "interval = 20  counters { presets = {}\n" + "".join(
     f'event e{index} {{ spec = "INST_RETIRED:u" }}\n' for index in range(12)) + "}"
 DEFAULT_AND_MUTE = BASE + 'counters { event mute { spec = "L1D_CACHE_REFILL" } }'
 
@@ -44,8 +44,8 @@ def shares_of(output):
 def outputs():
     script = AGENT + f"""
         set_clock 0; start_agent twelve
-        sleep_until 5; counted_loop {LOOP_INSTRUCTIONS}
-        sleep_until 21; stop_agent
+        sleep_until 21; counted_loop {LOOP_INSTRUCTIONS}
+        sleep_until 41; stop_agent
 
         set_clock 0; start_agent shared
         sleep_until 9; rival task 6 11 >task_rival
@@ -74,7 +74,7 @@ def test_twelve_events_on_six_counters_scale_within_one_percent(outputs):
     for index in range(12):
         assert total(windows[1:], f"e{index}") == pytest.approx(LOOP_INSTRUCTIONS, rel=0.01)
         assert set(column(windows, f"e{index}")) == {"scaled"}
-        assert column(windows, f"e{index}", "coverage")[2] == pytest.approx(0.5, abs=0.06)
+        assert column(windows, f"e{index}", "coverage")[1] == pytest.approx(0.5, abs=0.06)
     assert b"backing off" not in outputs["twelve.log"]
 
 

@@ -124,7 +124,7 @@ int rotation_read(const char *path UNUSED, uint8_t timers[CPU_LIMIT])
 {
     for (int cpu = 0; cpu < CPU_LIMIT; cpu++)
         timers[cpu] = cpu < cpu_end && !has_room_for_all(cpu);
-    return 0;
+    return fake.hides_timers ? -ENODATA : 0;
 }
 
 static void time_pass(int64_t duration_ns)

@@ -24,6 +24,7 @@ struct fake_cpu {
 
 struct fake_kernel {
     int counters;
+    bool hides_timers;
     uint64_t silent_config; /* opens and runs, but never counts */
     struct fake_cpu cpus[FAKE_MAX_CPUS];
     int descriptors;

@@ -261,6 +261,20 @@ TEST_LOOP(a_rival_gets_the_counters_and_we_return_when_it_leaves, 2)
     rig_stop(&rig);
 }
 
+TEST(where_the_timers_are_hidden_our_own_waiting_shows_a_rival)
+{
+    struct rig rig;
+    fake.hides_timers = true;
+    fake.cpus[0].pinned = 4;
+    start_on(&rig, 1, IPC_ONLY "event e0 { spec = r10 }", true);
+    rig_window(&rig, 60);
+    ck_assert(counters_are_backed_off(rig.counters));
+    fake.cpus[0].pinned = 0;
+    rig_window(&rig, 60);
+    ck_assert(!counters_are_backed_off(rig.counters));
+    rig_stop(&rig);
+}
+
 TEST(a_tool_that_fits_beside_us_is_no_rival)
 {
     struct rig rig;
