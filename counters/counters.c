@@ -17,6 +17,7 @@ void counters_destroy(struct counters *counters)
     for (size_t i = 0; i < counters->bank_count; i++)
         bank_deinit(&counters->banks[i]);
     free(counters->banks);
+    sharing_deinit(&counters->sharing);
     needs_deinit(&counters->needs);
     busy_meter_deinit(&counters->busy);
     free(counters->totals);

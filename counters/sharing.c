@@ -2,8 +2,8 @@
 
 #include "base/hash.h"
 #include "host/clock.h"
-#include "host/rotation.h"
 
+#define SURVEY_PATIENCE_NS (200 * NS_PER_MS)
 enum {
     DUTY_PERCENT = 3,
     CLEAN_PROBES_TO_RETURN = 2, /* a rival's program may be asleep during one */
@@ -43,7 +43,7 @@ static bool is_rotating(struct sharing *sharing)
 {
     uint8_t timers[CPU_LIMIT];
     int64_t started_ns = clock_monotonic_ns();
-    int status = rotation_read(ROTATION_TIMER_LIST, timers);
+    int status = rotation_read(&sharing->rotation, timers);
     sharing->sees_timers = status == 0;
     sharing->survey_cost_ns = clock_monotonic_ns() - started_ns;
     for (size_t i = 0; i < sharing->bank_count && status == 0; i++) {
@@ -151,12 +151,20 @@ static int64_t observing_end(struct sharing *sharing)
 void sharing_init(struct sharing *sharing, struct bank *banks, size_t bank_count,
                   int64_t interval_ns)
 {
-    *sharing =
-        (struct sharing){.banks = banks, .bank_count = bank_count, .interval_ns = interval_ns};
+    *sharing = (struct sharing){
+        .banks = banks,
+        .bank_count = bank_count,
+        .interval_ns = interval_ns,
+        .rotation = {.path = ROTATION_TIMER_LIST, .patience_ns = SURVEY_PATIENCE_NS}};
     for (const struct bank *bank = banks; bank < banks + bank_count; bank++)
         if (is_shared(bank))
             sharing->turn_ns = MAX(sharing->turn_ns, node_pmu_turn_ns(bank->layout.fit.plan->node,
                                                                       bank->layout.fit.pmu));
+}
+
+void sharing_deinit(struct sharing *sharing)
+{
+    rotation_reader_deinit(&sharing->rotation);
 }
 
 int64_t sharing_step(struct sharing *sharing)

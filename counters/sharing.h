@@ -9,6 +9,7 @@
 #pragma once
 
 #include "counters/bank.h"
+#include "host/rotation.h"
 
 struct sharing {
     struct bank *banks; /* all of them; not owned */
@@ -24,6 +25,7 @@ struct sharing {
     int clean_probes;
     int64_t check_due_ns;
     int64_t turn_ns; /* between two rotations; 0 if we use no core counter */
+    struct rotation_reader rotation;
     bool sees_timers;
     int64_t survey_cost_ns;
     uint64_t dice;
@@ -31,6 +33,7 @@ struct sharing {
 
 void sharing_init(struct sharing *sharing, struct bank *banks, size_t bank_count,
                   int64_t interval_ns);
+void sharing_deinit(struct sharing *sharing);
 
 /* Takes the next step. Returns the time until the one after, or -1 if there is no counter to share.
  */

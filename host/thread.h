@@ -2,6 +2,10 @@
 #pragma once
 
 #include <pthread.h>
+#include <stdint.h>
 
 /* The new thread has every signal blocked, and so leaves them to the others. */
 int thread_start_without_signals(pthread_t *out, void *(*run)(void *), void *context);
+
+/* The CPU time that the calling thread has used. */
+int64_t thread_cpu_ns(void);

@@ -120,7 +120,11 @@ static bool has_room_for_all(int cpu)
     return demand_on(cpu, GROUP_MAX_MEMBERS) + state->pinned + state->task_rival <= fake.counters;
 }
 
-int rotation_read(const char *path UNUSED, uint8_t timers[CPU_LIMIT])
+void rotation_reader_deinit(struct rotation_reader *reader UNUSED)
+{
+}
+
+int rotation_read(struct rotation_reader *reader UNUSED, uint8_t timers[CPU_LIMIT])
 {
     for (int cpu = 0; cpu < CPU_LIMIT; cpu++)
         timers[cpu] = cpu < cpu_end && !has_room_for_all(cpu);
