@@ -182,6 +182,7 @@ void counters_pause(struct counters *counters, bool is_paused)
     for (size_t i = 0; i < counters->bank_count; i++)
         if (bank_is_hardware(&counters->banks[i]))
             bank_pause(&counters->banks[i], is_paused);
+    counters->settling_ticks = SETTLING_TICKS;
 }
 
 void counters_close_window(struct counters *counters, struct window *window)

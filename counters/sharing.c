@@ -23,10 +23,10 @@ static void banks_switch(const struct sharing *sharing, size_t running_count)
             bank_switch(&sharing->banks[i], running_count);
 }
 
-static void banks_read(const struct sharing *sharing)
+static void banks_read(const struct sharing *sharing, enum pmu_kind kind)
 {
     for (size_t i = 0; i < sharing->bank_count; i++)
-        if (is_shared(&sharing->banks[i]))
+        if (bank_kind(&sharing->banks[i]) == kind)
             bank_read(&sharing->banks[i]);
 }
 
@@ -39,14 +39,9 @@ static int own_timers_on(const struct sharing *sharing, int cpu)
     return count;
 }
 
-static bool is_rotating(struct sharing *sharing)
+static bool has_unexplained_timer(const struct sharing *sharing, const uint8_t *timers)
 {
-    uint8_t timers[CPU_LIMIT];
-    int64_t started_ns = clock_monotonic_ns();
-    int status = rotation_read(&sharing->rotation, timers);
-    sharing->sees_timers = status == 0;
-    sharing->survey_cost_ns = clock_monotonic_ns() - started_ns;
-    for (size_t i = 0; i < sharing->bank_count && status == 0; i++) {
+    for (size_t i = 0; i < sharing->bank_count; i++) {
         const struct bank *bank = &sharing->banks[i];
         for (size_t site = 0; site < bank->site_count && is_shared(bank); site++) {
             int cpu = site_cpu(bank->sites[site]);
@@ -55,6 +50,19 @@ static bool is_rotating(struct sharing *sharing)
         }
     }
     return false;
+}
+
+static bool is_rotating(struct sharing *sharing)
+{
+    uint8_t timers[CPU_LIMIT];
+    int64_t started_ns = clock_monotonic_ns();
+    sharing->sees_timers = rotation_read(&sharing->rotation, timers) == 0;
+    sharing->survey_cost_ns = clock_monotonic_ns() - started_ns;
+    if (!sharing->sees_timers || !has_unexplained_timer(sharing, timers))
+        return false;
+    /* Our uncore events may have begun to take turns since they were last read. */
+    banks_read(sharing, PMU_UNCORE);
+    return has_unexplained_timer(sharing, timers);
 }
 
 /* By the last read. */
@@ -135,7 +143,7 @@ static int64_t settling_end(struct sharing *sharing)
     if (has_rival || (sharing->sees_timers && !sharing->is_backed_off))
         return probe_end(sharing, has_rival);
     if (!sharing->sees_timers)
-        banks_read(sharing);
+        banks_read(sharing, PMU_CORE);
     sharing->phase = SHARING_OBSERVING;
     return sharing->turn_ns + NS_PER_MS;
 }
@@ -144,7 +152,7 @@ static int64_t observing_end(struct sharing *sharing)
 {
     if (sharing->sees_timers)
         return probe_end(sharing, is_rotating(sharing));
-    banks_read(sharing);
+    banks_read(sharing, PMU_CORE);
     return probe_end(sharing, own_groups_waited(sharing));
 }
 

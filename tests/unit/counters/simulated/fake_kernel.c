@@ -14,6 +14,7 @@ enum {
 struct fake_group {
     int size; /* 0 if the place is free */
     bool is_hardware;
+    bool is_box;
     bool is_on;
     bool is_dead;
     uint64_t configs[GROUP_MAX_MEMBERS];
@@ -62,6 +63,7 @@ int counter_group_open(struct counter_group *group, const struct perf_code *code
         place++;
     struct fake_group *own = &groups[cpu][place];
     *own = (struct fake_group){.size = size, .is_hardware = codes[0].type != PERF_TYPE_SOFTWARE};
+    own->is_box = codes[0].type == FAKE_BOX_TYPE;
     for (int i = 0; i < size; i++)
         own->configs[i] = codes[i].config & UINT32_MAX;
     *group = (struct counter_group){.size = size, .fds = {cpu * MAX_GROUPS_PER_CPU + place}};
@@ -102,7 +104,16 @@ int counter_group_read(struct counter_group *group, struct group_counts *delta)
 
 static bool wants_counters(const struct fake_group *group)
 {
-    return group->size > 0 && group->is_on && !group->is_dead && group->is_hardware;
+    return group->size > 0 && group->is_on && !group->is_dead && group->is_hardware &&
+           !group->is_box;
+}
+
+static double box_share_on(int cpu)
+{
+    int wanted = 0;
+    for (const struct fake_group *group = groups[cpu]; group < groups[cpu + 1]; group++)
+        wanted += group->is_box ? group->size : 0;
+    return (double)FAKE_BOX_COUNTERS / MAX(wanted, FAKE_BOX_COUNTERS);
 }
 
 /* The counters that our groups want, leaving out those larger than `largest`. */
@@ -127,7 +138,8 @@ void rotation_reader_deinit(struct rotation_reader *reader UNUSED)
 int rotation_read(struct rotation_reader *reader UNUSED, uint8_t timers[CPU_LIMIT])
 {
     for (int cpu = 0; cpu < CPU_LIMIT; cpu++)
-        timers[cpu] = cpu < cpu_end && !has_room_for_all(cpu);
+        timers[cpu] =
+            (uint8_t)(cpu < cpu_end ? !has_room_for_all(cpu) + (box_share_on(cpu) < 1) : 0);
     return fake.hides_timers ? -ENODATA : 0;
 }
 
@@ -142,7 +154,9 @@ static void time_pass(int64_t duration_ns)
             if (group->size == 0 || !group->is_on || group->is_dead)
                 continue;
             group->enabled_ns += (double)duration_ns;
-            if (!group->is_hardware || group->size <= room)
+            if (group->is_box)
+                group->running_ns += (double)duration_ns * box_share_on(cpu);
+            else if (!group->is_hardware || group->size <= room)
                 group->running_ns += (double)duration_ns * (group->is_hardware ? share : 1);
         }
     }

@@ -10,7 +10,9 @@
 #include "counters/counters.h"
 
 enum {
-    FAKE_MAX_CPUS = 512
+    FAKE_MAX_CPUS = 512,
+    FAKE_BOX_TYPE = 20, /* an uncore PMU, with counters of its own */
+    FAKE_BOX_COUNTERS = 4,
 };
 
 struct fake_cpu {

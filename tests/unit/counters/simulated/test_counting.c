@@ -286,6 +286,38 @@ TEST(a_tool_that_fits_beside_us_is_no_rival)
     rig_stop(&rig);
 }
 
+TEST(our_own_uncore_events_taking_turns_are_no_rival_after_a_pause)
+{
+    unit_write_file("sys/bus/event_source/devices/box_0/type", "20");
+    unit_write_file("sys/bus/event_source/devices/box_0/cpumask", "0");
+    CLEANUP(buffer_deinit) struct buffer text = {0};
+    buffer_append_text(&text, IPC_ONLY);
+    for (int i = 0; i < 2 * FAKE_BOX_COUNTERS; i++)
+        buffer_printf(&text, "event ch%d { spec = \"box/config=%d/\" }\n", i, i);
+    struct rig rig;
+    start_on(&rig, 1, buffer_text(&text), true);
+    counters_pause(rig.counters, true);
+    rig_window(&rig, 60);
+    counters_pause(rig.counters, false);
+    rig_window(&rig, 60);
+    assert_value(&rig, "ch0", VALUE_SCALED, MINUTE_US);
+    assert_value(&rig, "cycles", VALUE_EXACT, MINUTE_US);
+    rig_stop(&rig);
+}
+
+TEST(a_group_that_cannot_run_after_a_pause_is_split_at_once)
+{
+    struct rig rig;
+    start_on(&rig, 1, IPC_ONLY, false);
+    counters_pause(rig.counters, true);
+    rig_window(&rig, 60);
+    fake.cpus[0].pinned = 5;
+    counters_pause(rig.counters, false);
+    rig_window(&rig, 60);
+    assert_value(&rig, "cycles", VALUE_SCALED, MINUTE_US);
+    rig_stop(&rig);
+}
+
 TEST(a_pause_closes_the_hardware_events_and_is_never_a_low_count)
 {
     struct rig rig;
