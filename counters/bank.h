@@ -19,7 +19,7 @@ static inline enum pmu_kind bank_kind(const struct bank *bank)
 
 static inline bool bank_is_hardware(const struct bank *bank)
 {
-    return bank_kind(bank) == PMU_CORE || bank_kind(bank) == PMU_UNCORE;
+    return pmu_is_hardware(bank->layout.fit.pmu);
 }
 
 void bank_deinit(struct bank *bank);

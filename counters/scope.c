@@ -75,8 +75,7 @@ static int event_apply_options(struct planned_event *planned, cfg_t *section, st
     if (bytes > 0)
         event_scale_to_bytes(&planned->event, bytes);
     planned->least_per_busy_sec = (double)least;
-    enum pmu_kind kind = planned->event.parts ? planned->event.parts[0].pmu->kind : PMU_SOFTWARE;
-    if (zero_is_normal || (kind != PMU_CORE && kind != PMU_UNCORE))
+    if (zero_is_normal || !planned->event.parts || !pmu_is_hardware(planned->event.parts[0].pmu))
         planned->family = -1;
     return status;
 }

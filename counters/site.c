@@ -7,6 +7,11 @@
 /* Many rotations of the kernel's multiplexing, which takes 1 to 10 ms a turn. */
 #define NEVER_RUNS_NS (400 * NS_PER_MS)
 #define CLOCK_SLACK_NS (2 * NS_PER_MS)
+/*
+ * Under some kernels, AMD's memory counters stick once they are full, which takes days. A tool
+ * that writes the registers may leave any counter stopped. Reopening programs them anew.
+ */
+#define RENEW_AFTER_NS (6 * 3600 * NS_PER_SEC)
 enum {
     MAX_WINDOWS_BEFORE_REJOIN = 64
 };
@@ -40,6 +45,7 @@ struct site {
     enum value_state closed_reason;
     enum grouping_level level;
     size_t running_count;
+    int64_t opened_at_ns;
     int64_t read_at_ns;
     int64_t paused_ns;        /* in this window */
     double counters_in_use;   /* on average, between the last two reads */
@@ -138,7 +144,7 @@ static void groups_open(struct site *site, enum grouping_level level)
         site->level = level++;
     } while (!groups_try_open(site));
     site->state = SITE_OPEN;
-    site->read_at_ns = clock_monotonic_ns();
+    site->opened_at_ns = site->read_at_ns = clock_monotonic_ns();
     for (size_t i = 0; i < grouping_of(site)->count; i++)
         site->groups[i].off_since_ns = site->read_at_ns;
     site_switch(site, site->running_count);
@@ -395,7 +401,8 @@ void site_start_window(struct site *site)
     if (site->state != SITE_OPEN)
         return;
     enum grouping_level level = level_affordable(site);
-    bool should_reopen = level != site->level;
+    bool is_old = site->read_at_ns - site->opened_at_ns >= RENEW_AFTER_NS;
+    bool should_reopen = level != site->level || (is_old && pmu_is_hardware(site->layout->fit.pmu));
     for (size_t i = 0; i < grouping_of(site)->count; i++)
         should_reopen |= site->groups[i].failure && site->groups[i].failure < VALUE_DENIED;
     if (should_reopen) {

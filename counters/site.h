@@ -49,7 +49,7 @@ struct site_report site_read(struct site *site);
 /* Adds the window's shares to `totals`, which is by slot. */
 void site_add_shares(const struct site *site, struct total *totals);
 
-/* Forgets the window, and tries again what failed or was split in it. */
+/* Forgets the window, tries again what failed or was split in it, and renews old groups. */
 void site_start_window(struct site *site);
 
 int site_descriptor_count(const struct site *site);

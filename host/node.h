@@ -25,6 +25,11 @@ struct pmu {
     bool has_cpu_list; /* a core PMU that names its CPUs, as on hybrid and Arm machines */
 };
 
+static inline bool pmu_is_hardware(const struct pmu *pmu)
+{
+    return pmu->kind == PMU_CORE || pmu->kind == PMU_UNCORE;
+}
+
 struct node {
     char sysfs[PATH_MAX / 2];
     char cpu_model[64];     /* "GenuineIntel-6-8F-4", "AuthenticAMD-19-11-1", "arm-41-D0C" */

@@ -22,7 +22,7 @@ struct fake_group {
     double running_ns;
 };
 
-struct fake_kernel fake = {.counters = 6, .silent_config = UINT64_MAX};
+struct fake_kernel fake = {.counters = 6, .silent_config = UINT64_MAX, .ceiling = UINT64_MAX};
 static struct fake_group groups[FAKE_MAX_CPUS + 1][MAX_GROUPS_PER_CPU];
 static int64_t now_ns = NS_PER_SEC;
 static int cpu_end;
@@ -96,6 +96,7 @@ int counter_group_read(struct counter_group *group, struct group_counts *delta)
     for (int i = 0; i < own->size; i++) {
         if (!own->is_hardware || own->configs[i] != fake.silent_config)
             now.counts[i] = now.running_ns / 1000 * (own->configs[i] + 1) * (cpu + 1);
+        now.counts[i] = MIN(now.counts[i], fake.ceiling);
         delta->counts[i] = now.counts[i] - group->last.counts[i];
     }
     group->last = now;
@@ -143,7 +144,7 @@ int rotation_read(struct rotation_reader *reader UNUSED, uint8_t timers[CPU_LIMI
     return fake.hides_timers ? -ENODATA : 0;
 }
 
-static void time_pass(int64_t duration_ns)
+void fake_time_pass(int64_t duration_ns)
 {
     now_ns += duration_ns;
     for (int cpu = 0; cpu < cpu_end; cpu++) {
@@ -225,11 +226,11 @@ void rig_run(struct rig *rig, int seconds)
     for (int second = 0; second < seconds; second++) {
         int64_t tick_ns = now_ns + NS_PER_SEC;
         while (rig->share_due_ns < tick_ns) {
-            time_pass(MAX(rig->share_due_ns - now_ns, 0));
+            fake_time_pass(MAX(rig->share_due_ns - now_ns, 0));
             int64_t delay_ns = counters_share(rig->counters);
             rig->share_due_ns = delay_ns < 0 ? INT64_MAX : now_ns + delay_ns;
         }
-        time_pass(tick_ns - now_ns);
+        fake_time_pass(tick_ns - now_ns);
         counters_tick(rig->counters);
     }
 }

@@ -29,6 +29,7 @@ struct fake_kernel {
     bool hides_timers;
     uint64_t silent_config; /* opens and runs, but never counts */
     struct fake_cpu cpus[FAKE_MAX_CPUS];
+    uint64_t ceiling; /* at which a counter sticks until it is reopened */
     int descriptors;
 };
 
@@ -49,6 +50,9 @@ struct rig {
 void fake_tree_write(int cpu_count);
 void rig_start(struct rig *rig, const char *text, const char *excluded, bool should_share);
 void rig_stop(struct rig *rig);
+
+/* Lets time pass unseen. */
+void fake_time_pass(int64_t duration_ns);
 
 /* Lets time pass, with a tick each second. */
 void rig_run(struct rig *rig, int seconds);

@@ -182,6 +182,21 @@ TEST(an_uncore_event_follows_its_mask_and_never_counts_twice)
     rig_stop(&rig);
 }
 
+TEST(a_counter_that_sticks_when_full_is_renewed_long_before)
+{
+    unit_write_file("sys/bus/event_source/devices/box_0/type", "20");
+    unit_write_file("sys/bus/event_source/devices/box_0/cpumask", "0");
+    fake.ceiling = (uint64_t)(24 * 60 * MINUTE_US);
+    struct rig rig;
+    start_on(&rig, 1, "presets = {} event x { spec = \"box/config=0/\" }", false);
+    for (int hour = 0; hour < 72; hour++) {
+        fake_time_pass(3600 * NS_PER_SEC);
+        rig_window(&rig, 0);
+        assert_value(&rig, "x", VALUE_EXACT, 60 * MINUTE_US);
+    }
+    rig_stop(&rig);
+}
+
 TEST(an_event_that_never_counts_is_told_from_one_that_may_rest)
 {
     fake.silent_config = 0x10;
