@@ -75,7 +75,7 @@ static const char *state_explanation(enum value_state state)
     case VALUE_SHED:
         return "out of file descriptors; raise the limit (LimitNOFILE, ulimit -Hn)";
     default:
-        return "the kernel did not open or read it";
+        return "the kernel did not open or read it, or another tool overwrote its counter";
     }
 }
 

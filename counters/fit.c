@@ -1,5 +1,7 @@
 #include "counters/fit.h"
 
+#include "base/text.h"
+
 struct fit fit_make(const struct plan *plan, const struct pmu *pmu, const struct event *sampled)
 {
     struct fit fit = {.plan = plan, .pmu = pmu, .cpu = -1};
@@ -43,6 +45,20 @@ bool fit_holds(const struct fit *fit, const struct bundle *bundles, size_t count
     for (int i = 0; i < fit->reserved_count; i++)
         codes[size++] = fit->reserved[i];
     return fit->cpu < 0 || counter_group_try(codes, size, fit->cpu) == 0;
+}
+
+bool fit_is_possible(const struct fit *fit, const struct group_counts *moved)
+{
+    /* Energy comes in units of 2^-32 joules, from registers that nothing can write. */
+    if (!pmu_is_hardware(fit->pmu) || text_starts_with(fit->pmu->name, "power"))
+        return true;
+    /* Above 64 flops a cycle on a core, and above a socket's memory traffic in bytes. */
+    double most_per_ns = fit->pmu->kind == PMU_CORE ? 400 : 1000;
+    double most = most_per_ns * ((double)moved->running_ns + NS_PER_SEC);
+    for (int i = 0; i < GROUP_MAX_MEMBERS; i++)
+        if ((double)moved->counts[i] > most)
+            return false;
+    return true;
 }
 
 enum value_state fit_state_of_failure(int status)

@@ -1,6 +1,7 @@
 /*
- * Whether events fit a PMU together. The kernel is asked, by opening them as one group: only it
- * knows about fixed counters, paired counters and events that work on just some of them.
+ * What a PMU can do, above all whether events fit it together. The kernel is asked, by opening them
+ * as one group: only it knows about fixed counters, paired counters and events that work on just
+ * some of them.
  */
 #pragma once
 
@@ -25,6 +26,12 @@ bool fit_holds(const struct fit *fit, const struct bundle *bundles, size_t count
 
 /* Why one event cannot be counted on the PMU, or VALUE_EXACT if it can. */
 enum value_state fit_check_event(const struct fit *fit, int event);
+
+/*
+ * Whether the PMU can have counted so much. When a tool overwrites a register, the kernel takes it
+ * for a wrap, and adds up to 2^48.
+ */
+bool fit_is_possible(const struct fit *fit, const struct group_counts *moved);
 
 /* The state of an event whose open failed with `status`. */
 enum value_state fit_state_of_failure(int status);

@@ -245,6 +245,8 @@ static bool site_collect(struct site *site, bool is_leaving)
     for (size_t i = 0; i < grouping_of(site)->count && site->state == SITE_OPEN; i++) {
         struct site_group *group = &site->groups[i];
         is_alive &= group_read(group, now_ns, elapsed_ns);
+        if (!fit_is_possible(&site->layout->fit, &group->latest.moved))
+            group->latest = (struct progress){.unseen_ns = elapsed_ns, .gap = VALUE_UNAVAILABLE};
         if (is_leaving && group->latest.gap == VALUE_OFFLINE)
             group->latest.unseen_ns = 0; /* an offline CPU does no work */
     }

@@ -99,6 +99,8 @@ int counter_group_read(struct counter_group *group, struct group_counts *delta)
         now.counts[i] = MIN(now.counts[i], fake.ceiling);
         delta->counts[i] = now.counts[i] - group->last.counts[i];
     }
+    delta->counts[0] += fake.cpus[cpu].jump;
+    fake.cpus[cpu].jump = 0;
     group->last = now;
     return 0;
 }

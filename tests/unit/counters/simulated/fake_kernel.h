@@ -20,6 +20,7 @@ struct fake_cpu {
     int pinned;       /* counters that others hold */
     int task_rival;   /* counters that a task wants; it gets only what we leave */
     int refusal;      /* the errno of opening a hardware event, or 0 */
+    uint64_t jump;    /* added to the next read, as when a tool has overwritten the register */
     int64_t rival_ns; /* for how long that task's events ran */
     int calls;        /* opens, reads and switches, each of which would interrupt the CPU */
 };

@@ -197,6 +197,36 @@ TEST(a_counter_that_sticks_when_full_is_renewed_long_before)
     rig_stop(&rig);
 }
 
+TEST(a_counter_that_was_overwritten_is_left_out_and_makes_no_spike)
+{
+    struct rig rig;
+    start_on(&rig, 2, IPC_ONLY, false);
+    rig_window(&rig, 60);
+    fake.cpus[1].jump = UINT64_C(1) << 47;
+    rig_window(&rig, 60);
+    assert_value(&rig, "cycles", VALUE_ESTIMATED, MINUTE_US);
+    assert_value(&rig, "ipc", VALUE_ESTIMATED, 2);
+    fake.cpus[0].jump = fake.cpus[1].jump = UINT64_C(1) << 47;
+    rig_window(&rig, 60);
+    assert_value(&rig, "cycles", VALUE_UNAVAILABLE, 0);
+    rig_window(&rig, 60);
+    assert_value(&rig, "cycles", VALUE_EXACT, 3 * MINUTE_US);
+    rig_stop(&rig);
+}
+
+TEST(energy_may_count_faster_than_any_event)
+{
+    unit_write_file("sys/bus/event_source/devices/power/type", "20");
+    unit_write_file("sys/bus/event_source/devices/power/cpumask", "0");
+    struct rig rig;
+    start_on(&rig, 1, "presets = {} event x { spec = \"power/config=0/\" }", false);
+    rig_window(&rig, 60);
+    fake.cpus[0].jump = UINT64_C(500) * 60 << 32; /* a minute at 500 W */
+    rig_window(&rig, 60);
+    assert_value(&rig, "x", VALUE_EXACT, 500.0 * 60 * 0x1p32);
+    rig_stop(&rig);
+}
+
 TEST(an_event_that_never_counts_is_told_from_one_that_may_rest)
 {
     fake.silent_config = 0x10;
