@@ -94,6 +94,11 @@ static const char *scan_brace(struct scan *scan)
 static const char *scan_token(struct scan *scan)
 {
     const char *next = scan->next;
+    size_t plain_size = strcspn(next, "\"'{}#/*;\xe2\xc2");
+    if (plain_size > 0) {
+        keep(scan, next + plain_size);
+        return NULL;
+    }
     if (*next == '"' || *next == '\'')
         return scan_string(scan);
     if (*next == '{' || *next == '}')

@@ -13,7 +13,8 @@
 #include "host/stream.h"
 #include "model/message.h"
 
-#define ANSWER_WAIT_NS (5 * NS_PER_SEC)
+/* It takes milliseconds, but at boot the program may come from a cold network file system. */
+#define ANSWER_WAIT_NS (20 * NS_PER_SEC)
 #define EXIT_WAIT_NS (500 * NS_PER_MS)
 
 static bool has_program(const char *prefix, char *out, size_t size)

@@ -25,7 +25,7 @@ struct keeper_link {
 /* The program that was installed with the module in the file `module_path`, else a usual one. */
 int keeper_find_program(const char *module_path, char *out, size_t size, struct error *err);
 
-/* Waits up to 5 s for the keeper's answer. Needs keeper_link_close() even if it fails. */
+/* Waits up to 20 s for the keeper's answer. Needs keeper_link_close() even if it fails. */
 int keeper_link_open(struct keeper_link *link, const struct keeper_request *request,
                      struct error *err);
 
