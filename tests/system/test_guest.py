@@ -65,6 +65,17 @@ def test_ipc_is_the_emulators(windows):
 
 
 @pytest.mark.slow
+def test_a_long_loop_is_within_a_thousandth_with_nothing_subtracted():
+    outputs = run_guest("""
+        set_clock 40; start_gmond
+        sleep_until 122; counted_loop 3000000000
+        sleep_until 195; gmond_xml >loop.xml
+    """, config=USER_INSTRUCTIONS, shift=3)
+    metrics = parse_metrics(outputs["loop.xml"])
+    assert metrics["perf_user_instructions"].value == pytest.approx(3e9, rel=0.001)
+
+
+@pytest.mark.slow
 def test_cycle_overflows_name_the_hot_function():
     outputs = run_guest(f"counted_loop {ENDLESS} &\n"
                         "perfgauge agent --print --json --count 3 >windows",
