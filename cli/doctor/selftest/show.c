@@ -6,7 +6,7 @@
 #include "cli/doctor/selftest/result.h"
 #include "cli/layout.h"
 
-#define ROW_FORMAT "%-12s %-*s %-15s %9s %9s %6s  %s"
+#define ROW_FORMAT "%-12s %-*s %9s %9s %6s  %s\n"
 
 enum {
     DETAIL_INDENT = 13
@@ -96,12 +96,11 @@ static void row_show(const struct result *result, int name_width, struct buffer 
     if (isfinite(result->measured / result->expected.best))
         snprintf(ratio, sizeof ratio, "%.3f", result->measured / result->expected.best);
     buffer_printf(out, ROW_FORMAT, outcome_names[result->outcome], name_width, result->name,
-                  result->load, figure_phrase(result->measured).text,
-                  figure_phrase(result->expected.best).text, ratio,
-                  range_phrase(result->expected).text);
+                  figure_phrase(result->measured).text, figure_phrase(result->expected.best).text,
+                  ratio, range_phrase(result->expected).text);
     if (value_is_present(result->value) && result->value.state != VALUE_EXACT)
-        buffer_printf(out, " (%.0f%% counted)", 100 * result->value.coverage);
-    buffer_append_text(out, "\n");
+        buffer_printf(out, "%*s(%.0f%% counted)\n", DETAIL_INDENT, "",
+                      100 * result->value.coverage);
     if (result->outcome == OUTCOME_OK || result->outcome == OUTCOME_SHOWN)
         return;
     buffer_printf(out, "%*s", DETAIL_INDENT, "");
@@ -112,6 +111,7 @@ static void row_show(const struct result *result, int name_width, struct buffer 
 static void unmeasured_show(const struct results *results, struct buffer *out)
 {
     CLEANUP(buffer_deinit) struct buffer line = {0};
+    bool is_first = true;
     for (size_t i = 0; i < results->count; i++) {
         const struct result *result = &results->list[i];
         const struct result *next = i + 1 < results->count ? result + 1 : NULL;
@@ -121,23 +121,38 @@ static void unmeasured_show(const struct results *results, struct buffer *out)
         if (next && !next->load && strcmp(next->detail.message, result->detail.message) == 0)
             continue;
         buffer_printf(&line, ": %s", result->detail.message);
+        buffer_append_text(out, is_first ? "-- not measured\n" : "");
+        is_first = false;
         buffer_printf(out, "%-*s", DETAIL_INDENT, outcome_names[result->outcome]);
         show_wrapped(out, buffer_text(&line), DETAIL_INDENT, show_columns());
         buffer_truncate(&line, 0);
     }
 }
 
-void results_show(const struct results *results, const struct node *node, struct buffer *out)
+/* The load heads its rows, as a column for it would not fit in 80 beside a per-socket name. */
+static void measured_show(const struct results *results, struct buffer *out)
 {
     int name_width = (int)strlen("metric");
     for (size_t i = 0; i < results->count; i++)
         if (results->list[i].load)
             name_width = MAX(name_width, (int)strlen(results->list[i].name));
-    buffer_printf(out, ROW_FORMAT "\n", "verdict", name_width, "metric", "load", "measured",
-                  "expected", "ratio", "passes");
-    for (size_t i = 0; i < results->count; i++)
-        if (results->list[i].load)
-            row_show(&results->list[i], name_width, out);
+    buffer_printf(out, ROW_FORMAT, "verdict", name_width, "metric", "measured", "expected", "ratio",
+                  "passes");
+    const struct result *last = NULL;
+    for (size_t i = 0; i < results->count; i++) {
+        const struct result *result = &results->list[i];
+        if (!result->load)
+            continue;
+        if (!last || last->cpu != result->cpu || strcmp(last->load, result->load) != 0)
+            buffer_printf(out, "-- %s, on CPU %d\n", result->load, result->cpu);
+        row_show(result, name_width, out);
+        last = result;
+    }
+}
+
+void results_show(const struct results *results, const struct node *node, struct buffer *out)
+{
+    measured_show(results, out);
     unmeasured_show(results, out);
     buffer_printf(out, "\n%s: %d ok", node->cpu_model, outcome_count(results, OUTCOME_OK));
     for (int outcome = OUTCOME_WRONG; outcome < OUTCOME_COUNT; outcome++) {
