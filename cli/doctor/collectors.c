@@ -66,15 +66,22 @@ static struct finding metric_examine(const struct setup *setup, const struct cou
     struct finding finding = {catalogue->metrics[catalogue_find(catalogue, planned->name)].group,
                               verdict_of(value.state),
                               {""}};
-    if (finding.verdict != VERDICT_OK)
+    if (finding.verdict != VERDICT_OK) {
         counters_explain(counters, index, &finding.detail);
-    else
-        error_format(&finding.detail, 0, "counted%s%s%s", planned->source ? ", from " : "",
-                     planned->source ? planned->source : "",
-                     value.state == VALUE_SCALED || value.state == VALUE_ESTIMATED
-                         ? "; only in part, as the events outnumber the free counters or some CPU "
-                           "lacks them"
-                         : "");
+        return finding;
+    }
+    const char *caveat = "";
+    bool is_partial = value.state == VALUE_SCALED || value.state == VALUE_ESTIMATED;
+    /* The trial is too short for the counters to flag a dead event that had to take turns. */
+    if (is_partial && value.number == 0) {
+        finding.verdict = VERDICT_WARN;
+        caveat = "; but only in part, and it read 0, so it may not work; try again with the "
+                 "counters free, as under `perfgauge pause -- perfgauge doctor`";
+    } else if (is_partial) {
+        caveat = "; only in part, as the events outnumber the free counters or some CPU lacks them";
+    }
+    error_format(&finding.detail, 0, "counted%s%s%s", planned->source ? ", from " : "",
+                 planned->source ? planned->source : "", caveat);
     return finding;
 }
 
