@@ -1,22 +1,50 @@
 /* Checks of where the windows go: the socket, gmond and statsd. */
 #include <string.h>
+#include <sys/stat.h>
 
 #include "agent/listener.h"
 #include "agent/remote.h"
 #include "cli/doctor/checks.h"
+#include "host/clock.h"
 #include "host/file.h"
 #include "host/process.h"
 
 #define GMOND_UNIT "/lib/systemd/system/ganglia-monitor.service"
 #define DROP_IN "systemd/ganglia-monitor.service.d/perfgauge.conf"
 
+/* The other checks try the config as it is now, which the agent may never have read. */
+static void check_running_agent(const struct config *config, const json_t *status, json_t *report)
+{
+    double pid = json_get_number(status, "pid");
+    const char *its_path = json_get_text(status, "config");
+    int64_t started_ns =
+        clock_wall_ns() - (int64_t)(json_get_number(status, "uptime_sec") * NS_PER_SEC);
+    struct stat info;
+    if (strcmp(its_path, config->path) != 0)
+        report_add(report, "agent", VERDICT_WARN,
+                   "running as pid %.0f, but on %s; to apply this config, restart it or gmond", pid,
+                   its_path[0] ? its_path : "the defaults");
+    else if (stat(its_path, &info) == 0 &&
+             info.st_mtim.tv_sec * NS_PER_SEC + info.st_mtim.tv_nsec > started_ns)
+        /* No warning: gmond keeps its agent over a restart if the text is the same. */
+        report_add(report, "agent", VERDICT_OK,
+                   "running as pid %.0f; %s was written after it started, so if the text changed, "
+                   "restart it or gmond",
+                   pid, its_path);
+    else
+        report_add(report, "agent", VERDICT_OK, "running as pid %.0f on %s", pid, config->socket);
+}
+
 static void check_agent(const struct config *config, struct message *status, json_t *report)
 {
     struct error err;
+    struct stat info;
     int result = remote_ask(config->socket, json_pack("{ss}", "request", "status"), status, &err);
     if (result == 0)
-        report_add(report, "agent", VERDICT_OK, "running as pid %.0f on %s",
-                   json_get_number(status->body, "pid"), config->socket);
+        check_running_agent(config, status->body, report);
+    else if (lstat(config->socket, &info) == 0 && !S_ISSOCK(info.st_mode))
+        report_add(report, "agent", VERDICT_FAIL,
+                   "%s exists and is not a socket; set `socket` elsewhere", config->socket);
     else if (result != -ECONNREFUSED)
         report_add(report, "agent", VERDICT_FAIL, "%s; restart it", err.message);
     else if (listener_could_open(config->socket, &err) < 0)
