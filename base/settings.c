@@ -42,18 +42,32 @@ static bool schema_has(const cfg_opt_t *schema, const char *key)
     return false;
 }
 
-static void describe_unknown_key(const cfg_t *section, const char *key, struct error *err)
+/* The places of the schema that do have the key. */
+static void homes_list(const char *key, struct buffer *out)
 {
-    struct suggestion nearest = {.wanted = key};
-    for (const cfg_opt_t *option = section->opts; option->name; option++)
-        suggestion_offer(&nearest, option->name);
-    struct hint hint = suggestion_hint(&nearest);
     if (schema_has(current_parse->schema, key))
-        snprintf(hint.text, sizeof hint.text, "; it belongs at the top level");
+        buffer_append_text(out, "; it belongs at the top level");
     for (const cfg_opt_t *option = current_parse->schema; option->name; option++)
         if (schema_has(option->subopts, key))
-            snprintf(hint.text, sizeof hint.text, "; it belongs in %s { }", option->name);
-    error_format(err, 0, "unknown key \"%.80s\"%s", key, hint.text);
+            buffer_printf(out, "%s in %s { }", out->size ? " or" : "; it belongs", option->name);
+}
+
+static void describe_unknown_key(const cfg_t *section, const char *key, struct error *err)
+{
+    CLEANUP(buffer_deinit) struct buffer advice = {0};
+    CLEANUP(buffer_deinit) struct buffer keys = {0};
+    struct suggestion nearest = {.wanted = key};
+    for (const cfg_opt_t *option = section->opts; option->name; option++) {
+        suggestion_offer(&nearest, option->name);
+        buffer_printf(&keys, "%s%s", keys.size ? ", " : "; the keys here are ", option->name);
+    }
+    homes_list(key, &advice);
+    if (advice.size == 0)
+        buffer_append_text(&advice, suggestion_hint(&nearest).text);
+    if (strcasecmp(key, "modules") == 0)
+        buffer_append_text(&advice, "; that block goes in gmond's config, not in ours");
+    error_format(err, 0, "unknown key \"%.80s\"%s", key,
+                 buffer_text(advice.size ? &advice : &keys));
 }
 
 PRINTF_LIKE(2, 0)
@@ -66,6 +80,9 @@ static void on_syntax_error(cfg_t *section, const char *format, va_list argument
         describe_unknown_key(section, va_arg(arguments, const char *), problem);
     else
         vsnprintf(problem->message, sizeof problem->message, format, arguments);
+    if (text_starts_with(format, "unexpected token"))
+        error_format(problem, 0, "%s; a value with = , + or brackets in it needs quotes",
+                     problem->message);
     error_prepend(problem, "%s:%d", current_parse->path, section->line);
 }
 

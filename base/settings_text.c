@@ -6,6 +6,10 @@
 #include "base/cleanup.h"
 #include "base/text.h"
 
+#define UNSET_VARIABLE                                                                             \
+    "this ${VARIABLE} is not in the environment; give it a default, as in ${NAME:-text}, or use "  \
+    "%h for the host name in a statsd prefix"
+
 static int utf16_convert(const struct buffer *content, struct buffer *out)
 {
     size_t in_left = content->size;
@@ -69,6 +73,20 @@ static void keep(struct scan *scan, const char *end)
     scan->next = end;
 }
 
+/* libconfuse would put nothing in its place, and "perf.${HOSTNAME}" would merge all hosts. */
+static bool has_unset_variable(const char *text, const char *end)
+{
+    for (const char *at = text; (at = memmem(at, (size_t)(end - at), "${", 2)); at += 2) {
+        char name[128] = "";
+        size_t length = strcspn(at + 2, "}:\n");
+        memcpy(name, at + 2, MIN(length, sizeof name - 1));
+        bool is_escaped = at > text && at[-1] == '\\';
+        if (!is_escaped && at[2 + length] == '}' && !getenv(name))
+            return true;
+    }
+    return false;
+}
+
 /* Returns what is wrong at `scan->next`, or NULL; so do the next two. */
 static const char *scan_string(struct scan *scan)
 {
@@ -77,6 +95,8 @@ static const char *scan_string(struct scan *scan)
         end += end[0] == '\\' && end[1] ? 2 : 1;
     if (*end != *scan->next)
         return "a quote is not closed on this line";
+    if (*end == '"' && has_unset_variable(scan->next, end))
+        return UNSET_VARIABLE;
     keep(scan, end + 1);
     return NULL;
 }
@@ -94,13 +114,15 @@ static const char *scan_brace(struct scan *scan)
 static const char *scan_token(struct scan *scan)
 {
     const char *next = scan->next;
-    size_t plain_size = strcspn(next, "\"'{}#/*;\xe2\xc2");
+    size_t plain_size = strcspn(next, "\"'{}#/*;$\xe2\xc2");
     if (plain_size > 0) {
         keep(scan, next + plain_size);
         return NULL;
     }
     if (*next == '"' || *next == '\'')
         return scan_string(scan);
+    if (text_starts_with(next, "${") && has_unset_variable(next, next + 2))
+        return UNSET_VARIABLE;
     if (*next == '{' || *next == '}')
         return scan_brace(scan);
     if (text_starts_with(next, "\xe2\x80") && next[2] && strchr("\x98\x99\x9c\x9d", next[2]))

@@ -168,7 +168,7 @@ void suggestion_offer(struct suggestion *suggestion, const char *candidate)
 {
     size_t length = strlen(suggestion->wanted);
     size_t distance = edit_distance(suggestion->wanted, candidate);
-    bool is_abbreviation = length >= 4 && strncasecmp(candidate, suggestion->wanted, length) == 0;
+    bool is_abbreviation = length >= 3 && strncasecmp(candidate, suggestion->wanted, length) == 0;
     if (distance > 1 + length / 3 && !is_abbreviation)
         return;
     if (suggestion->best[0] == '\0' || distance < suggestion->distance) {

@@ -38,6 +38,18 @@ TEST_LOOP(files_as_people_save_them_mean_the_same, ARRAY_SIZE(same_meaning))
     ck_assert_ptr_null(settings_item(box, "names", 4));
 }
 
+TEST(variables_are_expanded_if_they_are_set_or_have_a_default)
+{
+    const char *text =
+        "interval = \"${SET_HERE}${UNSET_HERE:-0}\" box { frequency = '${UNSET_HERE}' }";
+    setenv("SET_HERE", "6", 1);
+    CLEANUP(cfg_free) cfg_t *root = NULL;
+    struct error err;
+    assert_ok(parse_bytes(text, strlen(text), &root, &err), &err);
+    ck_assert_str_eq(settings_text(root, "interval", ""), "60");
+    ck_assert_str_eq(settings_text(cfg_getsec(root, "box"), "frequency", ""), "${UNSET_HERE}");
+}
+
 TEST(utf16_is_read)
 {
     static const char text[] = "\xff\xfei\0n\0t\0e\0r\0v\0a\0l\0=\0007\0";
@@ -59,6 +71,10 @@ static const char *const mistakes[][2] = {
     {"interval = \xe2\x80\x9c"
      "5\xe2\x80\x9d",
      "f:1: typographic quotes"},
+    {"\ninterval = \"${UNSET_HERE}\"", "f:2: this ${VARIABLE} is not in the environment"},
+    {"interval = ${UNSET_HERE}", "f:1: this ${VARIABLE} is not in the environment"},
+    {"box { colour = red }", "the keys here are frequency, names, item"},
+    {"interval = 1,3", "needs quotes"},
     {"interval 5", "f:1: missing equal sign"},
     {"box { item a {}\n item A {} }", "f:2: found duplicate title"},
 };
