@@ -16,11 +16,11 @@ static bool is_believable(const struct counters *counters, size_t event, struct 
     bool can_judge_rate = value.state == VALUE_EXACT && busy_seconds.number >= LEAST_BUSY_SECONDS;
     if (can_judge_rate && value.number < planned->least_per_busy_sec * busy_seconds.number)
         return false;
-    /* One that ran all the time has at least seen us work. One that took turns may have been
-     * unlucky. */
-    bool had_its_chance =
-        value.state == VALUE_EXACT || counters->busy_seen_sec[event] >= LEAST_BUSY_SECONDS;
-    return counters->family_has_moved[planned->family] || !had_its_chance;
+    /* Kept to user mode and taking turns, it can miss the little that an idle node runs. */
+    bool may_be_unlucky = value.state != VALUE_EXACT &&
+                          planned->event.parts[0].code.exclude_kernel &&
+                          counters->busy_seen_sec[event] < LEAST_BUSY_SECONDS;
+    return counters->family_has_moved[planned->family] || may_be_unlucky;
 }
 
 static void events_evaluate(struct counters *counters, struct value busy_seconds)

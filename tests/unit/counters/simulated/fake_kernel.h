@@ -36,8 +36,7 @@ struct fake_kernel {
 
 extern struct fake_kernel fake;
 
-/* Counters on the synthetic tree in ./sys, which has `cpu_count` CPUs. `text` is a `counters` body.
- */
+/* Counters on the synthetic tree in ./sys. `text` is the body of a `counters` section. */
 struct rig {
     cfg_t *config;
     struct node *node;

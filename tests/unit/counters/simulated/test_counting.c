@@ -242,6 +242,17 @@ TEST(an_event_that_never_counts_is_told_from_one_that_may_rest)
     rig_stop(&rig);
 }
 
+TEST(an_event_that_never_counts_is_not_believed_while_it_takes_turns)
+{
+    CLEANUP(buffer_deinit) struct buffer text = {0};
+    fake.silent_config = 0x10;
+    struct rig rig;
+    start_on(&rig, 1, twelve_events(&text), false);
+    rig_window(&rig, 60);
+    assert_value(&rig, "e0", VALUE_NOT_COUNTING, 0);
+    rig_stop(&rig);
+}
+
 TEST(an_excluded_cpu_is_never_touched)
 {
     fake_tree_write(4);
