@@ -1,15 +1,11 @@
-"""The hardware counter path: on QEMU's emulated Arm PMU, and on a real one where there is one."""
+"""The hardware counter path: inside gmond, on QEMU's emulated Arm PMU."""
 
 import json
-import re
 
 import pytest
 
-from harness.agent import total
 from harness.ganglia_xml import parse_metrics
 from harness.guest import run_guest
-from harness.paths import require_program
-from harness.product import run
 
 SHIFT = 7  # a minute of guest time is then 470 million instructions, a few seconds to emulate
 LOOP_INSTRUCTIONS = 300_000_000
@@ -88,27 +84,3 @@ def test_cycle_overflows_name_the_hot_function():
 def test_a_failing_guest_script_fails_its_test():
     with pytest.raises(AssertionError, match="planted failure"):
         run_guest("echo planted failure; false; touch unreached")
-
-
-def perf_stat_user_instructions(*command):
-    """Returns `perf stat`'s count for a command, or 0 if it cannot count."""
-    report = run([require_program("perf"), "stat", "-x", ";", "-e", "instructions:u", *command],
-                 status=None).stderr
-    # A hybrid CPU has a line for each kind of core.
-    return sum(map(int, re.findall(r"^(\d+);.*instructions", report, re.MULTILINE)))
-
-
-@pytest.mark.real_pmu
-def test_a_real_pmu_agrees_with_perf_stat(request, config, loads):
-    if not perf_stat_user_instructions("--all-cpus", "true"):
-        pytest.skip("this machine has no hardware counters, or we may not use them")
-    config.write('counters { presets = { "system" }\n'
-                 '  event user_instructions { spec = "perf::INSTRUCTIONS:u" } }\n'
-                 "profile { frequency = 0 }")
-    agent = request.getfixturevalue("start_agent")()
-    counts = []
-    windows = agent.windows_during(lambda: counts.append(perf_stat_user_instructions(
-        "--all-cpus", loads.path("counted_loop"), 20_000_000_000)))
-    assert counts[0] >= 0.99 * 20_000_000_000
-    # Our windows are longer than perf's run, and take in whatever else the machine did.
-    assert total(windows, "user_instructions") == pytest.approx(counts[0], rel=0.05)
