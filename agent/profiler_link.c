@@ -195,6 +195,7 @@ static struct profiler_result result_of(const struct profiler_link *link, struct
 static void take_profile(struct profiler_link *link, struct message *answer)
 {
     json_object_set(link->facts, "tables", json_object_get(answer->body, "tables"));
+    json_object_set(link->facts, "cpus", json_object_get(answer->body, "cpus"));
     if (link->owed_answers == 0 || --link->owed_answers > 0 || !link->done)
         return;
     link->retry_ns = FIRST_RETRY_NS;
@@ -395,6 +396,8 @@ json_t *profiler_link_status(const struct profiler_link *link)
     static const char *const names[] = {
         [LINK_STARTING] = "starting", [LINK_ACTIVE] = "active", [LINK_FAILED] = "failed"};
     const char *reason = link->state == LINK_ACTIVE ? link->limits.message : link->trouble.message;
+    if (link->is_paused)
+        reason = "its event's counter has been given to another tool";
     json_t *status =
         json_pack("{ss so so si si}", "state", link->is_paused ? "paused" : names[link->state],
                   "reason", json_from_text(reason), "pid",

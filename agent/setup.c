@@ -1,6 +1,6 @@
 #include "agent/setup.h"
 
-#include <strings.h>
+#include <string.h>
 
 #include "agent/hot.h"
 #include "base/text.h"
@@ -26,6 +26,12 @@ int setup_node(const struct config *config, struct node **out, struct error *err
     if (excluded_read(config, &cpus, err) < 0)
         return settings_blame(config->root, "exclude_cpus", -EINVAL, err);
     const char *model = settings_text(config->root, "cpu_model", NULL);
+    if (model && !strchr(model, '-') && strcmp(model, "unknown") != 0) {
+        error_format(err, 0,
+                     "write it as `perfgauge doctor` shows it, such as GenuineIntel-6-55-4, "
+                     "AuthenticAMD-19-11-1 or arm-41-D0C");
+        return settings_blame(config->root, "cpu_model", -EINVAL, err);
+    }
     int status = node_create(config->sysfs, model, &cpus, out, err);
     if (status == 0)
         status = node_usable_cpus(*out, &cpus, err);

@@ -44,8 +44,7 @@ static int verb_run(int argc, char **argv)
             suggestion_offer(&nearest, verbs[i].name);
     }
     if (argv[0][0] == '-')
-        log_error("the verb comes first, as in `perfgauge top %s`; see `perfgauge --help`",
-                  argv[0]);
+        log_error("the verb comes first: `perfgauge VERB %s ...`; see `perfgauge --help`", argv[0]);
     else
         log_error("unknown verb \"%s\"%s", argv[0],
                   nearest.best[0] ? suggestion_hint(&nearest).text : "; see `perfgauge --help`");

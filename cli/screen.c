@@ -57,13 +57,13 @@ static void banner_show(const struct screen *screen, struct buffer *out)
     struct phrase interval = show_duration(screen->feed->interval_sec);
     buffer_append_text(out, "perfgauge: ");
     if (screen->feed->remote.fd < 0)
-        buffer_append_text(out, "THE AGENT HAS STOPPED; waiting for it");
+        buffer_append_text(out, "THE AGENT HAS STOPPED; waiting");
     else if (!screen->window)
-        buffer_printf(out, "waiting for a window, one every %s", interval.text);
+        buffer_printf(out, "no window yet, one every %s", interval.text);
     else
         buffer_printf(out, "ended %s ago, one every %s",
                       show_duration(age_seconds(screen->window)).text, interval.text);
-    buffer_append_text(out, "  (f functions, b binaries, q quit)\n");
+    buffer_append_text(out, " (f functions, b binaries, q quit)\n");
     if (screen->feed->are_names_hidden)
         buffer_append_text(out, "Note: " NAMES_HIDDEN_NOTE ".\n");
 }

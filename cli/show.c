@@ -119,6 +119,7 @@ static void hot_show(const struct window *window, const struct view *view, struc
     if (catalogue_find(window->catalogue, "profile_samples") < 0 || view->limit == 0)
         return;
     buffer_append_text(out, "\n");
+    enum value_state reason = window_get(window, "profile_samples").state;
     CLEANUP(ranking_deinit) struct ranking hot;
     if (ranking_init(&hot, window->profile, view->by, view->limit) < 0)
         out->failed = true;
@@ -126,9 +127,12 @@ static void hot_show(const struct window *window, const struct view *view, struc
         rows_show(&hot, view, out);
     else if (window->profile)
         buffer_append_text(out, "  No samples: the node was idle.\n");
+    else if (reason == VALUE_DENIED)
+        buffer_append_text(out,
+                           "  No hot functions: this user, or the agent, lacks the privilege.\n");
     else
         buffer_printf(out, "  No hot functions (%s); `perfgauge status` says why.\n",
-                      value_state_name(window_get(window, "profile_samples").state));
+                      value_state_name(reason));
 }
 
 void show_window(const struct window *window, const struct view *view, struct buffer *out)

@@ -45,6 +45,5 @@ double counters_coverage(const struct counters *counters);
 /* Why the plan's metric had no value in the last window, with the remedy. */
 void counters_explain(const struct counters *counters, size_t metric, struct error *out);
 
-/* {"cpus", "descriptors", "split_cpus", "backed_off", "missing": [{"name", "state", "reason"},
- * ...]} */
+/* The `counters` object of `perfgauge status --json`. */
 json_t *counters_status(const struct counters *counters);

@@ -4,10 +4,6 @@
 
 #include "counters/state.h"
 
-static const char *const no_pmu =
-    "this node has no hardware counters (PMU); on a virtual machine, turn on the virtual PMU or "
-    "choose an instance type that has one";
-
 static bool lacks_pmu(const struct counters *counters, size_t event)
 {
     return counters->plan->node->core_pmu_count == 0 && counters->open_status[event] == -ENOENT &&
@@ -29,7 +25,7 @@ static bool explain_trial(const struct counters *counters, size_t event, struct 
     if (counters->is_shed[event])
         explain_shedding(counters, out);
     else if (lacks_pmu(counters, event))
-        error_format(out, 0, "%s", no_pmu);
+        error_format(out, 0, "%s", NODE_NO_PMU);
     else if (status == -ENODEV)
         error_format(out, 0, "every CPU that can read it is offline or in exclude_cpus");
     else if (perf_is_denied(status) || status == -ENOSYS)
@@ -93,7 +89,7 @@ static bool explain_for_log(const struct counters *counters, size_t metric, stru
     bool is_lost = explain_lasting_loss(counters, metric, out);
     for (size_t i = 0; i < counters->plan->event_count && is_absent_preset; i++)
         if (lacks_pmu(counters, i))
-            error_format(out, 0, "%s", no_pmu);
+            error_format(out, 0, "%s", NODE_NO_PMU);
     return is_lost;
 }
 

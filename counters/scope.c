@@ -160,9 +160,10 @@ static const struct formula *name_lookup(const char *name, void *context, struct
     suggestion_offer(&nearest, "seconds");
     for (size_t i = 0; i < scope->count; i++)
         suggestion_offer(&nearest, scope->bindings[i].name);
-    error_format(err, 0, "unknown name \"%.80s\"%s", name,
-                 nearest.best[0] ? suggestion_hint(&nearest).text
-                                 : "; use an event, a preset's metric or an earlier formula");
+    error_format(err, 0,
+                 "unknown name \"%.80s\"%s A name is an event, an earlier formula, or a metric of "
+                 "a preset that `presets` lists",
+                 name, nearest.best[0] ? suggestion_hint(&nearest).text : ".");
     return NULL;
 }
 

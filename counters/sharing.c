@@ -74,8 +74,7 @@ static bool own_groups_waited(const struct sharing *sharing)
     return false;
 }
 
-/* Between half and one and a half periods, so as not to keep meeting one phase of a periodic load.
- */
+/* About one period, but varied, so as not to keep meeting one phase of a periodic load. */
 static int64_t unevenly(struct sharing *sharing, int64_t period_ns)
 {
     return period_ns / 2 + (int64_t)(hash_mix(++sharing->dice) % (uint64_t)(period_ns * 9 / 10));

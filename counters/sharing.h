@@ -35,6 +35,5 @@ void sharing_init(struct sharing *sharing, struct bank *banks, size_t bank_count
                   int64_t interval_ns);
 void sharing_deinit(struct sharing *sharing);
 
-/* Takes the next step. Returns the time until the one after, or -1 if there is no counter to share.
- */
+/* Takes a step. Returns the time until the next, or -1 if there is no counter to share. */
 int64_t sharing_step(struct sharing *sharing);

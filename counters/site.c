@@ -153,8 +153,7 @@ static void groups_open(struct site *site, enum grouping_level level)
         site->groups[i].off_ns = 0;
 }
 
-/* A descriptor dies for good when its CPU goes offline: it still reads, but its time stands still.
- */
+/* A descriptor dies when its CPU goes offline: it still reads, but its time stands still. */
 static bool group_is_dead(struct site_group *group, int64_t on_ns)
 {
     int64_t enabled_ns = (int64_t)group->latest.moved.enabled_ns;

@@ -48,8 +48,7 @@ static double number_when_missing(const struct vitals *vitals, enum vital vital,
 {
     if (vital == VITAL_CPU_PCT || vital == VITAL_RSS_BYTES)
         return vitals->numbers[vital];
-    /* A profiler that did not answer lost everything; one that is turned off had nothing to lose.
-     */
+    /* A silent profiler lost everything; one that is turned off had nothing to lose. */
     return vital == VITAL_LOST_PCT && reason == VALUE_UNAVAILABLE ? 100 : 0;
 }
 

@@ -11,6 +11,10 @@ enum {
     NODE_MAX_SOCKETS = 32,
 };
 
+#define NODE_NO_PMU                                                                                \
+    "this node has no hardware counters (PMU); on a virtual machine, turn on the virtual PMU or "  \
+    "choose an instance type that has one"
+
 enum pmu_kind {
     PMU_SOFTWARE,
     PMU_CORE,   /* the few counters inside each CPU, which all tools compete for */

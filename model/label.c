@@ -208,8 +208,7 @@ static void drop_return_type(char *name)
     cut(name, start);
 }
 
-/* Also drops what says as little: qualifiers, the compiler's notes, and a lambda's call operator.
- */
+/* Also drops what says as little: qualifiers, compiler notes, a lambda's call operator. */
 static void drop_parameters(char *name)
 {
     drop_return_type(name);

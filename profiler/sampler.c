@@ -184,6 +184,10 @@ static int explain(const struct profiler_options *options, int status, struct er
                      "the frequency is over kernel.perf_event_max_sample_rate; lower it to %" PRId64
                      " or less",
                      limit_hz);
+    else if (status == -ENOENT || status == -EOPNOTSUPP)
+        error_format(err, 0,
+                     "no PMU of this node can sample it; profile { event = \"cpu-clock\" } works "
+                     "everywhere");
     else
         perf_explain(status, err);
     return error_wrap(err, status, "cannot sample %s", options->event);

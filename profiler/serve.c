@@ -133,6 +133,8 @@ static int handle_cut(struct server *server, const json_t *request)
                              (json_int_t)server->sampled_ns, "coverage", coverage, "lost_samples",
                              (json_int_t)window.lost_samples, "dropped", (json_int_t)window.dropped,
                              "tables", tables_to_json(server->engine));
+    if (server->sampler)
+        json_object_set_new(body, "cpus", json_integer(sampler_describe(server->sampler).cpus));
     server->sampled_ns = 0;
     server->covered_ns = 0;
     return reply(server, body, profile);

@@ -71,6 +71,8 @@ static int part_add(const struct request *request, const struct pmu *pmu, struct
 
 static int explain_no_pmu(const struct request *request, struct error *err)
 {
+    if (strcasecmp(request->pattern, "cpu") == 0)
+        return error_set(err, -ENOENT, "%s", NODE_NO_PMU);
     struct suggestion nearest = {.wanted = request->pattern};
     for (size_t i = 0; i < request->node->pmu_count; i++)
         suggestion_offer(&nearest, pmu_family_of(&request->node->pmus[i]).name);

@@ -44,6 +44,8 @@ def test_a_mistyped_verb_gets_a_suggestion(product):
      ':5: derived d: at position 19 of "page_faults * (2 +": expected a name, a number or ('),
     ('counters { derived d { formula = "1 / page_fault" } }',
      'at position 5 of "1 / page_fault": unknown name "page_fault"; did you mean "page_faults"?'),
+    ("cpu_model = skylake", ":4: cpu_model: write it as `perfgauge doctor` shows it"),
+    ('counters { presets = "mem" }', 'did you mean "memory"?'),
     ('exclude_cpus = "0-8191"', ":4: exclude_cpus: no online CPU is left"),
     ('exclude_cpus = "2-"', ':4: exclude_cpus: "2-" is not a CPU list'),
     ("counters { event a { } }", ":4: event a: needs spec"),
@@ -161,6 +163,14 @@ def test_doctor_passes_for_root_and_finds_a_dead_statsd(product, config, start_a
     assert checks(report)["statsd"]["verdict"] == "fail"
 
 
+def test_doctor_notices_an_agent_on_another_config(product, config, workdir, start_agent):
+    start_agent().window()
+    other = workdir / "other.conf"
+    other.write_text(config.path.read_text())
+    assert checks(product.json("doctor", "-c", config))["agent"]["verdict"] == "ok"
+    assert checks(product.json("doctor", "-c", other))["agent"]["verdict"] == "warn"
+
+
 def test_without_privilege_the_remedy_is_given(product, config, start_agent):
     result = run([*AS_NOBODY, product.binary, "doctor", "-c", config, "--json"], status=None)
     found = checks(json.loads(result.stdout))
@@ -185,8 +195,9 @@ def test_a_second_agent_is_refused_and_a_killed_one_leaves_no_lock(product, conf
     assert not config.socket.exists()
 
 
-def test_a_file_in_the_sockets_place_is_left_alone(config, start_agent):
+def test_a_file_in_the_sockets_place_is_left_alone(product, config, start_agent):
     config.socket.write_text("precious")
+    assert checks(product.json("doctor", "-c", config, status=1))["agent"]["verdict"] == "fail"
     agent = start_agent("--count", 1)
     agent.window()
     assert "is not a socket" in agent.log and config.socket.read_text() == "precious"
