@@ -8,14 +8,6 @@ int grouping_find(const struct grouping *grouping, const struct bundle *bundle)
     return -1;
 }
 
-int grouping_size(const struct grouping *grouping)
-{
-    int size = 0;
-    for (size_t i = 0; i < grouping->count; i++)
-        size += grouping->groups[i].size;
-    return size;
-}
-
 static bool may_merge(const struct fit *fit, const struct bundle *group, const struct bundle *more)
 {
     /* Software events need no counter, and one read of a group interrupts its CPU only once. */

@@ -42,6 +42,3 @@ void layout_deinit(struct layout *layout);
 
 /* The first group that holds all of `bundle`, or -1. */
 int grouping_find(const struct grouping *grouping, const struct bundle *bundle);
-
-/* Descriptors on each CPU. */
-int grouping_size(const struct grouping *grouping);

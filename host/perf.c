@@ -6,15 +6,6 @@
 
 #include "host/file.h"
 
-bool perf_code_equal(const struct perf_code *left, const struct perf_code *right)
-{
-    return left->type == right->type && left->config == right->config &&
-           left->config1 == right->config1 && left->config2 == right->config2 &&
-           left->exclude_user == right->exclude_user &&
-           left->exclude_kernel == right->exclude_kernel && left->exclude_hv == right->exclude_hv &&
-           left->exclude_guest == right->exclude_guest && left->exclude_host == right->exclude_host;
-}
-
 struct perf_event_attr perf_attr_for(const struct perf_code *code)
 {
     return (struct perf_event_attr){

@@ -39,8 +39,3 @@ void queue_give_up_all(struct queue *queue);
 
 /* Frees the lines without counting them as lost. The queue can be used again. */
 void queue_clear(struct queue *queue);
-
-static inline void queue_clear_at_exit(struct queue *queue)
-{
-    queue_clear(queue);
-}
