@@ -22,8 +22,7 @@ static void agent_deinit(struct agent *agent)
         agent->tick,       agent->courtesy.pauses_due, agent->courtesy.sharing_due,
         agent->signals[0], agent->signals[1],          agent->signals[2]};
     for (size_t i = 0; i < ARRAY_SIZE(events); i++)
-        if (events[i])
-            event_free(events[i]);
+        event_discard(events[i]);
     if (agent->loop)
         event_base_free(agent->loop);
 }

@@ -2,7 +2,7 @@
 
 #include <sys/queue.h>
 
-#include "host/clock.h"
+#include "agent/loop.h"
 #include "host/stream.h"
 
 enum {
@@ -36,12 +36,6 @@ struct control {
     struct event *rested;
     LIST_HEAD(, client) clients;
 };
-
-static void event_discard(struct event *event)
-{
-    if (event)
-        event_free(event);
-}
 
 static void client_destroy(struct client *client)
 {
@@ -162,12 +156,12 @@ static bool has_room_for(const struct control *control, const struct peer *peer,
 static void client_start(struct client *client)
 {
     struct event_base *loop = client->control->loop;
-    struct timeval patience = clock_timeval(REQUEST_PATIENCE_NS);
     client->readable = event_new(loop, client->fd, EV_READ | EV_PERSIST, on_readable, client);
     client->writable = event_new(loop, client->fd, EV_WRITE | EV_PERSIST, on_writable, client);
     client->deadline = evtimer_new(loop, on_deadline, client);
     if (!client->readable || !client->writable || !client->deadline ||
-        event_add(client->readable, NULL) < 0 || event_add(client->deadline, &patience) < 0)
+        event_add(client->readable, NULL) < 0 ||
+        timer_start(client->deadline, REQUEST_PATIENCE_NS) < 0)
         client_destroy(client);
 }
 
@@ -208,9 +202,8 @@ static void on_acceptable(int fd, short what UNUSED, void *context)
         client_admit(control, connection_fd);
     } else if (errno != EAGAIN) {
         /* Out of descriptors, the socket stays readable and the loop would spin. */
-        struct timeval rest = clock_timeval(ACCEPT_REST_NS);
         event_del(control->acceptable);
-        event_add(control->rested, &rest);
+        timer_start(control->rested, ACCEPT_REST_NS);
     }
 }
 

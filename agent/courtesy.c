@@ -5,12 +5,6 @@
 
 #define CONFIRM_RETRY_NS (5 * NS_PER_MS)
 
-static void timer_set(struct event *timer, int64_t delay_ns)
-{
-    struct timeval delay = clock_timeval(delay_ns);
-    event_add(timer, &delay);
-}
-
 /* A profile on the clock needs no counter, and goes on. */
 static void profiler_follow(struct agent *agent)
 {
@@ -26,7 +20,7 @@ static void on_sharing_due(int fd UNUSED, short what UNUSED, void *context)
     int64_t delay_ns = counters_share(agent->counters);
     profiler_follow(agent);
     if (delay_ns >= 0)
-        timer_set(agent->courtesy.sharing_due, delay_ns);
+        timer_start(agent->courtesy.sharing_due, delay_ns);
 }
 
 static double seconds_until(int64_t deadline_ns)
@@ -67,9 +61,9 @@ static void on_pauses_due(int fd UNUSED, short what UNUSED, void *context)
             log_info("the pause is over; counting again");
     }
     if (!pauses_confirm(agent))
-        timer_set(courtesy->pauses_due, CONFIRM_RETRY_NS);
+        timer_start(courtesy->pauses_due, CONFIRM_RETRY_NS);
     else if (courtesy->is_paused)
-        timer_set(courtesy->pauses_due, until_ns - now_ns);
+        timer_start(courtesy->pauses_due, until_ns - now_ns);
 }
 
 static bool may_pause(const struct agent *agent, struct client *client)
@@ -154,6 +148,6 @@ int courtesy_start(struct agent *agent, struct error *err)
     if (!courtesy->pauses_due || !courtesy->sharing_due)
         return error_no_memory(err);
     if (agent->config->should_share)
-        timer_set(courtesy->sharing_due, 0);
+        timer_start(courtesy->sharing_due, 0);
     return 0;
 }

@@ -62,9 +62,8 @@ static void window_close(struct agent *agent)
 static void attendance_check(struct agent *agent)
 {
     int64_t now_ns = clock_monotonic_ns();
-    for (struct client *client = NULL; (client = control_next(agent->control, client));)
-        if (client_session(client)->is_gmond)
-            agent->attended_ns = now_ns;
+    if (requests_have_gmond(agent))
+        agent->attended_ns = now_ns;
     if (now_ns - agent->attended_ns > GMOND_GRACE_NS - NS_PER_SEC / 2)
         agent_stop(agent, AGENT_NOT_NEEDED);
 }
@@ -74,8 +73,7 @@ static void on_tick(int fd UNUSED, short what UNUSED, void *context)
     struct agent *agent = context;
     int64_t wall_ns = clock_wall_ns();
     /* First, or a second that begins while we work would be slept through. */
-    struct timeval delay = clock_timeval(schedule_tick_delay_ns(wall_ns));
-    event_add(agent->tick, &delay);
+    timer_start(agent->tick, schedule_tick_delay_ns(wall_ns));
     agent->end_wall_ns =
         schedule_correct_ns(agent->end_wall_ns, wall_ns, agent->config->interval_ns);
     if (wall_ns >= agent->end_wall_ns && !agent->closing)

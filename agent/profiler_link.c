@@ -5,6 +5,7 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
+#include "agent/loop.h"
 #include "base/log.h"
 #include "host/clock.h"
 #include "host/stream.h"
@@ -63,12 +64,6 @@ struct profiler_link {
     int64_t window_ns;
 };
 
-static void timer_start(struct event *timer, int64_t delay_ns)
-{
-    struct timeval delay = clock_timeval(delay_ns);
-    evtimer_add(timer, &delay);
-}
-
 static struct process_usage child_measure(struct child *child)
 {
     struct process_usage usage = {0};
@@ -93,8 +88,7 @@ static struct child *reap(struct profiler_link *link)
 
 static void child_end(struct profiler_link *link)
 {
-    if (link->readable)
-        event_free(TAKE(link->readable));
+    event_discard(TAKE(link->readable));
     if (link->child.pid) {
         child_measure(&link->child);
         link->ended_cpu_ns += link->child.cpu_ns;
@@ -339,10 +333,8 @@ void profiler_link_destroy(struct profiler_link *link)
     int64_t deadline_ns = clock_monotonic_ns() + EXIT_PATIENCE_NS;
     for (; unreaped_count(link) > 0 && clock_monotonic_ns() < deadline_ns; reap(link))
         clock_sleep(2 * NS_PER_MS);
-    if (link->retry_timer)
-        event_free(link->retry_timer);
-    if (link->cut_timer)
-        event_free(link->cut_timer);
+    event_discard(link->retry_timer);
+    event_discard(link->cut_timer);
     json_decref(link->options);
     json_decref(link->facts);
     free(link);

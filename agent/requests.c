@@ -129,11 +129,18 @@ static json_t *profile_status(const struct agent *agent)
     return state_json("disabled", "the profile's frequency is 0");
 }
 
-static json_t *gmond_status(const struct agent *agent)
+bool requests_have_gmond(const struct agent *agent)
 {
     for (struct client *client = NULL; (client = control_next(agent->control, client));)
         if (client_session(client)->is_gmond)
-            return state_json("active", "");
+            return true;
+    return false;
+}
+
+static json_t *gmond_status(const struct agent *agent)
+{
+    if (requests_have_gmond(agent))
+        return state_json("active", "");
     return state_json("disabled", "no gmond has joined");
 }
 

@@ -4,6 +4,7 @@
 #include "agent/agent.h"
 #include "agent/control.h"
 #include "agent/listener.h"
+#include "agent/loop.h"
 #include "agent/pauses.h"
 #include "agent/profiler_link.h"
 #include "counters/counters.h"
@@ -70,3 +71,4 @@ json_t *courtesy_status(const struct agent *agent);
 /* requests.c */
 void requests_handle(struct client *client, const json_t *request, void *agent);
 void requests_publish(struct agent *agent);
+bool requests_have_gmond(const struct agent *agent);
