@@ -38,22 +38,15 @@ static json_t *window_without_names(const struct window *window)
         copy->readings[i].value =
             is_private ? value_missing(VALUE_DENIED) : window->readings[i].value;
     }
-    return window_to_json(copy, &(struct ranking){0});
-}
-
-static json_t *window_with_names(const struct window *window, int top)
-{
-    CLEANUP(ranking_deinit) struct ranking hot;
-    if (ranking_init(&hot, window->profile, RANK_BY_FUNCTION, (size_t)top) < 0)
-        return NULL;
-    return window_to_json(window, &hot);
+    return window_to_json(copy, RANK_BY_FUNCTION, 0);
 }
 
 static void window_send(const struct agent *agent, struct client *client)
 {
     const struct session *session = client_session(client);
-    json_t *window = session->is_trusted ? window_with_names(agent->last, agent->config->top)
-                                         : window_without_names(agent->last);
+    json_t *window = session->is_trusted
+                         ? window_to_json(agent->last, RANK_BY_FUNCTION, (size_t)agent->config->top)
+                         : window_without_names(agent->last);
     client_send(client,
                 json_pack("{ss so sf}", "type", "window", "window", window, "age",
                           seconds_since(agent->last_end_ns)),

@@ -11,10 +11,7 @@ enum {
 
 json_t *show_window_json(const struct window *window, const struct view *view)
 {
-    CLEANUP(ranking_deinit) struct ranking hot;
-    if (ranking_init(&hot, window->profile, view->by, view->limit) < 0)
-        return NULL;
-    return window_to_json(window, &hot);
+    return window_to_json(window, view->by, view->limit);
 }
 
 static void heading_show(const struct window *window, struct buffer *out)

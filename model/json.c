@@ -128,11 +128,14 @@ static json_t *ranking_to_json(const struct ranking *ranking)
     return TAKE(list);
 }
 
-json_t *window_to_json(const struct window *window, const struct ranking *hot)
+json_t *window_to_json(const struct window *window, enum rank_by by, size_t limit)
 {
+    CLEANUP(ranking_deinit) struct ranking hot;
+    if (ranking_init(&hot, window->profile, by, limit) < 0)
+        return NULL;
     return json_pack("{sI sf so so}", "start", (json_int_t)window->start, "seconds",
                      rounded(window->seconds, 1e6), "metrics", metrics_to_json(window), "hot",
-                     ranking_to_json(hot));
+                     ranking_to_json(&hot));
 }
 
 static void reading_from_json(struct window *window, const struct metric *metric,

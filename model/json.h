@@ -26,7 +26,7 @@ json_t *catalogue_to_json(const struct catalogue *catalogue);
 int catalogue_from_json(const json_t *json, struct catalogue **out, struct error *err);
 
 /* {"start", "seconds", "metrics": {NAME: {"value", "state", "coverage"}}, "hot": [...]} */
-json_t *window_to_json(const struct window *window, const struct ranking *hot);
+json_t *window_to_json(const struct window *window, enum rank_by by, size_t limit);
 
 /* The window has no profile. Metrics that `catalogue` lacks are passed over. */
 int window_from_json(const json_t *json, struct catalogue *catalogue, struct window **out,

@@ -64,7 +64,7 @@ TEST(a_window_crosses_a_stream_byte_by_byte)
     window_set_text(window, "frame", "a\n\xff", value_exact(0));
 
     CLEANUP(buffer_deinit) struct buffer sent = {0};
-    json_t *body = window_to_json(window, &(struct ranking){0});
+    json_t *body = window_to_json(window, RANK_BY_FUNCTION, 0);
     ck_assert_int_eq(message_write(body, window->profile, &sent), 0);
     CLEANUP(buffer_deinit) struct buffer received = {0};
     CLEANUP(message_deinit) struct message message = {0};
