@@ -6,12 +6,8 @@ struct fit fit_make(const struct plan *plan, const struct pmu *pmu, const struct
 {
     struct fit fit = {.plan = plan, .pmu = pmu, .cpu = -1};
     struct cpu_set cpus;
-    struct cpu_set usable;
-    if (node_pmu_cpus(plan->node, pmu, &cpus, NULL) == 0 &&
-        node_usable_cpus(plan->node, &usable, NULL) == 0) {
-        cpu_set_intersect(&cpus, &usable);
+    if (node_pmu_usable_cpus(plan->node, pmu, &cpus, NULL) == 0)
         fit.cpu = cpu_set_next(&cpus, -1);
-    }
     if (pmu->kind != PMU_CORE)
         return fit;
     CLEANUP(event_deinit) struct event cycles = {0};

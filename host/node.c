@@ -177,6 +177,18 @@ int node_pmu_cpus(const struct node *node, const struct pmu *pmu, struct cpu_set
     return 0;
 }
 
+int node_pmu_usable_cpus(const struct node *node, const struct pmu *pmu, struct cpu_set *out,
+                         struct error *err)
+{
+    struct cpu_set usable;
+    int status = node_pmu_cpus(node, pmu, out, err);
+    if (status == 0)
+        status = node_usable_cpus(node, &usable, err);
+    if (status == 0)
+        cpu_set_intersect(out, &usable);
+    return status;
+}
+
 int64_t node_pmu_turn_ns(const struct node *node, const struct pmu *pmu)
 {
     int64_t turn_ms = 10; /* one tick of the slowest usual kernel */

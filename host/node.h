@@ -61,6 +61,10 @@ int node_socket_of(const struct node *node, int cpu);
 int node_pmu_cpus(const struct node *node, const struct pmu *pmu, struct cpu_set *out,
                   struct error *err);
 
+/* Those of them that are online and allowed. */
+int node_pmu_usable_cpus(const struct node *node, const struct pmu *pmu, struct cpu_set *out,
+                         struct error *err);
+
 /* The path of `file` in the PMU's folder. */
 struct pmu_path {
     char text[PATH_MAX];

@@ -137,11 +137,9 @@ const struct event_part *event_part_on(const struct event *event, const struct p
 static int part_try(const struct node *node, const struct event_part *part, struct error *err)
 {
     struct cpu_set cpus;
-    struct cpu_set usable;
-    int status = node_pmu_cpus(node, part->pmu, &cpus, err);
-    if (status < 0 || (status = node_usable_cpus(node, &usable, err)) < 0)
+    int status = node_pmu_usable_cpus(node, part->pmu, &cpus, err);
+    if (status < 0)
         return status;
-    cpu_set_intersect(&cpus, &usable);
     status = error_set(err, -ENODEV, "every CPU that reads %s is offline or in exclude_cpus",
                        part->pmu->name);
     /* One CPU may be different, so a few are asked. */
