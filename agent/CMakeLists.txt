@@ -1,1 +1,2 @@
-perfgauge_component(agent USES base host model counters profiler statsd LIBS lib::event_core)
+perfgauge_component(agent USES base host model counters jobs profiler history statsd
+                    LIBS lib::event_core)

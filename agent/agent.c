@@ -14,6 +14,7 @@ static void agent_deinit(struct agent *agent)
     counters_destroy(agent->counters);
     statsd_destroy(agent->statsd);
     /* Before the clients, so that one who asked us to yield finds the socket free. */
+    recall_destroy(TAKE(agent->recall));
     listener_close(&agent->listener);
     control_destroy(agent->control);
     window_release(agent->closing);
@@ -96,6 +97,13 @@ static int socket_claim(struct agent *agent, struct error *err)
     return status;
 }
 
+static void on_close(struct client *client, void *context)
+{
+    struct agent *agent = context;
+    courtesy_on_close(client, agent);
+    recall_forget_client(agent->recall, client);
+}
+
 static int control_start(struct agent *agent, struct error *err)
 {
     if (agent->listener.fd < 0)
@@ -103,7 +111,7 @@ static int control_start(struct agent *agent, struct error *err)
     access_add_setting(&agent->trusted, agent->config->root, "trusted_users");
     if (agent->options->gmond_user)
         access_add(&agent->trusted, agent->options->gmond_user);
-    struct control_handler handler = {&agent->trusted, requests_handle, courtesy_on_close, agent};
+    struct control_handler handler = {&agent->trusted, requests_handle, on_close, agent};
     return control_create(agent->loop, agent->listener.fd, handler, &agent->control, err);
 }
 
@@ -132,6 +140,8 @@ static int agent_start(struct agent *agent, struct error *err)
         status = control_start(agent, err);
     if (status == 0 && agent->config->statsd.address)
         status = statsd_create(agent->loop, &agent->config->statsd, &agent->statsd, err);
+    if (status == 0)
+        status = recall_create(agent, &agent->recall, err);
     if (status == 0)
         status = collectors_start(agent, err);
     if (status == 0)

@@ -30,6 +30,8 @@ static const cfg_opt_t config_schema[] = {
     SETTING_LIST("trusted_users", "{ganglia}"),
     SECTION("counters", plan_schema),
     SECTION("profile", profile_schema),
+    SECTION("jobs", jobs_schema),
+    SECTION("history", history_schema),
     OPTIONAL_SECTION("statsd", statsd_schema),
     CFG_END(),
 };
@@ -132,6 +134,11 @@ int config_load(const char *path, struct config **out, struct error *err)
     if (status == 0)
         status = settings_integer(cfg_getsec(config->root, "profile"), "top", 0, 50, &top, err);
     config->top = (int)top;
+    if (status == 0)
+        status = jobs_options_read(cfg_getsec(config->root, "jobs"), &config->jobs, err);
+    if (status == 0)
+        status = history_options_read(cfg_getsec(config->root, "history"), config->state_dir,
+                                      &config->history, err);
     if (status == 0)
         status = statsd_read(config, err);
     if (status == 0)

@@ -5,6 +5,8 @@
 #include <sys/types.h>
 
 #include "base/settings.h"
+#include "history/options.h"
+#include "jobs/options.h"
 #include "statsd/statsd.h"
 
 #define CONFIG_DEFAULT_PATH "/etc/perfgauge/perfgauge.conf"
@@ -20,6 +22,8 @@ struct config {
     bool should_share;
     int64_t max_pause_ns;
     int top;
+    struct jobs_options jobs;
+    struct history_options history;
     struct statsd_options statsd; /* off if it has no address */
 };
 

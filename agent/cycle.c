@@ -14,6 +14,7 @@ static void window_publish(struct agent *agent)
     agent->last_end_ns = agent->opened_ns;
     agent->window_count++;
 
+    recall_store(agent->recall, agent->last);
     requests_publish(agent);
     if (agent->statsd)
         statsd_publish(agent->statsd, agent->last);
@@ -57,6 +58,11 @@ static void window_close(struct agent *agent)
         profiler_link_cut(agent->profiler, now_ns, patience_ns, on_profile, agent);
     else
         on_profile((struct profiler_result){.trust = value_missing(VALUE_UNSUPPORTED)}, agent);
+}
+
+void cycle_peek(struct agent *agent, peek_fn *done)
+{
+    done(agent, NULL);
 }
 
 static void attendance_check(struct agent *agent)

@@ -7,6 +7,7 @@
 #include "agent/loop.h"
 #include "agent/pauses.h"
 #include "agent/profiler_link.h"
+#include "agent/recall.h"
 #include "counters/counters.h"
 
 struct courtesy {
@@ -34,6 +35,7 @@ struct agent {
     struct profiler_link *profiler; /* NULL if there is no profile */
     struct statsd *statsd;          /* NULL if it is off */
     struct courtesy courtesy;
+    struct recall *recall;
 
     /* Times are monotonic unless they say otherwise. */
     int64_t started_ns;
@@ -52,6 +54,14 @@ struct agent {
 
 /* cycle.c: starts the first window. */
 int cycle_start(struct agent *agent, struct error *err);
+
+/*
+ * Makes a window of what has been measured since the last one closed, and disturbs nothing. `done`
+ * is called once, within a second and perhaps at once, with a window that it may retain, or NULL.
+ * Every window before it has been published by then, and none after it. One at a time.
+ */
+typedef void peek_fn(struct agent *agent, const struct window *window);
+void cycle_peek(struct agent *agent, peek_fn *done);
 
 /* Leaves the loop; agent_run() returns `result`. */
 void agent_stop(struct agent *agent, int result);

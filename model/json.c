@@ -93,6 +93,45 @@ static double rounded(double number, double steps_per_unit)
     return round(number * steps_per_unit) / steps_per_unit;
 }
 
+static json_t *text_or_null(const char *text)
+{
+    return text[0] ? json_from_text(text) : json_null();
+}
+
+json_t *job_to_json(const struct job *job)
+{
+    return json_pack("{so so so ss so so so sI ss so so}", "id", json_from_text(job->id),
+                     "scheduler", text_or_null(job->scheduler), "user", text_or_null(job->user),
+                     "state", job->end > 0 ? "ended" : "running", "name", text_or_null(job->name),
+                     "alias", text_or_null(job->alias), "uid",
+                     job->uid == JOB_NO_UID ? json_null() : json_integer(job->uid), "run",
+                     (json_int_t)job->run, "found_by",
+                     job->is_by_environment ? "environment" : "cgroup", "start",
+                     json_from_number(floor(job->start)), "end",
+                     job->end > 0 ? json_from_number(ceil(job->end)) : json_null());
+}
+
+#define TEXT_FROM_JSON(array, json, key)                                                           \
+    (TEXT_COPY(array, json_get_text((json), (key))), text_make_printable(array))
+
+struct job job_from_json(const json_t *json)
+{
+    const json_t *uid = json_object_get(json, "uid");
+    struct job job = {
+        .run = (uint64_t)json_integer_value(json_object_get(json, "run")),
+        .uid = json_is_integer(uid) ? (uid_t)json_integer_value(uid) : JOB_NO_UID,
+        .is_by_environment = strcmp(json_get_text(json, "found_by"), "environment") == 0,
+        .start = json_get_number(json, "start"),
+        .end = json_get_number(json, "end"),
+    };
+    TEXT_FROM_JSON(job.scheduler, json, "scheduler");
+    TEXT_FROM_JSON(job.id, json, "id");
+    TEXT_FROM_JSON(job.alias, json, "alias");
+    TEXT_FROM_JSON(job.name, json, "name");
+    TEXT_FROM_JSON(job.user, json, "user");
+    return job;
+}
+
 static json_t *reading_to_json(const struct reading *reading)
 {
     struct value value = reading->value;

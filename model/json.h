@@ -25,6 +25,14 @@ void json_write_line(const json_t *json, struct buffer *out);
 json_t *catalogue_to_json(const struct catalogue *catalogue);
 int catalogue_from_json(const json_t *json, struct catalogue **out, struct error *err);
 
+/*
+ * {"id", "scheduler", "user", "state": "running" or "ended", "name", "alias", "uid", "run",
+ * "found_by": "cgroup" or "environment", "start", "end"}. What is not known is null. The mark is
+ * left out.
+ */
+json_t *job_to_json(const struct job *job);
+struct job job_from_json(const json_t *json);
+
 /* {"start", "seconds", "metrics": {NAME: {"value", "state", "coverage"}}, "hot": [...]} */
 json_t *window_to_json(const struct window *window, enum rank_by by, size_t limit);
 

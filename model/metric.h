@@ -23,8 +23,9 @@ enum metric_kind {
     METRIC_TEXT,
 };
 
-/* Two groups that outputs treat specially. The others are named after presets. */
+/* Groups that outputs treat specially. The others are named after presets. */
 #define GROUP_HOT "hot"
+#define GROUP_JOBS "jobs"
 #define GROUP_HEALTH "health"
 
 struct metric {

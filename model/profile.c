@@ -9,6 +9,7 @@
 enum {
     OVERFLOW_STACK = 0,
     ENCODING_VERSION = 1,
+    OVERFLOW_PORTIONS = 8192, /* kept free, so that a run's overflow still counts as that run's */
 };
 
 struct frame_key {
@@ -21,11 +22,18 @@ struct stack_key {
     int32_t frame;
 };
 
+struct portion_key {
+    uint64_t run;
+    int64_t stack;
+};
+
 struct profile {
     struct intern names;
     struct intern frames;
     struct intern stacks;
     struct buffer tallies; /* struct tally, by stack */
+    struct intern portions;
+    struct buffer portion_tallies;
     struct tally total;
 };
 
@@ -50,15 +58,31 @@ static int frame_add(struct profile *profile, struct frame frame)
     return intern_add(&profile->frames, &key, sizeof key);
 }
 
-static int stack_add(struct profile *profile, struct stack_key key)
+/* The key's number in `set`, with a tally under the same number. */
+static int tallied_add(struct intern *set, struct buffer *tallies, const void *key, size_t size)
 {
     struct tally zero = {0};
-    if (key.frame < 0 || !buffer_reserve(&profile->tallies, sizeof zero))
+    if (!buffer_reserve(tallies, sizeof zero))
         return -ENOSPC;
-    int stack = intern_add(&profile->stacks, &key, sizeof key);
-    if (stack >= 0 && (size_t)stack * sizeof zero == profile->tallies.size)
-        buffer_append(&profile->tallies, &zero, sizeof zero);
-    return stack;
+    int number = intern_add(set, key, size);
+    if (number >= 0 && (size_t)number * sizeof zero == tallies->size)
+        buffer_append(tallies, &zero, sizeof zero);
+    return number;
+}
+
+static int stack_add(struct profile *profile, struct stack_key key)
+{
+    if (key.frame < 0)
+        return -ENOSPC;
+    return tallied_add(&profile->stacks, &profile->tallies, &key, sizeof key);
+}
+
+static int portion_add(struct profile *profile, struct portion_key key)
+{
+    if (key.stack != OVERFLOW_STACK &&
+        profile->portions.count >= PROFILE_MAX_PORTIONS - OVERFLOW_PORTIONS)
+        return intern_find(&profile->portions, &key, sizeof key);
+    return tallied_add(&profile->portions, &profile->portion_tallies, &key, sizeof key);
 }
 
 struct profile *profile_create(void)
@@ -69,8 +93,10 @@ struct profile *profile_create(void)
     intern_init(&profile->names, 2 * PROFILE_MAX_FRAMES, PROFILE_MAX_NAME_BYTES);
     intern_init(&profile->frames, PROFILE_MAX_FRAMES, UINT32_MAX);
     intern_init(&profile->stacks, PROFILE_MAX_STACKS, UINT32_MAX);
+    intern_init(&profile->portions, PROFILE_MAX_PORTIONS, UINT32_MAX);
     int frame = frame_add(profile, (struct frame){FRAME_OVERFLOW, ""});
-    if (stack_add(profile, (struct stack_key){PROFILE_NO_CALLER, frame}) != OVERFLOW_STACK)
+    if (stack_add(profile, (struct stack_key){PROFILE_NO_CALLER, frame}) != OVERFLOW_STACK ||
+        portion_add(profile, (struct portion_key){RUN_UNATTRIBUTED, OVERFLOW_STACK}) != 0)
         return NULL;
     return TAKE(profile);
 }
@@ -83,6 +109,8 @@ void profile_destroy(struct profile *profile)
     intern_deinit(&profile->frames);
     intern_deinit(&profile->stacks);
     buffer_deinit(&profile->tallies);
+    intern_deinit(&profile->portions);
+    buffer_deinit(&profile->portion_tallies);
     free(profile);
 }
 
@@ -92,13 +120,77 @@ int profile_stack(struct profile *profile, int caller, struct frame frame)
     return stack < 0 ? OVERFLOW_STACK : stack;
 }
 
-void profile_add(struct profile *profile, int stack, struct tally tally)
+void profile_add_portion(struct profile *profile, struct portion portion)
 {
-    struct tally *sums[] = {tally_of(profile, stack), &profile->total};
-    for (size_t i = 0; i < ARRAY_SIZE(sums); i++) {
-        sums[i]->samples += tally.samples;
-        sums[i]->weight += tally.weight;
+    int number = portion_add(profile, (struct portion_key){portion.run, portion.stack});
+    if (number < 0) {
+        portion.stack = OVERFLOW_STACK;
+        number = portion_add(profile, (struct portion_key){portion.run, OVERFLOW_STACK});
     }
+    struct tally *sums[] = {&((struct tally *)profile->portion_tallies.data)[MAX(number, 0)],
+                            tally_of(profile, portion.stack), &profile->total};
+    for (size_t i = 0; i < ARRAY_SIZE(sums); i++) {
+        sums[i]->samples += portion.tally.samples;
+        sums[i]->weight += portion.tally.weight;
+    }
+}
+
+int profile_portion_count(const struct profile *profile)
+{
+    return (int)profile->portions.count;
+}
+
+struct portion profile_portion(const struct profile *profile, int number)
+{
+    const struct portion_key *key = intern_key(&profile->portions, (uint32_t)number);
+    return (struct portion){key->run, (int)key->stack,
+                            ((const struct tally *)profile->portion_tallies.data)[number]};
+}
+
+/* `copies` holds, for each stack of `from` that has been copied, its number in `into` plus 1. */
+static int stack_copy(struct profile *into, const struct profile *from, int stack, int *copies)
+{
+    while (!copies[stack]) {
+        int first = stack;
+        int caller;
+        while ((caller = profile_stack_caller(from, first)) != PROFILE_NO_CALLER && !copies[caller])
+            first = caller;
+        int copy = caller == PROFILE_NO_CALLER ? caller : copies[caller] - 1;
+        if (copy != OVERFLOW_STACK)
+            copy = profile_stack(into, copy, profile_stack_frame(from, first));
+        copies[first] = copy + 1;
+    }
+    return copies[stack] - 1;
+}
+
+int profile_merge(struct profile *into, const struct profile *from, run_filter_fn *filter,
+                  void *context)
+{
+    if (!from)
+        return 0;
+    CLEANUP(free) int *copies = calloc(from->stacks.count, sizeof *copies);
+    if (!copies)
+        return -ENOMEM;
+    for (int i = 0; i < profile_portion_count(from); i++) {
+        struct portion portion = profile_portion(from, i);
+        if (portion.tally.samples == 0 || (filter && !filter(&portion.run, context)))
+            continue;
+        portion.stack = stack_copy(into, from, portion.stack, copies);
+        profile_add_portion(into, portion);
+    }
+    return 0;
+}
+
+// NOLINTNEXTLINE(readability-non-const-parameter): it is a run_filter_fn
+static bool is_run(uint64_t *run, void *wanted)
+{
+    return *run == *(const uint64_t *)wanted;
+}
+
+struct profile *profile_of_run(const struct profile *profile, uint64_t run)
+{
+    CLEANUP(profile_destroy) struct profile *own = profile_create();
+    return own && profile_merge(own, profile, is_run, &run) == 0 ? TAKE(own) : NULL;
 }
 
 int profile_stack_count(const struct profile *profile)
@@ -144,8 +236,9 @@ struct tally profile_overflow(const struct profile *profile)
 }
 
 /*
- * The encoding is the version, then three tables that each start with their length: names (text),
- * frames (function, binary) and stacks (caller + 1, frame, samples, weight). Numbers are varints.
+ * The encoding is the version, then four tables that each start with their length: names (text),
+ * frames (function, binary), stacks (caller + 1, frame) and portions (run, stack, samples, weight).
+ * Numbers are varints.
  */
 void profile_encode(const struct profile *profile, struct buffer *out)
 {
@@ -162,8 +255,14 @@ void profile_encode(const struct profile *profile, struct buffer *out)
     for (int stack = 0; stack < profile_stack_count(profile); stack++) {
         buffer_put_varint(out, (uint64_t)stack_key_of(profile, stack)->caller + 1);
         buffer_put_varint(out, (uint64_t)stack_key_of(profile, stack)->frame);
-        buffer_put_varint(out, tally_of(profile, stack)->samples);
-        buffer_put_varint(out, tally_of(profile, stack)->weight);
+    }
+    buffer_put_varint(out, profile->portions.count);
+    for (int number = 0; number < profile_portion_count(profile); number++) {
+        struct portion portion = profile_portion(profile, number);
+        buffer_put_varint(out, portion.run);
+        buffer_put_varint(out, (uint64_t)portion.stack);
+        buffer_put_varint(out, portion.tally.samples);
+        buffer_put_varint(out, portion.tally.weight);
     }
 }
 
@@ -193,20 +292,28 @@ static int decode_stack(struct profile *profile, struct cursor *cursor)
     struct stack_key key;
     key.caller = decode_below(cursor, profile->stacks.count + 1) - 1;
     key.frame = decode_below(cursor, profile->frames.count);
-    struct tally tally;
-    tally.samples = cursor_varint(cursor);
-    tally.weight = cursor_varint(cursor);
-    int stack = stack_add(profile, key);
-    if (stack >= 0)
-        profile_add(profile, stack, tally);
-    return stack;
+    return stack_add(profile, key);
+}
+
+static int decode_portion(struct profile *profile, struct cursor *cursor)
+{
+    struct portion portion;
+    portion.run = cursor_varint(cursor);
+    portion.stack = decode_below(cursor, profile->stacks.count);
+    portion.tally.samples = cursor_varint(cursor);
+    portion.tally.weight = cursor_varint(cursor);
+    struct portion_key key = {portion.run, portion.stack};
+    int number = tallied_add(&profile->portions, &profile->portion_tallies, &key, sizeof key);
+    if (number >= 0)
+        profile_add_portion(profile, portion);
+    return number;
 }
 
 /* Rows are distinct, so each must land on the number that the encoder gave it. */
 static void decode_table(struct profile *profile, struct cursor *cursor,
                          int (*decode_row)(struct profile *, struct cursor *))
 {
-    int count = decode_below(cursor, PROFILE_MAX_STACKS + 1);
+    int count = decode_below(cursor, PROFILE_MAX_PORTIONS + 1);
     for (int row = 0; row < count && !cursor->failed; row++)
         if (decode_row(profile, cursor) != row)
             cursor_fail(cursor);
@@ -223,6 +330,7 @@ int profile_decode(const void *bytes, size_t size, struct profile **out, struct 
     decode_table(profile, &cursor, decode_name);
     decode_table(profile, &cursor, decode_frame);
     decode_table(profile, &cursor, decode_stack);
+    decode_table(profile, &cursor, decode_portion);
     if (cursor.failed || cursor.left > 0)
         return error_set(err, -EBADMSG, "the profile is damaged");
     *out = TAKE(profile);

@@ -1,6 +1,7 @@
 /*
  * Where the samples of a stretch of time fell: named frames, the stacks made of them, and a count
- * for each stack. Stacks form a tree, each one a frame on top of its caller's stack.
+ * for each stack. Stacks form a tree, each one a frame on top of its caller's stack. A stack's
+ * count is also split into portions, by the run (model/job.h) that the samples belong to.
  *
  * A profile is bounded. What does not fit is counted under the frame "[overflow]", so the shares of
  * the others stay true. Names are cut to a limit and made printable on the way in. One thread at a
@@ -14,10 +15,12 @@
 #include "base/buffer.h"
 #include "base/cleanup.h"
 #include "base/error.h"
+#include "model/job.h"
 
 enum {
     PROFILE_MAX_FRAMES = 16384,
     PROFILE_MAX_STACKS = 65536,
+    PROFILE_MAX_PORTIONS = 131072,
     PROFILE_MAX_NAME_BYTES = 1 << 20, /* all names together */
     PROFILE_MAX_NAME = 4095,
     PROFILE_NO_CALLER = -1,
@@ -37,6 +40,12 @@ struct tally {
     uint64_t weight; /* the events that they stand for; nanoseconds on a clock */
 };
 
+struct portion {
+    uint64_t run;
+    int stack;
+    struct tally tally;
+};
+
 struct profile;
 
 /* NULL if memory runs out. */
@@ -47,13 +56,33 @@ DEFINE_CLEANUP(profile_destroy, struct profile *)
 /* The stack that is `frame` on top of `caller`. Never fails: see "[overflow]" above. */
 int profile_stack(struct profile *profile, int caller, struct frame frame);
 
-void profile_add(struct profile *profile, int stack, struct tally tally);
+void profile_add_portion(struct profile *profile, struct portion portion);
+
+/* For samples whose run is not known, or does not matter. */
+static inline void profile_add(struct profile *profile, int stack, struct tally tally)
+{
+    profile_add_portion(profile, (struct portion){RUN_UNATTRIBUTED, stack, tally});
+}
+
+/* Whether to take a run's samples. It may change the run that they go to. */
+typedef bool run_filter_fn(uint64_t *run, void *context);
+
+/* Adds the portions of `from` that `filter` takes, or all if it is NULL. `from` may be NULL. */
+int profile_merge(struct profile *into, const struct profile *from, run_filter_fn *filter,
+                  void *context);
+
+/* A new profile with the samples of one run. NULL if memory runs out. */
+struct profile *profile_of_run(const struct profile *profile, uint64_t run);
 
 /* Stacks are numbered from 0, each after its caller. */
 int profile_stack_count(const struct profile *profile);
 int profile_stack_caller(const struct profile *profile, int stack);
 struct frame profile_stack_frame(const struct profile *profile, int stack);
 struct tally profile_stack_tally(const struct profile *profile, int stack);
+
+/* Portions add up to the stacks' tallies. */
+int profile_portion_count(const struct profile *profile);
+struct portion profile_portion(const struct profile *profile, int number);
 
 struct tally profile_total(const struct profile *profile);
 struct tally profile_overflow(const struct profile *profile);

@@ -18,6 +18,7 @@ static const char *const state_names[] = {
     [VALUE_SHED] = "shed",
     [VALUE_DENIED] = "denied",
     [VALUE_UNSUPPORTED] = "unsupported",
+    [VALUE_NODE_WIDE] = "node_wide",
 };
 
 struct value value_make(enum value_state state, double number, double coverage)

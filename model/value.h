@@ -21,6 +21,7 @@ enum value_state {
     VALUE_SHED,         /* there were too few file descriptors for it */
     VALUE_DENIED,       /* the agent may not open it, or the reader may not see it */
     VALUE_UNSUPPORTED,  /* this node has no source for it */
+    VALUE_NODE_WIDE,    /* it is counted for a socket or the node, and no job has a share of it */
 };
 
 struct value {

@@ -30,6 +30,9 @@ void window_release(const struct window *window)
         return;
     for (size_t i = 0; i < owned->catalogue->count; i++)
         free(owned->readings[i].text);
+    for (size_t i = 0; i < owned->usage_count; i++)
+        window_release(owned->usages[i].window);
+    free(owned->usages);
     profile_destroy(owned->profile);
     catalogue_release(owned->catalogue);
     free(owned);
@@ -61,6 +64,16 @@ struct value window_get(const struct window *window, const char *name)
 {
     int index = catalogue_find(window->catalogue, name);
     return index < 0 ? value_missing(VALUE_UNSUPPORTED) : window->readings[index].value;
+}
+
+struct usage *window_add_usage(struct window *window, const struct job *job,
+                               struct catalogue *catalogue)
+{
+    CLEANUP(window_release) struct window *own = window_create(catalogue);
+    struct usage *usage = own ? ARRAY_PUSH(window->usages, window->usage_count) : NULL;
+    if (usage)
+        *usage = (struct usage){*job, TAKE(own)};
+    return usage;
 }
 
 int64_t window_send_offset_ns(const char *hostname, int64_t interval_ns)

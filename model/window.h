@@ -8,6 +8,7 @@
 
 #include <stdint.h>
 
+#include "model/job.h"
 #include "model/metric.h"
 #include "model/profile.h"
 #include "model/value.h"
@@ -15,6 +16,21 @@
 struct reading {
     struct value value;
     char *text; /* for a METRIC_TEXT that is present, else NULL */
+    /*
+     * What a gauge weighs in a mean over windows: the divisor of its formula, so that the mean of
+     * a ratio is the ratio of the sums. 0 stands for the window's seconds.
+     */
+    double weight;
+};
+
+/*
+ * What one run used. Its window spans the part of the node's window in which the run was there and
+ * watched. Its catalogue holds the counters' metrics and always `cpu_seconds`, and is the same for
+ * all usages of a node's window. It has no profile and no usages.
+ */
+struct usage {
+    struct job job;
+    struct window *window; /* owned */
 };
 
 struct window {
@@ -22,6 +38,12 @@ struct window {
     double seconds; /* its length on the monotonic clock */
     struct catalogue *catalogue;
     struct profile *profile; /* owned; NULL if there is none */
+    /*
+     * Every job that was running at some time in the window, idle or not, the largest by CPU time
+     * first; then RUN_SYSTEM and RUN_UNATTRIBUTED. None at all if jobs are not counted.
+     */
+    struct usage *usages;
+    size_t usage_count;
     unsigned references;
     struct reading readings[]; /* one per metric of the catalogue, in its order */
 };
@@ -40,6 +62,10 @@ static inline void window_release_at_exit(const void *variable)
 void window_set(struct window *window, const char *name, struct value value);
 void window_set_text(struct window *window, const char *name, const char *text, struct value trust);
 struct value window_get(const struct window *window, const char *name);
+
+/* Adds a usage whose readings are all VALUE_UNAVAILABLE. NULL if memory runs out. */
+struct usage *window_add_usage(struct window *window, const struct job *job,
+                               struct catalogue *catalogue);
 
 /*
  * How long after a window's end this host should send it, so that a cluster does not send all at

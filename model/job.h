@@ -1,0 +1,38 @@
+/*
+ * One run of a job: who it is, not what it used. A plain value, whose texts are printable. An id
+ * that is used again is another run.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+/* All work belongs to a run. These two are no jobs. */
+#define RUN_UNATTRIBUTED UINT64_C(0) /* it is not known whose it was */
+#define RUN_SYSTEM UINT64_C(1)       /* it is known to be no job's */
+#define RUN_FIRST_JOB UINT64_C(2)
+
+#define JOB_NO_UID ((uid_t)-1)
+
+struct job {
+    uint64_t run;  /* random and below 2^53, so that JSON carries it; it lasts through restarts */
+    uint64_t mark; /* what a restarted agent knows the run by; also below 2^53 */
+    char scheduler[32];
+    char id[128];
+    char alias[80]; /* another id that finds it, such as 5 for the array task 4_1; or empty */
+    char name[128];
+    char user[64]; /* the uid's name or number; empty if the uid is not known */
+    uid_t uid;     /* who may see it. Never from anything that the job could have written. */
+    bool is_by_environment; /* it has no cgroup, so its processes' own word was taken */
+    double start;           /* epoch seconds */
+    double end;             /* 0 while it runs */
+};
+
+static inline bool run_is_job(uint64_t run)
+{
+    return run >= RUN_FIRST_JOB;
+}
+
+/* What stands for RUN_SYSTEM or RUN_UNATTRIBUTED in a list of jobs: "[system]" and so on. */
+struct job job_stand_in(uint64_t run);
