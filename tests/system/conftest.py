@@ -11,10 +11,12 @@ pytest.register_assert_rewrite("harness")
 
 from harness import network, process  # noqa: E402
 from harness.agent import Agent  # noqa: E402
+from harness.cgroups import Cgroups  # noqa: E402
 from harness.config import Config  # noqa: E402
 from harness.ganglia import Gmetad, Gmond, module_block  # noqa: E402
 from harness.product import Loads, Product  # noqa: E402
 from harness.statsd_servers import Collectd, ReferenceStatsd  # noqa: E402
+from harness.usage import Runner  # noqa: E402
 
 
 def pytest_configure():
@@ -71,6 +73,14 @@ def workdir():
         process.end_configured_from(folder)
 
 
+@pytest.fixture(scope="module")
+def module_workdir():
+    """Like workdir, for what the tests of a file share."""
+    with public_folder() as folder:
+        yield folder
+        process.end_configured_from(folder)
+
+
 @pytest.fixture
 def closing(workdir):
     """closing(thing) returns thing, and calls thing.close() when the test ends."""
@@ -82,6 +92,19 @@ def closing(workdir):
 def loads(closing):
     """The Loads: .run("faults", 1000), .start("spin", 30), .path("spin")."""
     return closing(Loads())
+
+
+@pytest.fixture(scope="session")
+def runner():
+    """A Runner: .run(folder, "faults 1000", uid=65534) returns what that used in that cgroup."""
+    with public_folder() as folder:
+        yield Runner(folder)
+
+
+@pytest.fixture(params=[2, 1], ids=["v2", "v1"])
+def cgroups(request, closing):
+    """Cgroups of the test's own, of each version in turn: .make("slurm/uid_0/job_1")."""
+    return closing(Cgroups(request.param))
 
 
 @pytest.fixture

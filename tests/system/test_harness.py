@@ -6,11 +6,14 @@ import time
 
 import pytest
 
+from harness.cgroups import members
 from harness.ganglia_xml import parse_metrics
 from harness.network import require_namespace
 from harness.paths import require_program
 from harness.process import is_alive
 from harness.product import run
+from harness.slurm import Slurm
+from harness.usage import usage_in
 from harness.wait import wait_for
 
 
@@ -63,3 +66,22 @@ def test_spin_lasts_as_long_as_asked(loads):
     start = time.monotonic()
     loads.run("spin", 0.1)
     assert time.monotonic() - start >= 0.1
+
+
+def test_a_command_runs_in_its_folder_as_its_user_and_its_orphans_count(runner, cgroups):
+    folder = cgroups.make("a/b")
+    check = f"grep -q {cgroups.top.name}/a/b /proc/self/cgroup && test $(id -u) = 65534"
+    usage = runner.run(folder, f"sh -c '{check} && (setsid faults 20000 &)'", uid=65534,
+                       is_born_there=cgroups.version == 2)
+    assert 20_000 < usage.page_faults < 21_000
+    assert not members(folder)
+
+
+@pytest.mark.slow
+def test_slurm_runs_a_job_in_a_cgroup_that_is_removed_again(runner, workdir):
+    with Slurm(workdir / "slurm", runner.environment) as slurm:
+        job_id = slurm.submit("cat /proc/self/cgroup; srun accounted faults 20000", user="nobody")
+        output = slurm.output(job_id)
+    assert f":freezer:/slurm_{slurm.node}/uid_65534/job_{job_id}/step_batch\n" in output
+    assert 20_000 < usage_in(output).page_faults < 21_000
+    assert not slurm.cgroup.exists()

@@ -1,0 +1,44 @@
+"""What commands really used, by getrusage: the truth that jobs are held against."""
+
+import re
+import shlex
+import shutil
+from typing import NamedTuple
+
+from .product import Loads, run
+
+
+class Usage(NamedTuple):
+    """The fields are named after the metrics."""
+
+    cpu_seconds: float
+    page_faults: int
+
+
+def usage_in(output, parts=1):
+    """Adds up the lines that the load `accounted` has printed, of which there are `parts`."""
+    lines = re.findall(r"^accounted (\S+) (\d+)$", output, re.MULTILINE)
+    assert len(lines) == parts, f"not {parts} accounts in:\n{output}"
+    return Usage(sum(float(cpu) for cpu, _ in lines), sum(int(faults) for _, faults in lines))
+
+
+class Runner:
+    """Runs commands in cgroups. It copies the loads to `folder`, so that any user has them."""
+
+    def __init__(self, folder):
+        for name in ("accounted", "faults", "spin", "short_threads"):
+            shutil.copy(Loads().path(name), folder)
+        self.accounted = folder / "accounted"
+        # The tests may themselves be some scheduler's job.
+        self.environment = {"PATH": f"{folder}:/usr/bin:/bin"}
+
+    def command(self, folder, script, uid=None, is_born_there=False):
+        """The words that run `script`, which is split as a shell would, in a cgroup or in None."""
+        place = ["-b" if is_born_there else "-e", folder] if folder else []
+        user = [] if uid is None else ["-u", uid]
+        return [str(word) for word in (self.accounted, *place, *user, *shlex.split(script))]
+
+    def run(self, folder, script, variables=None, **options):
+        """Runs command(folder, script, ...) and its orphans to their end. Returns their Usage."""
+        return usage_in(run(self.command(folder, script, **options), cwd="/",
+                            env={**self.environment, **(variables or {})}).stderr)
