@@ -84,7 +84,7 @@ static int agent_supervise(struct keeper *keeper)
     const char *argv[] = {"perfgauge",           "agent", "--for-gmond", keeper->gmond_user,
                           path[0] ? "-c" : NULL, path,    NULL};
     struct error err;
-    pid_t pid = process_spawn(&(struct spawn){keeper->program, argv, NULL, -1}, &err);
+    pid_t pid = process_spawn(&(struct spawn){keeper->program, argv, .channel_fd = -1}, &err);
     if (pid < 0) {
         log_error("%s", err.message);
         return W_EXITCODE(1, 0);

@@ -33,6 +33,15 @@ struct child {
     int64_t cpu_ns;
 };
 
+/* A cut or a peek. */
+struct query {
+    profiler_done_fn *done; /* NULL unless it is pending */
+    void *context;
+    struct event *timer;
+    int64_t end_ns;
+    int64_t window_ns; /* from the end of the cut before it */
+};
+
 struct profiler_link {
     struct event_base *loop;
     json_t *options;
@@ -50,18 +59,21 @@ struct profiler_link {
     int channel_fd;
     struct event *readable;
     struct buffer input;
+    struct owners owners;
+    int owners_fd;
+    struct event *asked;
     struct child unreaped[MAX_UNREAPED];
     int64_t ended_cpu_ns;
     unsigned spawns;
     struct event *retry_timer;
     int64_t retry_ns;
 
-    profiler_done_fn *done; /* NULL unless a cut is pending */
-    void *done_context;
-    struct event *cut_timer;
+    struct query cut;
     unsigned owed_answers; /* only the last of them can be for the pending cut */
-    int64_t window_end_ns;
-    int64_t window_ns;
+    struct query peek;
+    bool is_peek_owed;       /* one at most, so that peeks cannot fill a stuck profiler's channel */
+    bool is_peek_sent;       /* what is owed is for the pending peek, not one that timed out */
+    bool is_peek_before_cut; /* the window that it looks at has been cut since */
 };
 
 static struct process_usage child_measure(struct child *child)
@@ -89,6 +101,7 @@ static struct child *reap(struct profiler_link *link)
 static void child_end(struct profiler_link *link)
 {
     event_discard(TAKE(link->readable));
+    event_discard(TAKE(link->asked));
     if (link->child.pid) {
         child_measure(&link->child);
         link->ended_cpu_ns += link->child.cpu_ns;
@@ -100,10 +113,12 @@ static void child_end(struct profiler_link *link)
     }
     link->child = (struct child){0};
     fd_close(&link->channel_fd);
+    fd_close(&link->owners_fd);
     buffer_deinit(&link->input);
     json_object_clear(link->facts);
     link->owed_answers = 0;
     link->owed_pauses = 0;
+    link->is_peek_owed = false;
 }
 
 static void fail(struct profiler_link *link, enum value_state failure, const char *reason)
@@ -116,8 +131,10 @@ static void fail(struct profiler_link *link, enum value_state failure, const cha
     timer_start(link->retry_timer,
                 failure == VALUE_UNAVAILABLE ? link->retry_ns : LONGEST_RETRY_NS);
     link->retry_ns = MIN(link->retry_ns * 2, LONGEST_RETRY_NS);
-    if (link->done)
-        timer_start(link->cut_timer, 0);
+    if (link->peek.done)
+        timer_start(link->peek.timer, 0);
+    if (link->cut.done)
+        timer_start(link->cut.timer, 0);
 }
 
 static void fail_on_channel(struct profiler_link *link, int status)
@@ -146,17 +163,31 @@ static void request(struct profiler_link *link, json_t *body)
         fail_on_channel(link, status);
 }
 
+static void request_owners(struct profiler_link *link)
+{
+    bool is_wanted = link->owners.owner_of != NULL;
+    if (link->child.pid)
+        request(link, json_pack("{ss sb}", "request", "owners", "wanted", is_wanted));
+}
+
 static void request_start(struct profiler_link *link)
 {
     link->state = LINK_STARTING;
     request(link, json_pack("{ss sO}", "request", "start", "options", link->options));
+    request_owners(link);
 }
 
-static void finish_cut(struct profiler_link *link, struct profiler_result result)
+static void request_peek(struct profiler_link *link)
 {
-    evtimer_del(link->cut_timer);
-    profiler_done_fn *done = TAKE(link->done);
-    done(result, link->done_context);
+    link->is_peek_owed = link->is_peek_sent = true;
+    request(link, json_pack("{ss sI}", "request", "peek", "end_ns", (json_int_t)link->peek.end_ns));
+}
+
+static void query_finish(struct query *query, struct profiler_result result)
+{
+    evtimer_del(query->timer);
+    profiler_done_fn *done = TAKE(query->done);
+    done(result, query->context);
 }
 
 static enum value_state reason_for_nothing(const struct profiler_link *link)
@@ -166,7 +197,20 @@ static enum value_state reason_for_nothing(const struct profiler_link *link)
     return link->state == LINK_FAILED ? link->failure : VALUE_UNAVAILABLE;
 }
 
-static struct profiler_result result_of(const struct profiler_link *link, struct message *answer)
+static struct profiler_result no_result(const struct profiler_link *link)
+{
+    return (struct profiler_result){.trust = value_missing(reason_for_nothing(link))};
+}
+
+static void finish_cut(struct profiler_link *link, struct profiler_result result)
+{
+    if (link->peek.done && link->is_peek_before_cut)
+        query_finish(&link->peek, no_result(link));
+    query_finish(&link->cut, result);
+}
+
+static struct profiler_result result_of(const struct profiler_link *link, const struct query *query,
+                                        struct message *answer)
 {
     struct profiler_result result = {
         .lost_samples = (uint64_t)protocol_integer(answer->body, "lost_samples"),
@@ -179,7 +223,7 @@ static struct profiler_result result_of(const struct profiler_link *link, struct
     } else if (coverage <= 0) {
         result.trust = value_missing(VALUE_STARVED);
     } else {
-        coverage *= MIN(sampled_ns / (double)link->window_ns, 1);
+        coverage *= MIN(sampled_ns / (double)query->window_ns, 1);
         result.trust = value_make(VALUE_ESTIMATED, 0, MIN(coverage, 1));
         result.profile = TAKE(answer->profile);
     }
@@ -190,12 +234,24 @@ static void take_profile(struct profiler_link *link, struct message *answer)
 {
     json_object_set(link->facts, "tables", json_object_get(answer->body, "tables"));
     json_object_set(link->facts, "cpus", json_object_get(answer->body, "cpus"));
-    if (link->owed_answers == 0 || --link->owed_answers > 0 || !link->done)
+    if (link->owed_answers == 0 || --link->owed_answers > 0 || !link->cut.done)
         return;
     link->retry_ns = FIRST_RETRY_NS;
     if (link->state == LINK_ACTIVE)
         complaint_clear(&link->trouble, "the profiler is working again");
-    finish_cut(link, result_of(link, answer));
+    finish_cut(link, result_of(link, &link->cut, answer));
+}
+
+static void take_peek(struct profiler_link *link, struct message *answer)
+{
+    bool was_owed = link->is_peek_owed;
+    link->is_peek_owed = false;
+    if (!was_owed || !link->peek.done)
+        return;
+    if (link->is_peek_sent)
+        query_finish(&link->peek, result_of(link, &link->peek, answer));
+    else if (!link->is_peek_before_cut)
+        request_peek(link);
 }
 
 static void take_state(struct profiler_link *link, const json_t *body)
@@ -229,6 +285,8 @@ static void on_readable(evutil_socket_t fd, UNUSED short events, void *context)
         const char *type = json_get_text(message.body, "type");
         if (strcmp(type, "profile") == 0)
             take_profile(link, &message);
+        else if (strcmp(type, "peek") == 0)
+            take_peek(link, &message);
         else if (strcmp(type, "paused") == 0)
             link->owed_pauses -= link->owed_pauses > 0;
         else
@@ -236,6 +294,29 @@ static void on_readable(evutil_socket_t fd, UNUSED short events, void *context)
     }
     if (status < 0 && status != -EAGAIN && status != -ETIMEDOUT)
         fail_on_channel(link, status);
+}
+
+static void on_asked(evutil_socket_t fd, UNUSED short events, void *context)
+{
+    struct profiler_link *link = context;
+    int status = owners_answer(fd, &link->owners);
+    if (status == -EPIPE)
+        event_del(link->asked); /* the other channel will tell how it ended */
+    else if (status < 0 && status != -EAGAIN)
+        fail_on_channel(link, status);
+}
+
+/* Returns the child's end. */
+static int channel_open(struct profiler_link *link, int type, event_callback_fn on_input, int *fd,
+                        struct event **watch, struct error *err)
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, type | SOCK_CLOEXEC, 0, ends) < 0)
+        return error_errno(err, last_errno(), "cannot make a channel to the profiler");
+    *fd = ends[0];
+    CLEANUP(close) int child_fd = ends[1];
+    *watch = event_new(link->loop, *fd, EV_READ | EV_PERSIST, on_input, link);
+    return *watch && event_add(*watch, NULL) == 0 ? fd_take(&child_fd) : error_no_memory(err);
 }
 
 static int child_spawn(struct profiler_link *link, struct error *err)
@@ -246,15 +327,17 @@ static int child_spawn(struct profiler_link *link, struct error *err)
                          "%d profilers are stuck in the kernel, probably on a hung file system; "
                          "there are no frames until one of them ends",
                          MAX_UNREAPED);
-    int ends[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
-        return error_errno(err, last_errno(), "cannot make a channel to the profiler");
-    link->channel_fd = ends[0];
-    CLEANUP(close) int child_fd = ends[1];
-    link->readable = event_new(link->loop, ends[0], EV_READ | EV_PERSIST, on_readable, link);
-    if (!link->readable || event_add(link->readable, NULL) < 0)
-        return error_no_memory(err);
-    pid_t pid = process_spawn(&(struct spawn){PROCESS_SELF, argv, NULL, child_fd}, err);
+    CLEANUP(close)
+    int child_fd =
+        channel_open(link, SOCK_STREAM, on_readable, &link->channel_fd, &link->readable, err);
+    if (child_fd < 0)
+        return child_fd;
+    CLEANUP(close)
+    int asking_fd =
+        channel_open(link, SOCK_SEQPACKET, on_asked, &link->owners_fd, &link->asked, err);
+    if (asking_fd < 0)
+        return asking_fd;
+    pid_t pid = process_spawn(&(struct spawn){PROCESS_SELF, argv, NULL, child_fd, asking_fd}, err);
     if (pid < 0)
         return pid;
     link->child.pid = pid;
@@ -289,11 +372,17 @@ static void on_cut_timeout(UNUSED evutil_socket_t fd, UNUSED short events, void 
     /* After a stop of the whole agent, the answer may have been waiting for us. */
     if (link->child.pid)
         on_readable(link->channel_fd, EV_READ, link);
-    if (!link->done || evtimer_pending(link->cut_timer, NULL))
+    if (!link->cut.done || evtimer_pending(link->cut.timer, NULL))
         return;
     if (link->owed_answers > 0 && !is_warming_up)
         fail(link, VALUE_UNAVAILABLE, "the profiler did not answer in time and is being replaced");
-    finish_cut(link, (struct profiler_result){.trust = value_missing(reason_for_nothing(link))});
+    finish_cut(link, no_result(link));
+}
+
+static void on_peek_timeout(UNUSED evutil_socket_t fd, UNUSED short events, void *context)
+{
+    struct profiler_link *link = context;
+    query_finish(&link->peek, no_result(link));
 }
 
 int profiler_link_create(struct event_base *loop, const struct profiler_options *options,
@@ -303,14 +392,16 @@ int profiler_link_create(struct event_base *loop, const struct profiler_options 
     if (!link)
         return error_no_memory(err);
     link->loop = loop;
-    link->channel_fd = -1;
+    link->channel_fd = link->owners_fd = -1;
     link->retry_ns = FIRST_RETRY_NS;
-    link->window_end_ns = clock_monotonic_ns();
+    link->cut.end_ns = clock_monotonic_ns();
     link->options = profiler_options_to_json(options);
     link->facts = json_object();
     link->retry_timer = evtimer_new(loop, on_retry, link);
-    link->cut_timer = evtimer_new(loop, on_cut_timeout, link);
-    if (!link->options || !link->facts || !link->retry_timer || !link->cut_timer)
+    link->cut.timer = evtimer_new(loop, on_cut_timeout, link);
+    link->peek.timer = evtimer_new(loop, on_peek_timeout, link);
+    if (!link->options || !link->facts || !link->retry_timer || !link->cut.timer ||
+        !link->peek.timer)
         return error_no_memory(err);
     start(link);
     *out = TAKE(link);
@@ -334,21 +425,27 @@ void profiler_link_destroy(struct profiler_link *link)
     for (; unreaped_count(link) > 0 && clock_monotonic_ns() < deadline_ns; reap(link))
         clock_sleep(2 * NS_PER_MS);
     event_discard(link->retry_timer);
-    event_discard(link->cut_timer);
+    event_discard(link->cut.timer);
+    event_discard(link->peek.timer);
     json_decref(link->options);
     json_decref(link->facts);
     free(link);
+}
+
+static void query_start(struct profiler_link *link, struct query *query, int64_t end_ns,
+                        int64_t patience_ns, profiler_done_fn *done, void *context)
+{
+    int64_t window_ns = MAX(end_ns - link->cut.end_ns, 1);
+    *query = (struct query){done, context, query->timer, end_ns, window_ns};
+    timer_start(query->timer, link->child.pid ? patience_ns : 0);
 }
 
 void profiler_link_cut(struct profiler_link *link, int64_t end_ns, int64_t patience_ns,
                        profiler_done_fn *done, void *context)
 {
     reap(link);
-    link->done = done;
-    link->done_context = context;
-    link->window_ns = MAX(end_ns - link->window_end_ns, 1);
-    link->window_end_ns = end_ns;
-    timer_start(link->cut_timer, link->child.pid ? patience_ns : 0);
+    link->is_peek_before_cut = true;
+    query_start(link, &link->cut, end_ns, patience_ns, done, context);
     if (!link->child.pid)
         return;
     link->owed_answers++;
@@ -356,6 +453,22 @@ void profiler_link_cut(struct profiler_link *link, int64_t end_ns, int64_t patie
     int64_t deadline_ns = clock_monotonic_ns() + patience_ns / 2;
     request(link, json_pack("{ss sI sI}", "request", "cut", "end_ns", (json_int_t)end_ns,
                             "deadline_ns", (json_int_t)deadline_ns));
+}
+
+void profiler_link_peek(struct profiler_link *link, int64_t end_ns, int64_t patience_ns,
+                        profiler_done_fn *done, void *context)
+{
+    link->is_peek_sent = link->is_peek_before_cut = false;
+    query_start(link, &link->peek, end_ns, patience_ns, done, context);
+    if (link->child.pid && !link->is_peek_owed)
+        request_peek(link);
+}
+
+void profiler_link_set_owners(struct profiler_link *link, void (*catch_up)(void *context),
+                              owner_fn *owner_of, void *context)
+{
+    link->owners = (struct owners){catch_up, owner_of, context};
+    request_owners(link);
 }
 
 void profiler_link_pause(struct profiler_link *link, bool is_paused)

@@ -9,6 +9,7 @@
 #include "host/process.h"
 #include "model/json.h"
 #include "profiler/options.h"
+#include "profiler/owners.h"
 
 /* What the profiler made of one window. */
 struct profiler_result {
@@ -26,7 +27,7 @@ struct profiler_link;
 int profiler_link_create(struct event_base *loop, const struct profiler_options *options,
                          struct profiler_link **out, struct error *err);
 
-/* Ends the process. A pending cut is not answered. */
+/* Ends the process. A pending cut or peek is not answered. */
 void profiler_link_destroy(struct profiler_link *link);
 DEFINE_CLEANUP(profiler_link_destroy, struct profiler_link *)
 
@@ -36,6 +37,22 @@ DEFINE_CLEANUP(profiler_link_destroy, struct profiler_link *)
  */
 void profiler_link_cut(struct profiler_link *link, int64_t end_ns, int64_t patience_ns,
                        profiler_done_fn *done, void *context);
+
+/*
+ * Like a cut, but gives a copy of the open window's profile and leaves the window open. One peek at
+ * a time. A cut may be asked while it is pending, and then the peek's `done` is called first. A
+ * peek that times out gets no profile, and is not held against the profiler.
+ */
+void profiler_link_peek(struct profiler_link *link, int64_t end_ns, int64_t patience_ns,
+                        profiler_done_fn *done, void *context);
+
+/*
+ * Says whose samples are. For each batch of them, about every 2 s and at a cut or peek, `catch_up`
+ * is called once from the loop, and then `owner_of` for each; see profiler/owners.h. Until this is
+ * called, or if `owner_of` is NULL, the profiler does not ask and all are RUN_UNATTRIBUTED.
+ */
+void profiler_link_set_owners(struct profiler_link *link, void (*catch_up)(void *context),
+                              owner_fn *owner_of, void *context);
 
 /* While paused there is no sampling event, so it takes no hardware counter. */
 void profiler_link_pause(struct profiler_link *link, bool is_paused);

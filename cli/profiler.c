@@ -8,5 +8,5 @@ int verb_profiler(int argc, char **argv)
 {
     verb_parse(&parser, argc, argv, NULL);
     process_start_clean("perfgauge-prof");
-    return profiler_serve(STDIN_FILENO) < 0 ? STATUS_FAILED : STATUS_FINE;
+    return profiler_serve(STDIN_FILENO, STDOUT_FILENO) < 0 ? STATUS_FAILED : STATUS_FINE;
 }

@@ -61,7 +61,8 @@ pid_t process_spawn(const struct spawn *spawn, struct error *err)
     pid_t pid = -1;
     int code = redirect(&actions, spawn->channel_fd, STDIN_FILENO);
     if (code == 0)
-        code = redirect(&actions, spawn->channel_fd, STDOUT_FILENO);
+        code = redirect(&actions, spawn->output_fd > 0 ? spawn->output_fd : spawn->channel_fd,
+                        STDOUT_FILENO);
     if (code == 0)
         code = posix_spawn(&pid, spawn->path, &actions, &attributes, (char *const *)spawn->argv,
                            (char *const *)environment);

@@ -14,6 +14,7 @@ struct spawn {
     const char *const *argv; /* ends in NULL */
     const char *extra_env;   /* one "NAME=value" to add, or NULL */
     int channel_fd;          /* becomes standard input and output; -1 for /dev/null */
+    int output_fd;           /* if above 0, it becomes standard output instead */
 };
 
 /*

@@ -6,8 +6,7 @@
 #include "profiler/symbols/kernel.h"
 
 enum {
-    MAX_WAITING = 4096,
-    LARGE_FILE_SYMBOLS = 200000,
+    MAX_WAITING = OWNERS_MAX_ORIGINS,
     /* A large file is read out of turn only for this share of a window's samples. */
     WORTH_READING_PCT = 2,
 };
@@ -20,15 +19,24 @@ struct waiting_sample {
     struct location location;
     int stack;
     uint64_t doubted_address; /* 0 unless the location has yet to be checked against /proc */
-    int64_t time_ns;
+    struct origin origin;
     uint64_t weight;
+    uint64_t run;
+    bool is_run_settled;
+};
+
+/* What becomes of samples that need a file which was read only lately. */
+enum haste {
+    HASTE_NONE,  /* they wait */
+    HASTE_PEEK,  /* the file is read if that is cheap; those still without a name wait */
+    HASTE_FINAL, /* the file is read if it is worth it, and none waits */
 };
 
 /* One pass over the waiting samples. */
 struct round {
     int64_t until_ns; /* later samples stay */
     int64_t deadline_ns;
-    bool may_put_off;
+    enum haste haste;
 };
 
 struct engine {
@@ -40,9 +48,13 @@ struct engine {
     bool is_partial;
     int64_t start_ns;
     uint64_t lost_samples;
+    engine_ask_fn *ask;
+    void *ask_context;
     size_t waiting_count;
     struct waiting_sample waiting[MAX_WAITING];
     const struct location *locations[MAX_WAITING];
+    struct origin origins[MAX_WAITING];
+    uint64_t runs[MAX_WAITING];
 };
 
 struct engine *engine_create(void)
@@ -83,6 +95,43 @@ void engine_scan(struct engine *engine, bool is_partial, struct error *limits)
                      limits->message);
 }
 
+void engine_set_asker(struct engine *engine, engine_ask_fn *ask, void *context)
+{
+    engine->ask = ask;
+    engine->ask_context = context;
+}
+
+static bool needs_run(const struct waiting_sample *sample, int64_t until_ns)
+{
+    return !sample->is_run_settled && sample->origin.time_ns <= until_ns;
+}
+
+/* The agent may not know a process yet that has just begun, so after `final_ns` no is not final. */
+static void attribute(struct engine *engine, int64_t until_ns, int64_t final_ns)
+{
+    size_t count = 0;
+    for (size_t i = 0; engine->ask && i < engine->waiting_count; i++)
+        if (needs_run(&engine->waiting[i], until_ns))
+            engine->origins[count++] = engine->waiting[i].origin;
+    if (count == 0)
+        return;
+    engine->ask(engine->origins, count, engine->runs, engine->ask_context);
+    const uint64_t *run = engine->runs;
+    for (size_t i = 0; i < engine->waiting_count; i++) {
+        struct waiting_sample *sample = &engine->waiting[i];
+        if (!needs_run(sample, until_ns))
+            continue;
+        sample->run = *run++;
+        sample->is_run_settled =
+            sample->run != RUN_UNATTRIBUTED || sample->origin.time_ns <= final_ns;
+    }
+}
+
+void engine_attribute(struct engine *engine)
+{
+    attribute(engine, INT64_MAX, INT64_MAX);
+}
+
 static int compare_waiting(const void *left_sample, const void *right_sample)
 {
     const struct location *left = &((const struct waiting_sample *)left_sample)->location;
@@ -112,11 +161,17 @@ static bool learn_group(struct engine *engine, const struct waiting_sample *samp
     if (unknown_count == 0)
         return true;
     const struct binary *binary = samples[0].location.binary;
-    if (naming_should_wait(binary, clock_monotonic_ns()) &&
-        (round->may_put_off || !is_worth_reading(engine, binary, unknown_count)))
-        return !round->may_put_off;
-    naming_learn(&engine->readers, engine->locations, count, round->deadline_ns);
-    return true;
+    int64_t now_ns = clock_monotonic_ns();
+    bool is_due = !naming_should_wait(binary, now_ns);
+    if (is_due || (round->haste == HASTE_PEEK && naming_is_cheap(binary, now_ns)) ||
+        (round->haste == HASTE_FINAL && is_worth_reading(engine, binary, unknown_count)))
+        naming_learn(&engine->readers, engine->locations, count, round->deadline_ns);
+    return is_due || round->haste == HASTE_FINAL;
+}
+
+static void sample_add(const struct waiting_sample *sample, int stack, struct profile *profile)
+{
+    profile_add_portion(profile, (struct portion){sample->run, stack, {1, sample->weight}});
 }
 
 static void count_sample(struct engine *engine, const struct waiting_sample *sample)
@@ -125,7 +180,7 @@ static void count_sample(struct engine *engine, const struct waiting_sample *sam
     if (sample->location.binary)
         stack =
             profile_stack(engine->profile, PROFILE_NO_CALLER, location_frame(&sample->location));
-    profile_add(engine->profile, stack, (struct tally){1, sample->weight});
+    sample_add(sample, stack, engine->profile);
     binaries_release(&engine->binaries, sample->location.binary);
 }
 
@@ -137,7 +192,7 @@ static size_t settle_group(struct engine *engine, const struct waiting_sample *s
     bool is_learnt = !binary || learn_group(engine, samples, count, round);
     for (size_t i = 0; i < count; i++) {
         const struct waiting_sample *sample = &samples[i];
-        if (sample->time_ns > round->until_ns ||
+        if (sample->origin.time_ns > round->until_ns ||
             (!is_learnt && !location_is_known(&sample->location)))
             engine->waiting[kept++] = *sample;
         else
@@ -154,7 +209,7 @@ static bool is_still_mapped(struct engine *engine, const struct waiting_sample *
     const struct location *location = &sample->location;
     const struct mapping *mapping =
         processes_find_seen(engine->processes, location->witness.pid, location->witness.tid,
-                            sample->doubted_address, sample->time_ns);
+                            sample->doubted_address, sample->origin.time_ns);
     return mapping && mapping->binary == location->binary &&
            mapping_offset_of(mapping, sample->doubted_address) == location->offset;
 }
@@ -163,7 +218,7 @@ static void resolve_doubt(struct engine *engine, struct waiting_sample *sample, 
 {
     if (clock_monotonic_ns() < deadline_ns && is_still_mapped(engine, sample)) {
         /* It may have been mapped again since the record, from an inode with new contents. */
-        sample->location.mapped_ns = sample->time_ns;
+        sample->location.mapped_ns = sample->origin.time_ns;
     } else {
         binaries_release(&engine->binaries, TAKE(sample->location.binary));
         sample->stack = profile_stack(engine->profile, PROFILE_NO_CALLER,
@@ -191,10 +246,12 @@ static void settle(struct engine *engine, struct round round)
 
 static void make_room(struct engine *engine)
 {
-    int64_t now_ns = clock_monotonic_ns();
-    settle(engine, (struct round){now_ns - HOLD_BACK_NS, now_ns + BATCH_PATIENCE_NS, true});
+    int64_t until_ns = clock_monotonic_ns() - HOLD_BACK_NS;
+    attribute(engine, INT64_MAX, until_ns);
+    int64_t deadline_ns = clock_monotonic_ns() + BATCH_PATIENCE_NS;
+    settle(engine, (struct round){until_ns, deadline_ns, HASTE_NONE});
     if (engine->waiting_count > MAX_WAITING / 2)
-        settle(engine, (struct round){INT64_MAX, now_ns + BATCH_PATIENCE_NS, false});
+        settle(engine, (struct round){INT64_MAX, deadline_ns, HASTE_FINAL});
 }
 
 static struct location locate(struct engine *engine, const struct record *record)
@@ -224,8 +281,9 @@ static void consume_sample(struct engine *engine, const struct record *record)
         return;
     if (engine->waiting_count == MAX_WAITING)
         make_room(engine);
-    struct waiting_sample sample = {locate(engine, record), .time_ns = record->time_ns,
-                                    .weight = record->sample.weight};
+    struct waiting_sample sample = {
+        locate(engine, record), .origin = {record->time_ns, record->sample.cgroup_id, record->pid},
+        .weight = record->sample.weight, .run = RUN_UNATTRIBUTED};
     if (!sample.location.binary)
         sample.stack =
             profile_stack(engine->profile, PROFILE_NO_CALLER, frame_without_file(engine, record));
@@ -250,8 +308,32 @@ void engine_consume(const struct record *record, void *context)
 void engine_catch_up(struct engine *engine, int64_t stream_ns)
 {
     processes_refresh(engine->processes, stream_ns);
-    int64_t deadline_ns = clock_monotonic_ns() + BATCH_PATIENCE_NS;
-    settle(engine, (struct round){stream_ns - HOLD_BACK_NS, deadline_ns, true});
+    int64_t until_ns = stream_ns - HOLD_BACK_NS;
+    attribute(engine, until_ns, until_ns);
+    settle(engine, (struct round){until_ns, clock_monotonic_ns() + BATCH_PATIENCE_NS, HASTE_NONE});
+}
+
+int engine_peek(struct engine *engine, int64_t end_ns, struct engine_window *out)
+{
+    processes_refresh(engine->processes, end_ns);
+    int64_t final_ns = end_ns - HOLD_BACK_NS;
+    attribute(engine, end_ns, final_ns);
+    /* With the usual patience, since a reading that is cut short would cost the window names. */
+    settle(engine, (struct round){final_ns, clock_monotonic_ns() + BATCH_PATIENCE_NS, HASTE_PEEK});
+    CLEANUP(profile_destroy) struct profile *copy = profile_create();
+    if (!copy || profile_merge(copy, engine->profile, NULL, NULL) < 0)
+        return -ENOMEM;
+    for (size_t i = 0; i < engine->waiting_count; i++) {
+        const struct waiting_sample *sample = &engine->waiting[i];
+        if (sample->origin.time_ns > end_ns)
+            continue;
+        struct frame frame = sample->location.binary
+                                 ? location_frame(&sample->location)
+                                 : profile_stack_frame(engine->profile, sample->stack);
+        sample_add(sample, profile_stack(copy, PROFILE_NO_CALLER, frame), copy);
+    }
+    *out = (struct engine_window){.profile = TAKE(copy), .lost_samples = engine->lost_samples};
+    return 0;
 }
 
 static void carry_over(struct engine *engine, struct profile *next)
@@ -271,7 +353,8 @@ int engine_cut(struct engine *engine, int64_t end_ns, int64_t deadline_ns,
     if (!next)
         return -ENOMEM;
     processes_refresh(engine->processes, end_ns);
-    settle(engine, (struct round){end_ns, deadline_ns, false});
+    attribute(engine, end_ns, end_ns);
+    settle(engine, (struct round){end_ns, deadline_ns, HASTE_FINAL});
     carry_over(engine, next);
     *out = (struct engine_window){
         engine->profile, engine->lost_samples,

@@ -3,11 +3,12 @@
  *
  * A user-mode sample becomes a file and an offset when it arrives, while its mapping is still
  * current. Such samples wait in a bounded batch, so that each file is visited once for many of
- * them, and then go into the window's profile by name. One thread at a time.
+ * them, and then go into the window's profile by name and run. One thread at a time.
  */
 #pragma once
 
 #include "model/profile.h"
+#include "profiler/owners.h"
 #include "profiler/record.h"
 
 #define BINARY_UNKNOWN "[unknown]"
@@ -42,6 +43,16 @@ DEFINE_CLEANUP(engine_destroy, struct engine *)
  */
 void engine_scan(struct engine *engine, bool is_partial, struct error *limits);
 
+/* Fills in one run for each origin. */
+typedef void engine_ask_fn(const struct origin *origins, size_t count, uint64_t *runs,
+                           void *context);
+
+/* While `ask` is NULL, as it is at first, every sample is RUN_UNATTRIBUTED. */
+void engine_set_asker(struct engine *engine, engine_ask_fn *ask, void *context);
+
+/* Asks whose the waiting samples are. The calls below do it too; this is for when none is due. */
+void engine_attribute(struct engine *engine);
+
 /* A record_fn whose context is the engine. Records must come in order of time. */
 void engine_consume(const struct record *record, void *context);
 
@@ -54,5 +65,11 @@ void engine_catch_up(struct engine *engine, int64_t stream_ns);
 /* Ends the window. Files that are not read by the deadline give no names. */
 int engine_cut(struct engine *engine, int64_t end_ns, int64_t deadline_ns,
                struct engine_window *out);
+
+/*
+ * A copy of the window so far, which stays open; `dropped` is left for its cut. A sample that waits
+ * for a large file's next reading is [unknown] in the copy alone.
+ */
+int engine_peek(struct engine *engine, int64_t end_ns, struct engine_window *out);
 
 struct engine_sizes engine_measure(const struct engine *engine);

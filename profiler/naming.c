@@ -10,6 +10,7 @@ enum {
 /* In proportion to what a reading costs: reaching the file, then passing over each symbol. */
 #define PAUSE_PER_FILE_NS (15 * NS_PER_SEC)
 #define PAUSE_PER_SYMBOL_NS NS_PER_MS
+#define SHORT_PAUSE_PER_SYMBOL_NS (10 * NS_PER_US)
 #define READING_PATIENCE_NS NS_PER_SEC
 
 static bool is_known_by_inode(const struct binary *binary)
@@ -35,6 +36,13 @@ bool naming_should_wait(const struct binary *binary, int64_t now_ns)
 {
     int64_t pause_ns = PAUSE_PER_FILE_NS + (int64_t)binary->file_symbol_count * PAUSE_PER_SYMBOL_NS;
     return binary->read_ns && now_ns - binary->read_ns < pause_ns;
+}
+
+bool naming_is_cheap(const struct binary *binary, int64_t now_ns)
+{
+    uint64_t count = binary->file_symbol_count;
+    return count > 0 && count < LARGE_FILE_SYMBOLS &&
+           now_ns - binary->read_ns >= (int64_t)count * SHORT_PAUSE_PER_SYMBOL_NS;
 }
 
 static struct file_reading *reading_create(const struct location *const *locations, size_t count,

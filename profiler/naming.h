@@ -8,6 +8,10 @@
 #include "profiler/binaries.h"
 #include "profiler/symbols/readers.h"
 
+enum {
+    LARGE_FILE_SYMBOLS = 200000
+};
+
 /* A point in user code, and how to get at its file. */
 struct location {
     struct binary *binary;
@@ -21,6 +25,9 @@ bool location_is_known(const struct location *location);
 
 /* Whether the file was read so lately, for its size, that it should be left alone for now. */
 bool naming_should_wait(const struct binary *binary, int64_t now_ns);
+
+/* Whether the file is known to be small, and was read long enough ago to be read out of turn. */
+bool naming_is_cheap(const struct binary *binary, int64_t now_ns);
 
 /* Reads what is missing for locations in one binary, which come in order of offset. */
 void naming_learn(struct readers *readers, const struct location *const *locations, size_t count,

@@ -4,6 +4,8 @@
  *   {"request": "start", "options": {...}}    answered by "state"; also ends a pause
  *   {"request": "pause"}                      closes the events
  *   {"request": "cut", "end_ns", "deadline_ns"}    answered by "profile"
+ *   {"request": "peek", "end_ns"}             answered by "peek", which is laid out as "profile"
+ *   {"request": "owners", "wanted": true}     whether to ask whose samples are: profiler/owners.h
  *
  *   {"type": "state", "failure": a value state or absent, "reason", "cpus", "ring_bytes", ...}
  *   {"type": "profile", "sampled_ns", "coverage", "lost_samples", "dropped", "tables": {...}}

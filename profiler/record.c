@@ -12,7 +12,8 @@ uint64_t record_sample_type(const struct record_format *format)
 {
     /* Asked for the period, a software event ignores its fixed one and samples every event. */
     return PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME |
-           (format->period ? 0 : PERF_SAMPLE_PERIOD);
+           (format->period ? 0 : PERF_SAMPLE_PERIOD) |
+           (format->has_cgroups ? PERF_SAMPLE_CGROUP : 0);
 }
 
 static enum sample_mode mode_of(uint16_t misc)
@@ -44,6 +45,7 @@ static enum record_kind decode_sample(struct cursor *body, uint16_t misc,
     decode_task(body, out);
     out->time_ns = (int64_t)cursor_u64(body);
     out->sample.weight = format->period ? format->period : cursor_u64(body);
+    out->sample.cgroup_id = format->has_cgroups ? cursor_u64(body) : 0;
     return RECORD_SAMPLE;
 }
 

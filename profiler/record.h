@@ -55,6 +55,7 @@ struct record {
             enum sample_mode mode;
             uint64_t address;
             uint64_t weight;
+            uint64_t cgroup_id; /* 0 if the kernel does not tell */
         } sample;
         struct record_map map;
         pid_t parent_pid;
@@ -70,6 +71,7 @@ struct record {
 struct record_format {
     uint64_t period; /* the weight of every sample; 0 if each carries its own */
     bool has_build_ids;
+    bool has_cgroups;
 };
 
 uint64_t record_sample_type(const struct record_format *format);

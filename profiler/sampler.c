@@ -64,7 +64,6 @@ static struct perf_event_attr attr_for(const struct sampler *sampler, const stru
     attr.freq = code && !options->period;
     if (code)
         attr.sample_period = options->period ? options->period : options->frequency_hz;
-    attr.sample_type = record_sample_type(&(struct record_format){.period = options->period});
     attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
     attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = attr.sample_id_all = 1;
     /* Only software events heed this; hardware ones ignore or refuse it. */
@@ -76,13 +75,29 @@ static struct perf_event_attr attr_for(const struct sampler *sampler, const stru
     return attr;
 }
 
-static int open_with_best_features(struct perf_event_attr *attr, int cpu, enum features best)
+/* Cgroups in samples take Linux 5.7, and a newer kernel can be built without them too. */
+static int open_with_cgroups_or_not(struct perf_event_attr *attr, int cpu,
+                                    struct record_format *format)
+{
+    format->has_cgroups = true;
+    attr->sample_type = record_sample_type(format);
+    int fd = perf_open(attr, -1, cpu, -1);
+    if (fd != -EINVAL)
+        return fd;
+    format->has_cgroups = false;
+    attr->sample_type = record_sample_type(format);
+    return perf_open(attr, -1, cpu, -1);
+}
+
+static int open_with_best_features(struct perf_event_attr *attr, int cpu, enum features best,
+                                   struct record_format *format)
 {
     int fd = -EINVAL;
     for (enum features features = best; features <= FEATURES_BASIC && fd == -EINVAL; features++) {
         attr->build_id = features <= FEATURES_BUILD_IDS;
         attr->ksymbol = features <= FEATURES_KERNEL_SYMBOLS;
-        fd = perf_open(attr, -1, cpu, -1);
+        format->has_build_ids = attr->build_id;
+        fd = open_with_cgroups_or_not(attr, cpu, format);
     }
     return fd;
 }
@@ -115,7 +130,8 @@ static int cpu_open(struct sampler *sampler, int cpu, const struct perf_code *co
     struct perf_event_attr attr = attr_for(sampler, code);
     /* Partial records are checked against /proc, which shows no build ids and no BPF programs. */
     enum features best = sampler->is_partial ? FEATURES_BASIC : FEATURES_BUILD_IDS;
-    event->fd = open_with_best_features(&attr, cpu, best);
+    event->lane.format.period = sampler->options.period;
+    event->fd = open_with_best_features(&attr, cpu, best, &event->lane.format);
     if (event->fd < 0)
         return event->fd;
     int status = ring_map(&event->lane.ring, event->fd, sampler->ring_bytes);
@@ -123,7 +139,6 @@ static int cpu_open(struct sampler *sampler, int cpu, const struct perf_code *co
         return status == -EPERM || status == -ENOMEM ? -ENOBUFS : status;
     event->is_sampling = code != NULL;
     event->checked_ns = clock_monotonic_ns();
-    event->lane.format = (struct record_format){sampler->options.period, attr.build_id};
     event->lane.sample_gap_ns = sample_gap_of(&attr);
     sampler->events[cpu] = TAKE(event);
     sampler->cpu_end = MAX(sampler->cpu_end, cpu + 1);

@@ -18,9 +18,13 @@
 #define VISIT_INTERVAL_NS (2 * NS_PER_SEC)
 /* The agent may be stopped for any time; it is the end of the channel that tells us it has gone. */
 #define SEND_PATIENCE_NS (3600 * NS_PER_SEC)
+/* The rings fill meanwhile, and the agent has only so much patience for a cut. */
+#define OWNERS_PATIENCE_NS (250 * NS_PER_MS)
 
 struct server {
     int channel_fd;
+    struct asker asker;
+    bool wants_owners;
     struct buffer input;
     struct engine *engine;
     struct sampler *sampler; /* NULL while we do not sample */
@@ -83,7 +87,29 @@ static void sampling_stop(struct server *server)
 static int handle_pause(struct server *server)
 {
     sampling_stop(server);
-    return reply(server, json_pack("{ss}", "type", "paused"), NULL);
+    int status = reply(server, json_pack("{ss}", "type", "paused"), NULL);
+    /* By the next cut, the agent may have forgotten the processes. */
+    if (server->engine)
+        engine_attribute(server->engine);
+    return status;
+}
+
+static void ask_agent(const struct origin *origins, size_t count, uint64_t *runs, void *asker)
+{
+    owners_ask(asker, origins, count, runs, OWNERS_PATIENCE_NS);
+}
+
+static void asker_connect(struct server *server)
+{
+    if (server->engine)
+        engine_set_asker(server->engine, server->wants_owners ? ask_agent : NULL, &server->asker);
+}
+
+static int handle_owners(struct server *server, const json_t *request)
+{
+    server->wants_owners = json_is_true(json_object_get(request, "wanted"));
+    asker_connect(server);
+    return 0;
 }
 
 static int handle_start(struct server *server, json_t *request)
@@ -95,6 +121,7 @@ static int handle_start(struct server *server, json_t *request)
     /* Before the events, which would otherwise sample us reading the kernel's symbols. */
     if (status == 0 && !server->engine && !(server->engine = engine_create()))
         status = error_no_memory(&note);
+    asker_connect(server);
     if (status == 0)
         status = sampler_create(&options, &server->sampler, &note);
     if (status < 0)
@@ -118,6 +145,29 @@ static json_t *tables_to_json(const struct engine *engine)
                      "stuck_readers", (json_int_t)sizes.stuck_readers);
 }
 
+/* Takes the window's profile. */
+static int reply_window(const struct server *server, const char *type, struct engine_window window)
+{
+    CLEANUP(profile_destroy) struct profile *profile = window.profile;
+    double coverage = server->sampled_ns ? server->covered_ns / (double)server->sampled_ns : 0;
+    json_t *body =
+        json_pack("{ss sI sf sI sI so}", "type", type, "sampled_ns", (json_int_t)server->sampled_ns,
+                  "coverage", coverage, "lost_samples", (json_int_t)window.lost_samples, "dropped",
+                  (json_int_t)window.dropped, "tables", tables_to_json(server->engine));
+    if (server->sampler)
+        json_object_set_new(body, "cpus", json_integer(sampler_describe(server->sampler).cpus));
+    return reply(server, body, profile);
+}
+
+static int handle_peek(struct server *server, const json_t *request)
+{
+    int64_t end_ns = MIN(protocol_integer(request, "end_ns"), clock_monotonic_ns());
+    sample_until(server, end_ns);
+    struct engine_window window = {0};
+    int status = server->engine ? engine_peek(server->engine, end_ns, &window) : 0;
+    return status < 0 ? status : reply_window(server, "peek", window);
+}
+
 static int handle_cut(struct server *server, const json_t *request)
 {
     int64_t end_ns = MIN(protocol_integer(request, "end_ns"), clock_monotonic_ns());
@@ -125,19 +175,11 @@ static int handle_cut(struct server *server, const json_t *request)
     struct engine_window window = {0};
     int64_t deadline_ns = protocol_integer(request, "deadline_ns");
     int status = server->engine ? engine_cut(server->engine, end_ns, deadline_ns, &window) : 0;
-    if (status < 0)
-        return status;
-    CLEANUP(profile_destroy) struct profile *profile = window.profile;
-    double coverage = server->sampled_ns ? server->covered_ns / (double)server->sampled_ns : 0;
-    json_t *body = json_pack("{ss sI sf sI sI so}", "type", "profile", "sampled_ns",
-                             (json_int_t)server->sampled_ns, "coverage", coverage, "lost_samples",
-                             (json_int_t)window.lost_samples, "dropped", (json_int_t)window.dropped,
-                             "tables", tables_to_json(server->engine));
-    if (server->sampler)
-        json_object_set_new(body, "cpus", json_integer(sampler_describe(server->sampler).cpus));
+    if (status == 0)
+        status = reply_window(server, "profile", window);
     server->sampled_ns = 0;
     server->covered_ns = 0;
-    return reply(server, body, profile);
+    return status;
 }
 
 static int handle(struct server *server, json_t *request)
@@ -147,6 +189,10 @@ static int handle(struct server *server, json_t *request)
         return handle_start(server, request);
     if (strcmp(name, "pause") == 0)
         return handle_pause(server);
+    if (strcmp(name, "owners") == 0)
+        return handle_owners(server, request);
+    if (strcmp(name, "peek") == 0)
+        return handle_peek(server, request);
     return strcmp(name, "cut") == 0 ? handle_cut(server, request) : -EBADMSG;
 }
 
@@ -205,13 +251,14 @@ static void process_prepare(void)
     mallopt(M_MMAP_THRESHOLD, 128 << 10);
 }
 
-int profiler_serve(int channel_fd)
+int profiler_serve(int channel_fd, int owners_fd)
 {
     process_prepare();
     struct error err;
     int status = privileges_confine_profiler(&err);
     if (status == 0) {
-        CLEANUP(server_deinit) struct server server = {.channel_fd = channel_fd};
+        CLEANUP(server_deinit)
+        struct server server = {.channel_fd = channel_fd, .asker.fd = owners_fd};
         status = serve(&server);
         error_format(&err, status, "cannot serve the agent");
     }

@@ -141,9 +141,20 @@ TEST(random_records_stay_inside_their_bytes)
         struct perf_event_header header = {(uint32_t)unit_random(&seed) % 20,
                                            (uint16_t)unit_random(&seed), (uint16_t)(words * 8)};
         memcpy(bytes, &header, 8);
-        struct record record = record_decode((void *)bytes, &(struct record_format){0, true});
+        struct record record = record_decode((void *)bytes, &(struct record_format){0, true, true});
         if (record.kind == RECORD_MAP &&
             record.map.path + strlen(record.map.path) >= (char *)(bytes + words))
             ck_abort_msg("a path runs past its record in round %d", round);
     }
+}
+
+TEST_LOOP(a_sample_has_its_cgroup_where_the_kernel_tells_it, 2)
+{
+    struct record_format format = {.has_cgroups = _i};
+    ck_assert_int_eq((record_sample_type(&format) & PERF_SAMPLE_CGROUP) != 0, _i);
+    uint64_t words[] = {0, 0x1000, UINT64_MAX, 50, 7, 4242};
+    memcpy(words, &(struct perf_event_header){PERF_RECORD_SAMPLE, 0, _i ? 48 : 40}, 8);
+    struct record record = record_decode((void *)words, &format);
+    ck_assert(record.kind == RECORD_SAMPLE && record.pid == -1 && record.sample.weight == 7);
+    ck_assert_uint_eq(record.sample.cgroup_id, _i ? 4242 : 0);
 }

@@ -134,11 +134,9 @@ static int64_t engine_sample(struct engine *engine, enum sample_mode mode, pid_t
     return now_ns;
 }
 
-static void assert_window(struct engine *engine, int64_t end_ns, const char *expected)
+static void assert_profile(struct profile *taken, const char *expected)
 {
-    struct engine_window window;
-    ck_assert_int_eq(engine_cut(engine, end_ns, INT64_MAX, &window), 0);
-    CLEANUP(profile_destroy) struct profile *profile = window.profile;
+    CLEANUP(profile_destroy) struct profile *profile = taken;
     CLEANUP(buffer_deinit) struct buffer text = {0};
     for (int stack = 0; stack < profile_stack_count(profile); stack++) {
         struct frame frame = profile_stack_frame(profile, stack);
@@ -147,6 +145,13 @@ static void assert_window(struct engine *engine, int64_t end_ns, const char *exp
             buffer_printf(&text, "%s %s %lu;", frame.function, frame.binary, weight);
     }
     ck_assert_str_eq(buffer_text(&text), expected);
+}
+
+static void assert_window(struct engine *engine, int64_t end_ns, const char *expected)
+{
+    struct engine_window window;
+    ck_assert_int_eq(engine_cut(engine, end_ns, INT64_MAX, &window), 0);
+    assert_profile(window.profile, expected);
 }
 
 TEST_LOOP(a_file_rewritten_in_place_never_lends_its_names_to_the_other_build, 2)
@@ -276,4 +281,57 @@ TEST(a_stuck_reader_blocks_only_its_own_folder_and_only_while_it_is_stuck)
     while (readers_run(&readers, &near, INT64_MAX) == -EBUSY)
         clock_sleep(NS_PER_MS);
     ck_assert_uint_eq(readers.stuck_count, 0);
+}
+
+static void engine_sample_function(struct engine *engine, int function)
+{
+    engine_consume(&(struct record){RECORD_SAMPLE, clock_monotonic_ns(), ABSENT_PID, ABSENT_PID,
+                                    .sample = {SAMPLE_USER, CODE + 16 * function, 5}},
+                   engine);
+}
+
+/* As of a second from now, so that no sample is held back. */
+static void assert_peek(struct engine *engine, const char *expected)
+{
+    struct engine_window window;
+    ck_assert_int_eq(engine_peek(engine, clock_monotonic_ns() + NS_PER_SEC, &window), 0);
+    assert_profile(window.profile, expected);
+}
+
+TEST_LOOP(a_peek_reads_only_a_small_file_out_of_turn_and_costs_the_window_no_name, 2)
+{
+    CLEANUP(engine_destroy) struct engine *engine = engine_create();
+    int count = _i ? LARGE_FILE_SYMBOLS / 2 : 3000;
+    build("file", "f", count, "sha1");
+    engine_map(engine, "file", true);
+    engine_sample_function(engine, 1);
+    assert_peek(engine, "f1 file 5;");
+    clock_sleep(100 * NS_PER_MS); /* longer than the small file's pause */
+    engine_sample_function(engine, 2000);
+    assert_peek(engine, _i ? "f1 file 5;[unknown] file 5;" : "f1 file 5;f2000 file 5;");
+    assert_window(engine, clock_monotonic_ns(), "f1 file 5;f2000 file 5;");
+}
+
+static void count_origins(UNUSED const struct origin *origins, size_t count, uint64_t *runs,
+                          void *total)
+{
+    *(size_t *)total += count;
+    for (size_t i = 0; i < count; i++)
+        runs[i] = RUN_SYSTEM;
+}
+
+TEST(a_sample_that_waits_for_its_name_does_not_wait_for_its_owner)
+{
+    CLEANUP(engine_destroy) struct engine *engine = engine_create();
+    size_t asked = 0;
+    engine_set_asker(engine, count_origins, &asked);
+    build("file", "f", 3000, "sha1");
+    engine_map(engine, "file", true);
+    for (size_t i = 1; i <= 2; i++) {
+        engine_sample_function(engine, (int)i * 1000);
+        engine_catch_up(engine, clock_monotonic_ns() + NS_PER_SEC);
+        ck_assert_uint_eq(asked, i);
+    }
+    assert_window(engine, clock_monotonic_ns(), "f1000 file 5;f2000 file 5;");
+    ck_assert_uint_eq(asked, 2);
 }
