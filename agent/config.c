@@ -13,8 +13,8 @@ static const cfg_opt_t profile_schema[] = {
 };
 
 static const cfg_opt_t statsd_schema[] = {
-    SETTING("address"),         SETTING("dialect"), SETTING("prefix"),
-    SETTING("max_frame_names"), CFG_END(),
+    SETTING("address"),  SETTING("dialect"),       SETTING("prefix"), SETTING("max_frame_names"),
+    SETTING("top_jobs"), SETTING("max_job_names"), CFG_END(),
 };
 
 static const cfg_opt_t config_schema[] = {
@@ -78,6 +78,18 @@ static int courtesy_read(struct config *config, struct error *err)
     return settings_bool(config->root, "share_pmu", &config->should_share, err);
 }
 
+static int statsd_jobs_read(cfg_t *section, struct job_limits *out, struct error *err)
+{
+    uint64_t top = 10;
+    uint64_t max_names = 1000;
+    bool is_unlimited = strcasecmp(settings_text(section, "max_job_names", ""), "unlimited") == 0;
+    int status = settings_integer(section, "top_jobs", 0, JOB_SERIES_MAX_TOP, &top, err);
+    if (status == 0 && !is_unlimited)
+        status = settings_integer(section, "max_job_names", 0, 100000, &max_names, err);
+    *out = (struct job_limits){(int)top, is_unlimited ? JOB_NAMES_UNLIMITED : (int)max_names};
+    return status;
+}
+
 static int statsd_read(struct config *config, struct error *err)
 {
     if (cfg_size(config->root, "statsd") == 0)
@@ -104,7 +116,7 @@ static int statsd_read(struct config *config, struct error *err)
     options->max_frame_names = (int)max_names;
     options->top = config->top;
     options->interval_ns = config->interval_ns;
-    return status;
+    return status < 0 ? status : statsd_jobs_read(section, &options->jobs, err);
 }
 
 static int file_parse(struct config *config, const char *path, struct error *err)

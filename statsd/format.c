@@ -31,6 +31,7 @@ void formatter_deinit(struct formatter *formatter)
 {
     transients_deinit(&formatter->frames);
     transients_deinit(&formatter->markers);
+    job_series_deinit(&formatter->jobs);
 }
 
 static struct series series_named(const struct formatter *formatter, const char *name)
@@ -179,6 +180,7 @@ static void sweep(struct formatter *formatter, struct queue *out)
 {
     transients_sweep(&formatter->frames, out);
     transients_sweep(&formatter->markers, out);
+    transients_sweep(&formatter->jobs.gauges, out);
 }
 
 void format_window(struct formatter *formatter, const struct window *window, struct queue *out)
@@ -186,6 +188,7 @@ void format_window(struct formatter *formatter, const struct window *window, str
     for (size_t i = 0; i < window->catalogue->count; i++)
         format_metric(formatter, window, i, out);
     format_frames(formatter, window->profile, out);
+    job_series_format(&formatter->jobs, &formatter->syntax, window, out);
     sweep(formatter, out);
 }
 

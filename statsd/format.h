@@ -5,7 +5,7 @@
 #pragma once
 
 #include "model/window.h"
-#include "statsd/transient.h"
+#include "statsd/job_series.h"
 
 struct formatter {
     struct syntax syntax;
@@ -13,6 +13,7 @@ struct formatter {
     struct transients frames;
     struct transients markers;    /* hot.other, and stale.NAME for each gauge that was ever sent */
     uint64_t frames_without_name; /* times that a share went to hot.other */
+    struct job_series jobs;       /* off, unless job_series_init() follows formatter_init() */
     bool has_said_up;
 };
 

@@ -6,6 +6,8 @@
 
 #define FLUSH_LIMIT_NS (500 * NS_PER_MS)
 #define MIN_LINE_AGE_NS (3 * NS_PER_SEC)
+/* Longer than a line can wait for a TCP server's acknowledgement. */
+#define LINE_FLIGHT_NS (45 * NS_PER_SEC)
 
 struct statsd {
     struct event_base *loop;
@@ -16,6 +18,7 @@ struct statsd {
     struct transport transport;
     struct event *wakeup; /* whatever the transport waits for */
     bool has_warned_of_cap;
+    bool has_warned_of_jobs;
 };
 
 int statsd_check_address(const char *address, struct error *err)
@@ -77,6 +80,9 @@ int statsd_create(struct event_base *loop, const struct statsd_options *options,
     statsd->offset_ns = window_send_offset_ns(node.text, options->interval_ns);
     formatter_init(&statsd->formatter, &syntax, (size_t)MAX(options->top, 0),
                    (size_t)MAX(options->max_frame_names, 0));
+    /* Three windows cover the offset and the wait in the queue. */
+    job_series_init(&statsd->formatter.jobs, options->jobs,
+                    3 + (unsigned)(LINE_FLIGHT_NS / MAX(options->interval_ns, NS_PER_SEC)));
     /* A server books a count when it arrives, so a long backlog would show as a false peak. */
     transport_init(&statsd->transport, &address,
                    MAX(options->interval_ns * 3 / 2, MIN_LINE_AGE_NS));
@@ -117,6 +123,18 @@ static void warn_of_cap(struct statsd *statsd)
                 formatter->frames.count, formatter->syntax.prefix);
 }
 
+static void warn_of_jobs(struct statsd *statsd)
+{
+    const struct job_series *jobs = &statsd->formatter.jobs;
+    if (statsd->has_warned_of_jobs || !jobs->without_name || !jobs->names.count)
+        return;
+    statsd->has_warned_of_jobs = true;
+    log_warning(
+        "statsd: %u jobs have been sent by id, so new ones are summed as the job \"other\"; "
+        "set max_job_names = \"unlimited\" if the server forgets idle series",
+        jobs->names.count);
+}
+
 void statsd_publish(struct statsd *statsd, const struct window *window)
 {
     /* A window that was cut short can end before the one before it has left. */
@@ -124,6 +142,7 @@ void statsd_publish(struct statsd *statsd, const struct window *window)
         on_offset(-1, EV_TIMEOUT, statsd);
     format_window(&statsd->formatter, window, &statsd->held);
     warn_of_cap(statsd);
+    warn_of_jobs(statsd);
     struct timeval offset = clock_timeval(statsd->offset_ns);
     if (evtimer_add(statsd->offset_timer, &offset) < 0)
         on_offset(-1, EV_TIMEOUT, statsd);
@@ -136,7 +155,8 @@ static uint64_t lines_lost(const struct statsd *statsd)
 
 uint64_t statsd_dropped(const struct statsd *statsd)
 {
-    return lines_lost(statsd) + statsd->formatter.frames_without_name;
+    return lines_lost(statsd) + statsd->formatter.frames_without_name +
+           statsd->formatter.jobs.without_name;
 }
 
 json_t *statsd_status(const struct statsd *statsd)
@@ -147,7 +167,7 @@ json_t *statsd_status(const struct statsd *statsd)
     const char *state = reason[0] ? "failed" : transport->lines_sent ? "active" : "starting";
     size_t queued = statsd->held.count + transport->waiting.count + transport->in_flight.count;
     /* clang-format off */
-    return json_pack("{ss so so ss ss sf sI sI sI sI sI sI}",
+    return json_pack("{ss so so ss ss sf sI sI sI sI sI sI sI sI}",
                      "state", state,
                      "reason", json_from_text(reason),
                      "address", json_from_text(transport->dialer.address.text),
@@ -159,6 +179,8 @@ json_t *statsd_status(const struct statsd *statsd)
                      "lines_dropped", (json_int_t)lines_lost(statsd),
                      "frame_names", (json_int_t)formatter->frames.count,
                      "max_frame_names", (json_int_t)formatter->frames.max_count,
-                     "frames_without_name", (json_int_t)formatter->frames_without_name);
+                     "frames_without_name", (json_int_t)formatter->frames_without_name,
+                     "job_names", (json_int_t)formatter->jobs.names.count,
+                     "jobs_without_name", (json_int_t)formatter->jobs.without_name);
     /* clang-format on */
 }

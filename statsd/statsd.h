@@ -8,6 +8,7 @@
 
 #include "model/json.h"
 #include "model/window.h"
+#include "statsd/job_series.h"
 
 /* The config's `statsd` section. Strings are copied. */
 struct statsd_options {
@@ -17,6 +18,7 @@ struct statsd_options {
     int max_frame_names; /* distinct hot-frame names that are ever sent */
     int top;             /* hot frames per window */
     int64_t interval_ns;
+    struct job_limits jobs;
 };
 
 /* Each checks one setting without touching the network. */
@@ -30,13 +32,13 @@ struct statsd;
 int statsd_create(struct event_base *loop, const struct statsd_options *options,
                   struct statsd **out, struct error *err);
 
-/* Zeroes the hot frames and sends what is pending, waiting half a second at most. */
+/* Zeroes the hot frames and jobs, and sends what is pending, waiting half a second at most. */
 void statsd_destroy(struct statsd *statsd);
 DEFINE_CLEANUP(statsd_destroy, struct statsd *)
 
 void statsd_publish(struct statsd *statsd, const struct window *window);
 
-/* Lines and frame names that were given up so far, for lack of a server or of room. */
+/* Lines and names that were given up so far, for lack of a server or of room. */
 uint64_t statsd_dropped(const struct statsd *statsd);
 
 /* {"state": "active", "starting" or "failed", "reason", "address", "lines_sent", ...} */

@@ -32,9 +32,22 @@ bool transients_hold(const struct transients *set, const struct series *series, 
     return false;
 }
 
+static struct transient *find_rested(const struct transients *set)
+{
+    struct transient *gauge = set->rest_windows ? set->first : NULL;
+    while (gauge && (gauge->owes_zero || gauge->idle_windows < set->rest_windows))
+        gauge = gauge->next;
+    return gauge;
+}
+
 struct transient *transients_add(struct transients *set, uint64_t key, const struct series *series)
 {
-    struct transient *gauge = set->count < set->max_count ? malloc(sizeof *gauge) : NULL;
+    struct transient *gauge = find_rested(set);
+    if (gauge) {
+        *gauge = (struct transient){.next = gauge->next, .key = key, .series = *series};
+        return gauge;
+    }
+    gauge = set->count < set->max_count ? malloc(sizeof *gauge) : NULL;
     if (!gauge)
         return NULL;
     *gauge = (struct transient){.next = set->first, .key = key, .series = *series};
@@ -52,6 +65,7 @@ void transient_set(struct transient *gauge, double number, struct queue *out)
 void transients_sweep(struct transients *set, struct queue *out)
 {
     for (struct transient *gauge = set->first; gauge; gauge = gauge->next) {
+        gauge->idle_windows = gauge->owes_zero ? 0 : gauge->idle_windows + 1;
         if (gauge->owes_zero && !gauge->is_set) {
             gauge->owes_zero = false;
             series_gauge(&gauge->series, 0, &gauge->owes_zero, out);

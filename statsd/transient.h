@@ -1,7 +1,8 @@
 /*
  * Gauges that come and go, such as one function's share. A server repeats a gauge's last value for
  * ever, so each of these is set to 0 in the first window that leaves it out, and again later only
- * if that line was lost. A server also keeps every name, so none is ever removed from the set.
+ * if that line was lost. A server also keeps every name, so a set keeps them too, to count them.
+ * Only one with `rest_windows` gives the place of a gauge that is long gone to a new one.
  *
  * Queued lines point into the set: it must outlive them.
  */
@@ -12,8 +13,9 @@
 struct transient {
     struct transient *next;
     uint64_t key;
-    bool is_set;    /* in this window */
-    bool owes_zero; /* the server may hold another value */
+    bool is_set;           /* in this window */
+    bool owes_zero;        /* the server may hold another value */
+    unsigned idle_windows; /* since its last line */
     struct series series;
 };
 
@@ -22,6 +24,7 @@ struct transients {
     struct transient *first;
     size_t count;
     size_t max_count;
+    unsigned rest_windows; /* 0, or more than any line can stay queued for */
 };
 
 void transients_deinit(struct transients *set);
@@ -34,6 +37,12 @@ bool transients_hold(const struct transients *set, const struct series *series, 
 
 /* NULL at the cap, or without memory. */
 struct transient *transients_add(struct transients *set, uint64_t key, const struct series *series);
+
+/* Keeps its place from being given away before it is set. */
+static inline void transient_keep(struct transient *gauge)
+{
+    gauge->idle_windows = 0;
+}
 
 void transient_set(struct transient *gauge, double number, struct queue *out);
 

@@ -15,7 +15,7 @@ static struct statsd *start(struct event_base *loop, const char *address, int64_
 {
     struct error err;
     struct statsd *statsd = NULL;
-    struct statsd_options options = {address, "plain", "p", 9, 5, interval_ns};
+    struct statsd_options options = {address, "plain", "p", 9, 5, .interval_ns = interval_ns};
     assert_ok(statsd_create(loop, &options, &statsd, &err), &err);
     return statsd;
 }
