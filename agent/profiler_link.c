@@ -1,20 +1,16 @@
 #include "agent/profiler_link.h"
 
-#include <signal.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
+#include "agent/brood.h"
 #include "agent/loop.h"
 #include "base/log.h"
 #include "host/clock.h"
 #include "host/stream.h"
 #include "model/message.h"
 #include "profiler/protocol.h"
-
-enum {
-    MAX_UNREAPED = 4, /* killed, but held in the kernel by a hung file system */
-};
 
 #define FIRST_RETRY_NS (100 * NS_PER_MS)
 #define LONGEST_RETRY_NS (60 * NS_PER_SEC)
@@ -26,11 +22,6 @@ enum link_state {
     LINK_STARTING,
     LINK_ACTIVE,
     LINK_FAILED,
-};
-
-struct child {
-    pid_t pid; /* 0 if there is none */
-    int64_t cpu_ns;
 };
 
 /* A cut or a peek. */
@@ -53,7 +44,7 @@ struct profiler_link {
     struct complaint limits;
     json_t *facts; /* what the profiler last told of itself, for the status */
 
-    struct child child;
+    struct brood brood;
     int64_t spawned_ns;
     bool has_answered;
     int channel_fd;
@@ -62,8 +53,6 @@ struct profiler_link {
     struct owners owners;
     int owners_fd;
     struct event *asked;
-    struct child unreaped[MAX_UNREAPED];
-    int64_t ended_cpu_ns;
     unsigned spawns;
     struct event *retry_timer;
     int64_t retry_ns;
@@ -76,42 +65,11 @@ struct profiler_link {
     bool is_peek_before_cut; /* the window that it looks at has been cut since */
 };
 
-static struct process_usage child_measure(struct child *child)
-{
-    struct process_usage usage = {0};
-    if (child->pid && process_usage_read(child->pid, &usage) == 0)
-        child->cpu_ns = MAX(child->cpu_ns, usage.cpu_ns);
-    return usage;
-}
-
-/* Returns a free place among the unreaped, or NULL. */
-static struct child *reap(struct profiler_link *link)
-{
-    struct child *free_place = NULL;
-    for (size_t i = 0; i < MAX_UNREAPED; i++) {
-        struct child *child = &link->unreaped[i];
-        if (child->pid && waitpid(child->pid, NULL, WNOHANG) != 0)
-            child->pid = 0;
-        if (!child->pid)
-            free_place = child;
-    }
-    return free_place;
-}
-
 static void child_end(struct profiler_link *link)
 {
     event_discard(TAKE(link->readable));
     event_discard(TAKE(link->asked));
-    if (link->child.pid) {
-        child_measure(&link->child);
-        link->ended_cpu_ns += link->child.cpu_ns;
-        kill(link->child.pid, SIGKILL);
-        /* There is a place, or this child would not have been started. */
-        struct child *place = reap(link);
-        if (place)
-            *place = link->child;
-    }
-    link->child = (struct child){0};
+    brood_kill(&link->brood);
     fd_close(&link->channel_fd);
     fd_close(&link->owners_fd);
     buffer_deinit(&link->input);
@@ -141,7 +99,7 @@ static void fail_on_channel(struct profiler_link *link, int status)
 {
     struct error err;
     siginfo_t end = {0};
-    waitid(P_PID, (id_t)link->child.pid, &end, WEXITED | WNOHANG | WNOWAIT);
+    waitid(P_PID, (id_t)link->brood.pid, &end, WEXITED | WNOHANG | WNOWAIT);
     int wait_status = end.si_code == CLD_EXITED ? W_EXITCODE(end.si_status, 0) : end.si_status;
     if (end.si_pid)
         error_format(&err, 0, "the profiler %s", process_describe_exit(wait_status).text);
@@ -166,7 +124,7 @@ static void request(struct profiler_link *link, json_t *body)
 static void request_owners(struct profiler_link *link)
 {
     bool is_wanted = link->owners.owner_of != NULL;
-    if (link->child.pid)
+    if (link->brood.pid)
         request(link, json_pack("{ss sb}", "request", "owners", "wanted", is_wanted));
 }
 
@@ -276,7 +234,7 @@ static void on_readable(evutil_socket_t fd, UNUSED short events, void *context)
 {
     struct profiler_link *link = context;
     int status = stream_receive(fd, &link->input, 0);
-    while (status == 0 && link->child.pid) {
+    while (status == 0 && link->brood.pid) {
         CLEANUP(message_deinit) struct message message = {0};
         status = message_read(&link->input, &message, NULL);
         if (status < 0)
@@ -322,11 +280,11 @@ static int channel_open(struct profiler_link *link, int type, event_callback_fn 
 static int child_spawn(struct profiler_link *link, struct error *err)
 {
     static const char *const argv[] = {"perfgauge", "profiler", NULL};
-    if (!reap(link))
+    if (!brood_reap(&link->brood))
         return error_set(err, -EBUSY,
                          "%d profilers are stuck in the kernel, probably on a hung file system; "
                          "there are no frames until one of them ends",
-                         MAX_UNREAPED);
+                         BROOD_MAX_UNREAPED);
     CLEANUP(close)
     int child_fd =
         channel_open(link, SOCK_STREAM, on_readable, &link->channel_fd, &link->readable, err);
@@ -340,7 +298,7 @@ static int child_spawn(struct profiler_link *link, struct error *err)
     pid_t pid = process_spawn(&(struct spawn){PROCESS_SELF, argv, NULL, child_fd, asking_fd}, err);
     if (pid < 0)
         return pid;
-    link->child.pid = pid;
+    link->brood.pid = pid;
     link->spawned_ns = clock_monotonic_ns();
     link->has_answered = false;
     link->spawns++;
@@ -351,7 +309,7 @@ static void start(struct profiler_link *link)
 {
     struct error err;
     evtimer_del(link->retry_timer);
-    if (!link->child.pid && child_spawn(link, &err) < 0)
+    if (!link->brood.pid && child_spawn(link, &err) < 0)
         fail(link, VALUE_UNAVAILABLE, err.message);
     else
         request_start(link);
@@ -370,7 +328,7 @@ static void on_cut_timeout(UNUSED evutil_socket_t fd, UNUSED short events, void 
     bool is_warming_up =
         !link->has_answered && clock_monotonic_ns() - link->spawned_ns < START_PATIENCE_NS;
     /* After a stop of the whole agent, the answer may have been waiting for us. */
-    if (link->child.pid)
+    if (link->brood.pid)
         on_readable(link->channel_fd, EV_READ, link);
     if (!link->cut.done || evtimer_pending(link->cut.timer, NULL))
         return;
@@ -408,22 +366,12 @@ int profiler_link_create(struct event_base *loop, const struct profiler_options 
     return 0;
 }
 
-static size_t unreaped_count(const struct profiler_link *link)
-{
-    size_t count = 0;
-    for (size_t i = 0; i < MAX_UNREAPED; i++)
-        count += link->unreaped[i].pid != 0;
-    return count;
-}
-
 void profiler_link_destroy(struct profiler_link *link)
 {
     if (!link)
         return;
     child_end(link);
-    int64_t deadline_ns = clock_monotonic_ns() + EXIT_PATIENCE_NS;
-    for (; unreaped_count(link) > 0 && clock_monotonic_ns() < deadline_ns; reap(link))
-        clock_sleep(2 * NS_PER_MS);
+    brood_await(&link->brood, clock_monotonic_ns() + EXIT_PATIENCE_NS);
     event_discard(link->retry_timer);
     event_discard(link->cut.timer);
     event_discard(link->peek.timer);
@@ -437,16 +385,16 @@ static void query_start(struct profiler_link *link, struct query *query, int64_t
 {
     int64_t window_ns = MAX(end_ns - link->cut.end_ns, 1);
     *query = (struct query){done, context, query->timer, end_ns, window_ns};
-    timer_start(query->timer, link->child.pid ? patience_ns : 0);
+    timer_start(query->timer, link->brood.pid ? patience_ns : 0);
 }
 
 void profiler_link_cut(struct profiler_link *link, int64_t end_ns, int64_t patience_ns,
                        profiler_done_fn *done, void *context)
 {
-    reap(link);
+    brood_reap(&link->brood);
     link->is_peek_before_cut = true;
     query_start(link, &link->cut, end_ns, patience_ns, done, context);
-    if (!link->child.pid)
+    if (!link->brood.pid)
         return;
     link->owed_answers++;
     /* Half of the time may go on reading files; the rest is for the answer. */
@@ -460,7 +408,7 @@ void profiler_link_peek(struct profiler_link *link, int64_t end_ns, int64_t pati
 {
     link->is_peek_sent = link->is_peek_before_cut = false;
     query_start(link, &link->peek, end_ns, patience_ns, done, context);
-    if (link->child.pid && !link->is_peek_owed)
+    if (link->brood.pid && !link->is_peek_owed)
         request_peek(link);
 }
 
@@ -478,7 +426,7 @@ void profiler_link_pause(struct profiler_link *link, bool is_paused)
     link->is_paused = is_paused;
     if (!is_paused) {
         start(link);
-    } else if (link->child.pid) {
+    } else if (link->brood.pid) {
         link->owed_pauses++;
         request(link, json_pack("{ss}", "request", "pause"));
     }
@@ -491,9 +439,7 @@ bool profiler_link_is_pausing(const struct profiler_link *link)
 
 struct process_usage profiler_link_usage(struct profiler_link *link)
 {
-    struct process_usage usage = child_measure(&link->child);
-    usage.cpu_ns = link->ended_cpu_ns + link->child.cpu_ns;
-    return usage;
+    return brood_usage(&link->brood);
 }
 
 json_t *profiler_link_status(const struct profiler_link *link)
@@ -506,8 +452,8 @@ json_t *profiler_link_status(const struct profiler_link *link)
     json_t *status =
         json_pack("{ss so so si si}", "state", link->is_paused ? "paused" : names[link->state],
                   "reason", json_from_text(reason), "pid",
-                  link->child.pid ? json_integer(link->child.pid) : json_null(), "restarts",
-                  (int)MAX(link->spawns, 1) - 1, "unreaped", (int)unreaped_count(link));
+                  link->brood.pid ? json_integer(link->brood.pid) : json_null(), "restarts",
+                  (int)MAX(link->spawns, 1) - 1, "unreaped", brood_count_unreaped(&link->brood));
     json_object_update_missing(status, link->facts);
     return status;
 }
