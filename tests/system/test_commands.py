@@ -81,7 +81,7 @@ def test_the_shipped_config_says_what_the_defaults_are(product):
 def test_the_manual_lists_every_metric(product):
     manual = (SOURCE / "docs/metrics.md").read_text()
     for metric in product.json("metrics", "--all", "-c", "/dev/null"):
-        name = re.sub(r"_socket\d+$", "", re.sub(r"^hot\d+", "hotN", metric["name"]))
+        name = re.sub(r"_socket\d+$", "", re.sub(r"^(hot|job)\d+", r"\1N", metric["name"]))
         assert f"| `{name}` | {metric['kind']} | {metric['units'] or '-'} |" in manual
 
 
