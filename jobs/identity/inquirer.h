@@ -47,5 +47,8 @@ int inquirer_create(struct event_base *loop, const struct layouts *layouts, find
 /* Does not wait for a thread that hangs. */
 void inquirer_destroy(struct inquirer *inquirer);
 
-/* -EBUSY if too many are waiting. Folders go before processes. */
+/*
+ * -EBUSY if too many are waiting. Folders go before processes. If the answer hangs, what is known
+ * so far comes as an incomplete finding, and a second one follows if the hang ever ends.
+ */
 int inquirer_ask(struct inquirer *inquirer, const struct inquiry *inquiry);
