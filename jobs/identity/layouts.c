@@ -8,7 +8,8 @@
 #include "jobs/identity/schedulers.h"
 
 enum {
-    MAX_RULES = 32
+    MAX_RULES = 32,
+    LONG_PATH_BYTES = 160,
 };
 
 struct layouts {
@@ -97,20 +98,39 @@ static const char *handed_name(const struct trail *trail, struct custody custody
                                                              : "";
 }
 
+static bool rule_trusts(const struct rule *rule, const struct trail *trail, struct custody custody)
+{
+    return custody.kind == CUSTODY_ROOT || rule_names_folder(rule, handed_name(trail, custody));
+}
+
 static bool rule_match(const struct rule *rule, const struct trail *trail, int depth,
                        struct place *out)
 {
     struct place place = {.rank = RANK_RULE, .job.uid = JOB_NO_UID};
     int last = rule_search(rule, trail, depth, &place.job);
-    if (last < 0)
-        return false;
-    struct custody custody = trail_custody(trail, last);
-    if (custody.kind != CUSTODY_ROOT && !rule_names_folder(rule, handed_name(trail, custody)))
+    if (last < 0 || !rule_trusts(rule, trail, trail_custody(trail, last)))
         return false;
     TEXT_COPY(place.job.scheduler, rule->title);
     place.folder_length = trail->ends[last];
     *out = place;
     return true;
+}
+
+/*
+ * A search can cost the square of the path's length, which a user can choose. So for a long path
+ * the owners come first. `screen` starts as root's, and stays as it is once it is anyone else's.
+ */
+static bool rules_match(const struct layouts *layouts, const struct trail *trail, int depth,
+                        struct custody *screen, struct place *out)
+{
+    if (layouts->rule_count > 0 && trail->ends[depth] > LONG_PATH_BYTES &&
+        screen->kind == CUSTODY_ROOT)
+        *screen = trail_custody(trail, depth - 1);
+    for (const struct rule *rule = layouts->rules; rule < layouts->rules + layouts->rule_count;
+         rule++)
+        if (rule_trusts(rule, trail, *screen) && rule_match(rule, trail, depth, out))
+            return true;
+    return false;
 }
 
 /* Whether the folder can be believed. A user's own container is theirs, and has the lowest rank. */
@@ -149,10 +169,10 @@ bool layouts_match(const struct layouts *layouts, const char *mount, const char 
     struct trail trail;
     trail_init(&trail, mount, path);
     *out = (struct place){.rank = RANK_NONE, .job.uid = JOB_NO_UID};
+    struct custody screen = {.kind = CUSTODY_ROOT};
     for (int depth = 0; depth < trail.count; depth++) {
-        for (size_t i = 0; i < layouts->rule_count; i++)
-            if (rule_match(&layouts->rules[i], &trail, depth, out))
-                return true;
+        if (rules_match(layouts, &trail, depth, &screen, out))
+            return true;
         for (int i = 0; i < SCHEDULER_COUNT; i++)
             if (layouts->includes[i] && known_schedulers[i].rank > out->rank)
                 scheduler_match(&known_schedulers[i], &trail, depth, out);

@@ -134,6 +134,9 @@ TEST(root_can_hand_a_named_folder_to_a_scheduler_s_account)
     assert_scheduler("/hadoop-yarn/other/" YARN, "");
     folder_make("/batch", 2000, 2001, 0755);
     assert_scheduler("/batch/1", "batch");
+    folder_make("/" CID CID CID "/batch", 2000, 2001, 0755);
+    assert_scheduler("/" CID CID CID "/batch/1", "batch");
+    assert_scheduler("/" CID CID CID "/batch/1/run-2", "batch");
     folder_make("/my.pool", 0, 2001, 0775);
     assert_scheduler("/my.pool/1", "batch");
     folder_make("/bat", 1000, 1000, 0755);
