@@ -16,10 +16,21 @@ static uint64_t busy_ticks(char *fields)
     return sum;
 }
 
+/* The eighth field of the first line, which sums up the CPUs. */
+static uint64_t stolen_ticks(const char *stat)
+{
+    char *fields = (char *)stat + strcspn(stat, " ");
+    uint64_t ticks = 0;
+    for (int field = 0; field < 8; field++)
+        ticks = strtoull(fields, &fields, 10);
+    return ticks;
+}
+
 int busy_meter_feed(struct busy_meter *meter, const char *stat, const struct cpu_set *cpus,
                     uint64_t *ticks)
 {
     *ticks = 0;
+    meter->stolen_ticks = stolen_ticks(stat);
     for (const char *line = stat; (line = strstr(line, "\ncpu"));) {
         char *fields;
         line += strlen("\ncpu");
@@ -52,6 +63,11 @@ int busy_meter_read(struct busy_meter *meter, const struct cpu_set *cpus, double
         busy_meter_deinit(meter); /* or the next reading would span two windows */
     *seconds = (double)ticks / (double)sysconf(_SC_CLK_TCK);
     return status == 0 && !has_baseline ? -ENODATA : status;
+}
+
+double busy_meter_stolen_seconds(const struct busy_meter *meter)
+{
+    return (double)meter->stolen_ticks / (double)sysconf(_SC_CLK_TCK);
 }
 
 void busy_meter_deinit(struct busy_meter *meter)

@@ -23,6 +23,11 @@ int64_t clock_wall_ns(void)
     return clock_read_ns(CLOCK_REALTIME);
 }
 
+double clock_epoch_of(int64_t monotonic_ns)
+{
+    return (double)(clock_wall_ns() - (clock_monotonic_ns() - monotonic_ns)) / NS_PER_SEC;
+}
+
 void clock_sleep(int64_t duration_ns)
 {
     struct timespec left = {duration_ns / NS_PER_SEC, duration_ns % NS_PER_SEC};

@@ -7,6 +7,9 @@
 int64_t clock_monotonic_ns(void);
 int64_t clock_wall_ns(void);
 
+/* The epoch seconds at which the monotonic clock showed `monotonic_ns`. */
+double clock_epoch_of(int64_t monotonic_ns);
+
 /* Sleeps through signals. */
 void clock_sleep(int64_t duration_ns);
 

@@ -11,7 +11,7 @@ int counter_group_open(struct counter_group *group, const struct perf_code *code
     if (size > GROUP_MAX_MEMBERS)
         return -EINVAL;
     for (int i = 0; i < size; i++) {
-        struct perf_event_attr attr = perf_attr_for(&codes[i]);
+        struct perf_event_attr attr = perf_attr_timed(codes[i], 0);
         attr.read_format =
             PERF_FORMAT_GROUP | PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
         attr.disabled = i == 0;
@@ -42,6 +42,7 @@ void counter_group_switch(const struct counter_group *group, bool is_on)
 struct kernel_reading {
     uint64_t size;
     struct group_counts totals;
+    uint64_t room_for_watchers[8];
 };
 
 static int kernel_read(int fd, struct kernel_reading *reading)
@@ -60,7 +61,7 @@ static int totals_read(const struct counter_group *group, struct group_counts *t
     struct kernel_reading reading = {0};
     int status = kernel_read(group->fds[0], &reading);
     *totals = reading.totals;
-    if (status < 0 || reading.size == (uint64_t)group->size)
+    if (status < 0 || reading.size >= (uint64_t)group->size)
         return status;
     /* Taking a CPU offline breaks its groups up, but each member keeps its last count. */
     for (int i = 1; i < group->size; i++) {

@@ -23,7 +23,27 @@ struct counter_group {
     struct group_counts last;
 };
 
-/* Opens all of the events or none, switched off. They are never pinned. */
+/* What the members of an open group stand for. */
+struct group_notice {
+    int cpu;
+    int leader_fd;
+    int size;
+    int events[GROUP_MAX_MEMBERS]; /* the owner's numbers, or -1 for one that another group has too
+                                    */
+    double scales[GROUP_MAX_MEMBERS];
+};
+
+/* One who adds software events to groups that others own, and removes them before those close. */
+struct group_watcher {
+    void (*on_open)(const struct group_notice *group, void *context);
+    void (*on_close)(int cpu, int leader_fd, void *context);
+    void *context;
+};
+
+/*
+ * Opens all of the events or none, switched off. They are never pinned. Events that join them later
+ * must be made by perf_attr_timed().
+ */
 int counter_group_open(struct counter_group *group, const struct perf_code *codes, int size,
                        int cpu);
 void counter_group_close(struct counter_group *group);

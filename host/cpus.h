@@ -25,6 +25,11 @@ static inline void cpu_set_add(struct cpu_set *set, int cpu)
     set->words[cpu / 64] |= UINT64_C(1) << (cpu % 64);
 }
 
+static inline void cpu_set_remove(struct cpu_set *set, int cpu)
+{
+    set->words[cpu / 64] &= ~(UINT64_C(1) << (cpu % 64));
+}
+
 /* The lowest member above `cpu`, or -1. */
 int cpu_set_next(const struct cpu_set *set, int cpu);
 

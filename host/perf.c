@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <sys/syscall.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "host/file.h"
@@ -20,6 +21,15 @@ struct perf_event_attr perf_attr_for(const struct perf_code *code)
         .exclude_guest = code->exclude_guest,
         .exclude_host = code->exclude_host,
     };
+}
+
+struct perf_event_attr perf_attr_timed(struct perf_code code, uint64_t sample_type)
+{
+    struct perf_event_attr attr = perf_attr_for(&code);
+    attr.sample_type = sample_type;
+    attr.use_clockid = true;
+    attr.clockid = CLOCK_MONOTONIC;
+    return attr;
 }
 
 int perf_open(struct perf_event_attr *attr, pid_t pid, int cpu, int group_fd)

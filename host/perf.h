@@ -31,6 +31,20 @@ struct perf_target {
 /* An attribute block for `code`, with everything else zero. */
 struct perf_event_attr perf_attr_for(const struct perf_code *code);
 
+/* The same for an event whose records carry CLOCK_MONOTONIC. A group or a ring has one clock. */
+struct perf_event_attr perf_attr_timed(struct perf_code code, uint64_t sample_type);
+
+static inline struct perf_code perf_software(uint64_t config)
+{
+    return (struct perf_code){.type = PERF_TYPE_SOFTWARE, .config = config};
+}
+
+/*
+ * Events that fire together can be given each other's time, so another tool's clock can turn up in
+ * our records. A time that is this far ahead is such a one, and must not hold up its ring.
+ */
+#define PERF_FOREIGN_CLOCK_NS (2 * NS_PER_SEC)
+
 /* A close-on-exec descriptor, or a negative errno. `pid` and `group_fd` may be -1. */
 int perf_open(struct perf_event_attr *attr, pid_t pid, int cpu, int group_fd);
 

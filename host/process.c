@@ -110,6 +110,23 @@ int process_usage_read(pid_t pid, struct process_usage *out)
     return 0;
 }
 
+bool process_exists(pid_t pid)
+{
+    return pid > 0 && (kill(pid, 0) == 0 || errno != ESRCH);
+}
+
+int process_list_children(pid_t pid, pid_visit_fn *visit, void *context)
+{
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/task/%d/children", pid, pid);
+    CLEANUP(buffer_deinit) struct buffer text = {0};
+    int status = file_read(path, 1 << 20, &text);
+    char *next = text.data;
+    for (long child; status == 0 && next && (child = strtol(next, &next, 10)) > 0;)
+        visit((pid_t)child, context);
+    return status;
+}
+
 int process_watch_signals(const int *numbers, size_t count)
 {
     sigset_t signals;

@@ -1,6 +1,7 @@
 /* Starting our own processes, and what they cost. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
 
@@ -38,6 +39,14 @@ struct process_usage {
 };
 
 int process_usage_read(pid_t pid, struct process_usage *out);
+
+/* Also true of one that has ended and not been waited for. */
+bool process_exists(pid_t pid);
+
+typedef void pid_visit_fn(pid_t pid, void *context);
+
+/* The children of the process's first thread. */
+int process_list_children(pid_t pid, pid_visit_fn *visit, void *context);
 
 /* Blocks the signals, and returns a descriptor from which they can be read instead. */
 int process_watch_signals(const int *numbers, size_t count);

@@ -1,0 +1,46 @@
+/* The mounted cgroup hierarchies, v1 and v2, their folders and the processes in them. Read only. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "host/process.h"
+
+enum {
+    MAX_HIERARCHIES = 16
+};
+
+struct hierarchy {
+    int number;      /* the kernel's; 0 is v2 */
+    char mount[256]; /* where it is mounted */
+    char root[256];  /* the folder that is mounted there, with no slash at the end */
+};
+
+/* Starts as {0}. */
+struct hierarchies {
+    struct hierarchy list[MAX_HIERARCHIES];
+    int count;
+    int of_perf; /* the one whose folders perf events know by their inode, or -1 */
+};
+
+/* Adds those that are new, so an index stays good. `proc_self` is /proc/self outside tests. */
+void hierarchies_load(struct hierarchies *all, const char *proc_self);
+
+/* The index, or -1. */
+int hierarchies_find(const struct hierarchies *all, int number);
+
+/* From the kernel's path of a folder to its path below the mount. NULL if it is not below it. */
+const char *hierarchy_locate(const struct hierarchy *hierarchy, const char *path);
+
+/* Whether our paths and pids are the kernel's own, as they are outside containers. */
+bool cgroups_are_seen_whole(void);
+
+/* `path` is below the mount, and "/" for the top. */
+typedef void cgroup_visit_fn(const char *path, uint64_t inode, void *context);
+
+/* Visits the folder `path` and those below it, parents first, to a depth and a number. */
+void cgroup_walk(const char *mount, const char *path, cgroup_visit_fn *visit, void *context);
+
+/* The processes that are right in one folder. */
+void cgroup_list_processes(const char *mount, const char *path, pid_visit_fn *visit, void *context);
