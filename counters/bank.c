@@ -81,14 +81,21 @@ bool bank_read(struct bank *bank)
     return was_split;
 }
 
-void bank_close_window(struct bank *bank, struct total *totals, size_t slot_count)
+void bank_add_shares(const struct bank *bank, struct total *totals, size_t slot_count)
+{
+    for (size_t i = 0; i < bank->site_count; i++) {
+        const struct site *site = bank->sites[i];
+        site_add_shares(site, totals);
+        if (site_socket(site) >= 0)
+            site_add_shares(site, totals + (size_t)(site_socket(site) + 1) * slot_count);
+    }
+}
+
+void bank_start_window(struct bank *bank)
 {
     size_t kept = 0;
     for (size_t i = 0; i < bank->site_count; i++) {
         struct site *site = bank->sites[i];
-        site_add_shares(site, totals);
-        if (site_socket(site) >= 0)
-            site_add_shares(site, totals + (size_t)(site_socket(site) + 1) * slot_count);
         if (site_is_retired(site)) {
             site_destroy(site);
         } else {

@@ -34,4 +34,6 @@ void bank_pause(struct bank *bank, bool is_paused);
 bool bank_read(struct bank *bank);
 
 /* Adds to `totals`: `slot_count` of them for the node, then as many for each socket. */
-void bank_close_window(struct bank *bank, struct total *totals, size_t slot_count);
+void bank_add_shares(const struct bank *bank, struct total *totals, size_t slot_count);
+
+void bank_start_window(struct bank *bank);

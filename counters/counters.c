@@ -107,9 +107,25 @@ static void cpus_follow(struct counters *counters)
 static struct value busy_read(struct counters *counters)
 {
     double seconds;
+    struct value *sum = &counters->busy_seconds;
     if (busy_meter_read(&counters->busy, &counters->plan->node->allowed, &seconds) < 0)
-        return value_missing(VALUE_UNAVAILABLE);
-    return value_exact(seconds);
+        *sum = value_missing(VALUE_UNAVAILABLE);
+    *sum = value_derive(sum->number + seconds, *sum, *sum);
+    /* A task is on its CPU even while a hypervisor has taken that away. */
+    double stolen = busy_meter_stolen_seconds(&counters->busy) - counters->stolen_before_sec;
+    return value_derive(MAX(sum->number, counters->least_busy_seconds - stolen), *sum, *sum);
+}
+
+static void busy_start_window(struct counters *counters)
+{
+    counters->busy_seconds = value_exact(0);
+    counters->least_busy_seconds = 0;
+    counters->stolen_before_sec = busy_meter_stolen_seconds(&counters->busy);
+}
+
+void counters_note_busy(struct counters *counters, double seconds)
+{
+    counters->least_busy_seconds = seconds;
 }
 
 int counters_create(const struct plan *plan, const struct counters_options *options,
@@ -128,6 +144,7 @@ int counters_create(const struct plan *plan, const struct counters_options *opti
         counters_log_losses(counters);
     cpus_follow(counters);
     busy_read(counters);
+    busy_start_window(counters);
     *out = TAKE(counters);
     return 0;
 }
@@ -185,15 +202,77 @@ void counters_pause(struct counters *counters, bool is_paused)
     counters->settling_ticks = SETTLING_TICKS;
 }
 
-void counters_close_window(struct counters *counters, struct window *window)
+void counters_watch(struct counters *counters, const struct group_watcher *watcher)
+{
+    for (size_t i = 0; i < counters->bank_count; i++) {
+        struct bank *bank = &counters->banks[i];
+        if (bank_kind(bank) != PMU_CORE && bank_kind(bank) != PMU_OTHER)
+            continue;
+        bank->layout.watcher = watcher;
+        for (size_t site = 0; site < bank->site_count; site++)
+            site_announce(bank->sites[site]);
+    }
+}
+
+const struct cpu_set *counters_cpus(const struct counters *counters)
+{
+    return &counters->usable;
+}
+
+int64_t counters_descriptor_count(const struct counters *counters)
+{
+    int64_t count = 0;
+    for (size_t i = 0; i < counters->bank_count; i++)
+        for (size_t site = 0; site < counters->banks[i].site_count; site++)
+            count += site_descriptor_count(counters->banks[i].sites[site]);
+    return count;
+}
+
+/* Fills `totals`, and returns the busy time. */
+static struct value totals_read(struct counters *counters)
 {
     cpus_follow(counters);
     banks_read(counters, false);
-    struct value busy_seconds = busy_read(counters);
     memset(counters->totals, 0, total_count(counters) * sizeof *counters->totals);
     for (size_t i = 0; i < counters->bank_count; i++)
-        bank_close_window(&counters->banks[i], counters->totals, counters->needs.slot_count);
-    counters_evaluate(counters, busy_seconds, window->seconds);
-    for (size_t i = 0; i < counters->plan->metric_count; i++)
-        window_set(window, counters->plan->metrics[i].name, counters->results[i]);
+        bank_add_shares(&counters->banks[i], counters->totals, counters->needs.slot_count);
+    return busy_read(counters);
+}
+
+static void window_start(struct counters *counters)
+{
+    busy_start_window(counters);
+    for (size_t i = 0; i < counters->bank_count; i++)
+        bank_start_window(&counters->banks[i]);
+}
+
+void counters_close_window(struct counters *counters, struct window *window)
+{
+    counters_evaluate(counters, totals_read(counters), window);
+    window_start(counters);
+}
+
+void counters_restart_window(struct counters *counters)
+{
+    totals_read(counters);
+    window_start(counters);
+}
+
+const struct counts *counters_last_counts(const struct counters *counters)
+{
+    return &counters->counts;
+}
+
+int counters_peek(struct counters *counters, struct window *window, struct counts *out)
+{
+    CLEANUP(free) struct value *results = calloc(counters->plan->metric_count + 1, sizeof *results);
+    if (!results)
+        return -ENOMEM;
+    struct value busy_seconds = totals_read(counters);
+    /* Evaluating keeps its results for the status, which must go on speaking of the last window. */
+    struct counters copy = *counters;
+    copy.results = results;
+    counters_evaluate(&copy, busy_seconds, window);
+    *out = copy.counts;
+    return 0;
 }

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "counters/plan.h"
+#include "host/counter_group.h"
 #include "model/json.h"
 #include "model/window.h"
 
@@ -36,8 +37,38 @@ bool counters_are_backed_off(const struct counters *counters);
 /* Closes every core and uncore event, or opens them again. Software events go on. */
 void counters_pause(struct counters *counters, bool is_paused);
 
+/* Tells `watcher`, from now on, of every group that counts for the task that is running. */
+void counters_watch(struct counters *counters, const struct group_watcher *watcher);
+
+/* The CPUs that are being counted, and the descriptors that this takes. */
+const struct cpu_set *counters_cpus(const struct counters *counters);
+int64_t counters_descriptor_count(const struct counters *counters);
+
+/*
+ * Tasks are known to have been on the CPUs for this long in the open window. The kernel's own
+ * figure comes from ticks, which can miss some of that, so it is raised to this one.
+ */
+void counters_note_busy(struct counters *counters, double seconds);
+
+/* What the node, or one job, has counted. */
+struct counts {
+    struct value cpu_seconds;
+    struct value events[PLAN_MAX_EVENTS];
+};
+
 /* Sets the plan's metrics in `window`, whose length must be set, and starts the next window. */
 void counters_close_window(struct counters *counters, struct window *window);
+const struct counts *counters_last_counts(const struct counters *counters);
+
+/* Forgets what has been counted so far. */
+void counters_restart_window(struct counters *counters);
+
+/* Sets the plan's metrics as they stand, and leaves the window open. */
+int counters_peek(struct counters *counters, struct window *window, struct counts *out);
+
+/* Sets the plan's metrics in `window` from a job's counts. No job has a share of a socket's. */
+void counters_derive(const struct plan *plan, const struct value *events, struct value cpu_seconds,
+                     struct window *window);
 
 /* The lowest coverage in the last window among the events that this node can count. */
 double counters_coverage(const struct counters *counters);

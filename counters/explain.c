@@ -136,16 +136,14 @@ static json_t *missing_to_json(const struct counters *counters)
 
 json_t *counters_status(const struct counters *counters)
 {
-    int descriptors = 0;
     int split_cpus = 0;
     for (size_t i = 0; i < counters->bank_count; i++) {
         const struct bank *bank = &counters->banks[i];
-        for (size_t site = 0; site < bank->site_count; site++) {
-            descriptors += site_descriptor_count(bank->sites[site]);
+        for (size_t site = 0; site < bank->site_count; site++)
             split_cpus += site_is_split(bank->sites[site]);
-        }
     }
     return json_pack("{si si si sb so}", "cpus", cpu_set_count(&counters->usable), "descriptors",
-                     descriptors, "split_cpus", split_cpus, "backed_off",
-                     counters->sharing.is_backed_off, "missing", missing_to_json(counters));
+                     (int)counters_descriptor_count(counters), "split_cpus", split_cpus,
+                     "backed_off", counters->sharing.is_backed_off, "missing",
+                     missing_to_json(counters));
 }

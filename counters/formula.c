@@ -228,3 +228,38 @@ struct value formula_evaluate(const struct formula *formula, const struct value 
     }
     return depth == 1 ? stack[0] : value_missing(VALUE_UNDEFINED);
 }
+
+struct fraction {
+    double number;
+    bool is_constant;
+    double weight; /* 0 while nothing that varies has divided it */
+};
+
+static double weight_after(enum formula_op op, struct fraction left, struct fraction right)
+{
+    if (op == FORMULA_DIVIDE && !right.is_constant)
+        return (left.weight ? left.weight : 1) * fabs(right.number);
+    if (op == FORMULA_MULTIPLY && left.weight && right.weight)
+        return left.weight * right.weight;
+    return left.weight ? left.weight : right.weight;
+}
+
+double formula_weight(const struct formula *formula, const struct value *events, double seconds)
+{
+    struct fraction stack[FORMULA_MAX_STEPS];
+    size_t depth = 0;
+    for (size_t i = 0; i < formula->count; i++) {
+        const struct formula_step *step = &formula->steps[i];
+        if (step->op < FORMULA_ADD) {
+            stack[depth++] = (struct fraction){operand_of(step, events, seconds).number,
+                                               step->op == FORMULA_NUMBER, 0};
+        } else if (depth >= 2) {
+            struct fraction right = stack[--depth];
+            struct fraction left = stack[depth - 1];
+            stack[depth - 1] = (struct fraction){apply(step->op, left.number, right.number),
+                                                 left.is_constant && right.is_constant,
+                                                 weight_after(step->op, left, right)};
+        }
+    }
+    return depth == 1 && isfinite(stack[0].weight) ? stack[0].weight : 0;
+}

@@ -54,3 +54,9 @@ bool formula_is_ratio(const struct formula *formula);
 /* `events` is indexed by event. A missing input or a division by zero gives a missing value. */
 struct value formula_evaluate(const struct formula *formula, const struct value *events,
                               double seconds);
+
+/*
+ * What the formula divides by, in all: the mean of its values under these weights is its value over
+ * the events' sums. 0 if it divides by no event and not by `seconds`.
+ */
+double formula_weight(const struct formula *formula, const struct value *events, double seconds);

@@ -104,3 +104,18 @@ void layout_deinit(struct layout *layout)
     free(layout->duties);
     *layout = (struct layout){0};
 }
+
+struct group_notice layout_describe(const struct layout *layout, const struct grouping *grouping,
+                                    size_t group)
+{
+    const struct bundle *bundle = &grouping->groups[group];
+    struct group_notice notice = {.size = bundle->size};
+    for (int i = 0; i < bundle->size; i++) {
+        int event = bundle->events[i];
+        bool is_first = grouping_find(grouping, &(struct bundle){1, {event}}) == (int)group;
+        notice.events[i] = is_first ? event : -1;
+        notice.scales[i] =
+            event_part_on(&layout->fit.plan->events[event].event, layout->fit.pmu)->scale;
+    }
+    return notice;
+}

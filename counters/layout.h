@@ -30,6 +30,7 @@ struct duty {
 
 struct layout {
     struct fit fit;
+    const struct group_watcher *watcher; /* told of the groups that sites open, or NULL */
     struct duty *duties;
     size_t duty_count;
     struct grouping groupings[GROUPING_LEVELS];
@@ -39,6 +40,10 @@ struct layout {
 int layout_init(struct layout *layout, struct fit fit, const struct needs *needs,
                 const bool *is_shed);
 void layout_deinit(struct layout *layout);
+
+/* What a group of the grouping counts. Its CPU and descriptor are left to the caller. */
+struct group_notice layout_describe(const struct layout *layout, const struct grouping *grouping,
+                                    size_t group);
 
 /* The first group that holds all of `bundle`, or -1. */
 int grouping_find(const struct grouping *grouping, const struct bundle *bundle);

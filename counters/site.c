@@ -62,8 +62,26 @@ static const struct grouping *grouping_of(const struct site *site)
 
 static void groups_close(struct site *site)
 {
-    for (size_t i = 0; i < grouping_of(site)->count; i++)
-        counter_group_close(&site->groups[i].kernel);
+    const struct group_watcher *watcher = site->layout->watcher;
+    for (size_t i = 0; i < grouping_of(site)->count; i++) {
+        struct counter_group *group = &site->groups[i].kernel;
+        if (watcher && group->size > 0)
+            watcher->on_close(site->cpu, group->fds[0], watcher->context);
+        counter_group_close(group);
+    }
+}
+
+void site_announce(const struct site *site)
+{
+    const struct group_watcher *watcher = site->layout->watcher;
+    for (size_t i = 0; watcher && i < grouping_of(site)->count; i++) {
+        if (site->groups[i].kernel.size == 0)
+            continue;
+        struct group_notice notice = layout_describe(site->layout, grouping_of(site), i);
+        notice.cpu = site->cpu;
+        notice.leader_fd = site->groups[i].kernel.fds[0];
+        watcher->on_open(&notice, watcher->context);
+    }
 }
 
 void site_destroy(struct site *site)
@@ -143,6 +161,7 @@ static void groups_open(struct site *site, enum grouping_level level)
         groups_close(site);
         site->level = level++;
     } while (!groups_try_open(site));
+    site_announce(site);
     site->state = SITE_OPEN;
     site->opened_at_ns = site->read_at_ns = clock_monotonic_ns();
     for (size_t i = 0; i < grouping_of(site)->count; i++)

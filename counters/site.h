@@ -20,6 +20,9 @@ void site_destroy(struct site *site);
 int site_cpu(const struct site *site);
 int site_socket(const struct site *site);
 
+/* Tells the layout's watcher of the groups that are open now. */
+void site_announce(const struct site *site);
+
 /* Closes the groups. What was counted stays, and is scaled up over the pause. */
 void site_pause(struct site *site);
 void site_resume(struct site *site);

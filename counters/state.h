@@ -15,6 +15,9 @@ struct counters {
     int64_t ticked_at_ns;
     int settling_ticks; /* left in which groups that never run are looked for */
     struct busy_meter busy;
+    struct value busy_seconds; /* of the open window, so far */
+    double least_busy_seconds;
+    double stolen_before_sec; /* the meter's, when the window opened */
     struct sharing sharing;
 
     int open_status[PLAN_MAX_EVENTS]; /* of a trial at the start */
@@ -24,15 +27,15 @@ struct counters {
     struct complaint split;
     struct complaint rival;
 
-    struct total *totals;                  /* as for bank_close_window() */
+    struct total *totals;                  /* as for bank_add_shares() */
     double busy_seen_sec[PLAN_MAX_EVENTS]; /* the load that each event has had a chance to see */
     bool *family_has_moved;                /* by family */
-    struct value values[PLAN_MAX_EVENTS];  /* of the last window, by event */
+    struct counts counts;                  /* of the last window */
     struct value *results;                 /* of the last window, by metric */
 };
 
-/* Turns `totals` into `values` and `results`. */
-void counters_evaluate(struct counters *counters, struct value busy_seconds, double seconds);
+/* Turns `totals` into `counts` and `results`, and sets those in `window`. */
+void counters_evaluate(struct counters *counters, struct value busy_seconds, struct window *window);
 
 /* Fills `results` with what the trial at the start foretells, until there is a window. */
 void counters_foretell(struct counters *counters);
