@@ -12,12 +12,14 @@ static void agent_deinit(struct agent *agent)
 {
     profiler_link_destroy(agent->profiler);
     counters_destroy(agent->counters);
+    jobs_destroy(agent->jobs);
     statsd_destroy(agent->statsd);
     /* Before the clients, so that one who asked us to yield finds the socket free. */
     recall_destroy(TAKE(agent->recall));
     listener_close(&agent->listener);
     control_destroy(agent->control);
     window_release(agent->closing);
+    window_release(agent->peeked);
     window_release(agent->last);
     struct event *events[] = {
         agent->tick,       agent->courtesy.pauses_due, agent->courtesy.sharing_due,
@@ -128,7 +130,13 @@ static int collectors_start(struct agent *agent, struct error *err)
         if (status < 0)
             return status;
     }
-    return counters_create(setup->plan, &options, &agent->counters, err);
+    /* Before counting begins, because it may wait for the disk. */
+    CLEANUP(free) struct job *previous = NULL;
+    size_t previous_count = recall_running_jobs(agent->recall, &previous);
+    int status = counters_create(setup->plan, &options, &agent->counters, err);
+    if (status == 0 && agent->config->jobs.is_enabled)
+        accounting_start(agent, TAKE(previous), previous_count);
+    return status;
 }
 
 static int agent_start(struct agent *agent, struct error *err)
@@ -156,6 +164,7 @@ int agent_run(const struct setup *setup, const struct agent_options *options, st
         .config = setup->config,
         .options = options,
         .fingerprint = agent_fingerprint(setup->config),
+        .slots.options = &setup->config->jobs,
         .listener = LISTENER_CLOSED,
         .started_ns = clock_monotonic_ns(),
     };

@@ -53,6 +53,7 @@ static void on_pauses_due(int fd UNUSED, short what UNUSED, void *context)
     int64_t until_ns = pauses_settle(&courtesy->pauses, now_ns);
     if (courtesy->is_paused != (until_ns > 0)) {
         courtesy->is_paused = until_ns > 0;
+        accounting_settle(agent);
         counters_pause(agent->counters, courtesy->is_paused);
         profiler_follow(agent);
         if (courtesy->is_paused)

@@ -1,4 +1,6 @@
 /* The life of a window: opened, closed on the clock, joined by its profile, and published. */
+#include <math.h>
+
 #include "agent/hot.h"
 #include "agent/schedule.h"
 #include "agent/state.h"
@@ -6,6 +8,8 @@
 
 /* Long enough for gmond to exec itself on SIGHUP and come back. */
 #define GMOND_GRACE_NS (5 * NS_PER_SEC)
+
+#define PEEK_PATIENCE_NS (400 * NS_PER_MS)
 
 static void window_publish(struct agent *agent)
 {
@@ -24,13 +28,40 @@ static void window_publish(struct agent *agent)
         agent_stop(agent, status < 0 && status != -EPIPE ? status : AGENT_STOPPED);
 }
 
+static void profile_join(const struct agent *agent, struct window *window,
+                         struct profiler_result result, struct slots *slots)
+{
+    window->profile = result.profile;
+    hot_fill(window, agent->config->top, result.trust);
+    slots_fill(slots, window);
+}
+
 static void on_profile(struct profiler_result result, void *context)
 {
     struct agent *agent = context;
-    agent->closing->profile = result.profile;
-    hot_fill(agent->closing, agent->config->top, result.trust);
+    profile_join(agent, agent->closing, result, &agent->slots);
     health_fill(agent, agent->closing, &result);
     window_publish(agent);
+    if (agent->on_peek)
+        cycle_peek(agent, agent->on_peek);
+}
+
+static struct profiler_result no_profile(void)
+{
+    return (struct profiler_result){.trust = value_missing(VALUE_UNSUPPORTED)};
+}
+
+/* A window from the opening until now, with no readings yet. The jobs' accounts are up to then. */
+static struct window *window_measure(struct agent *agent, int64_t *end_ns)
+{
+    struct window *window = window_create(agent->setup->catalogue);
+    if (!window)
+        return NULL;
+    accounting_settle(agent);
+    *end_ns = clock_monotonic_ns();
+    window->seconds = (double)(*end_ns - agent->opened_ns) / NS_PER_SEC;
+    window->start = llround(clock_epoch_of(agent->opened_ns));
+    return window;
 }
 
 static void window_open(struct agent *agent, int64_t now_ns)
@@ -41,28 +72,53 @@ static void window_open(struct agent *agent, int64_t now_ns)
 
 static void window_close(struct agent *agent)
 {
-    struct window *window = window_create(agent->setup->catalogue);
+    int64_t began_ns = clock_monotonic_ns();
+    int64_t end_ns;
+    struct window *window = window_measure(agent, &end_ns);
     if (!window)
         return; /* it stays open, and the next tick tries again */
-    int64_t now_ns = clock_monotonic_ns();
-    int64_t length_ns = now_ns - agent->opened_ns;
-    window->seconds = (double)length_ns / NS_PER_SEC;
-    window->start = (clock_wall_ns() - length_ns + NS_PER_SEC / 2) / NS_PER_SEC;
     counters_close_window(agent->counters, window);
-    agent->close_cost_ns = clock_monotonic_ns() - now_ns;
+    accounting_fill(agent, counters_last_counts(agent->counters), end_ns, window);
+    if (agent->jobs)
+        jobs_start_window(agent->jobs, end_ns);
+    agent->close_cost_ns = clock_monotonic_ns() - began_ns;
     agent->closing = window;
-    window_open(agent, now_ns);
+    window_open(agent, end_ns);
 
     int64_t patience_ns = MIN(agent->config->interval_ns * 9 / 10, 10 * NS_PER_SEC);
     if (agent->profiler)
-        profiler_link_cut(agent->profiler, now_ns, patience_ns, on_profile, agent);
+        profiler_link_cut(agent->profiler, end_ns, patience_ns, on_profile, agent);
     else
-        on_profile((struct profiler_result){.trust = value_missing(VALUE_UNSUPPORTED)}, agent);
+        on_profile(no_profile(), agent);
+}
+
+static void on_peeked_profile(struct profiler_result result, void *context)
+{
+    struct agent *agent = context;
+    CLEANUP(window_release) struct window *window = TAKE(agent->peeked);
+    struct slots slots = agent->slots;
+    profile_join(agent, window, result, &slots);
+    TAKE(agent->on_peek)(agent, window);
 }
 
 void cycle_peek(struct agent *agent, peek_fn *done)
 {
-    done(agent, NULL);
+    agent->on_peek = done;
+    if (agent->closing)
+        return; /* until that has been published */
+    int64_t end_ns;
+    struct counts counts;
+    CLEANUP(window_release) struct window *window = window_measure(agent, &end_ns);
+    if (!window || counters_peek(agent->counters, window, &counts) < 0) {
+        TAKE(agent->on_peek)(agent, NULL);
+        return;
+    }
+    accounting_fill(agent, &counts, end_ns, window);
+    agent->peeked = TAKE(window);
+    if (agent->profiler)
+        profiler_link_peek(agent->profiler, end_ns, PEEK_PATIENCE_NS, on_peeked_profile, agent);
+    else
+        on_peeked_profile(no_profile(), agent);
 }
 
 static void attendance_check(struct agent *agent)
@@ -86,6 +142,8 @@ static void on_tick(int fd UNUSED, short what UNUSED, void *context)
         window_close(agent);
     else
         counters_tick(agent->counters);
+    if (agent->jobs)
+        jobs_tick(agent->jobs, counters_cpus(agent->counters));
     if (agent->options->gmond_user)
         attendance_check(agent);
 }
@@ -95,7 +153,12 @@ int cycle_start(struct agent *agent, struct error *err)
     agent->tick = evtimer_new(agent->loop, on_tick, agent);
     if (!agent->tick)
         return error_no_memory(err);
+    /* The counters and the jobs began one after the other, and must begin the window together. */
+    accounting_settle(agent);
     window_open(agent, clock_monotonic_ns());
+    counters_restart_window(agent->counters);
+    if (agent->jobs)
+        jobs_start_window(agent->jobs, agent->opened_ns);
     agent->attended_ns = agent->opened_ns;
     event_active(agent->tick, EV_TIMEOUT, 0);
     return 0;

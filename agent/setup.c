@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "agent/hot.h"
+#include "agent/slots.h"
 #include "base/text.h"
 #include "host/process.h"
 #include "model/health.h"
@@ -99,15 +100,33 @@ static int profile_plan(struct setup *setup, cfg_t *section, struct error *err)
     return 0;
 }
 
+/* It is made while the catalogue holds the counters' metrics alone. */
+static int usage_catalogue_make(struct setup *setup, struct error *err)
+{
+    static const struct metric cpu_seconds = {"cpu_seconds", METRIC_COUNT, "system",
+                                              "CPU time",    "seconds",    "Time on the CPUs"};
+    if (!(setup->usage_catalogue = catalogue_create()))
+        return error_no_memory(err);
+    int status = 0;
+    if (catalogue_find(setup->catalogue, cpu_seconds.name) < 0)
+        status = catalogue_add(setup->usage_catalogue, &cpu_seconds, err);
+    for (size_t i = 0; i < setup->catalogue->count && status >= 0; i++)
+        status = catalogue_add(setup->usage_catalogue, &setup->catalogue->metrics[i], err);
+    return MIN(status, 0);
+}
+
 /* The counters come first in the catalogue, so a clash with a later group has no line to name. */
 static int catalogue_finish(struct setup *setup, struct error *err)
 {
-    int status = 0;
-    if (setup->profile != PROFILE_OFF)
-        status = hot_add_metrics(setup->catalogue, setup->config->top, err);
+    const struct config *config = setup->config;
+    int status = usage_catalogue_make(setup, err);
+    if (status == 0 && setup->profile != PROFILE_OFF)
+        status = hot_add_metrics(setup->catalogue, config->top, err);
+    if (status == 0)
+        status = slots_add_metrics(setup->catalogue, &config->jobs, setup->usage_catalogue, err);
     if (status == 0)
         status = catalogue_add_health(setup->catalogue, err);
-    return status < 0 ? error_wrap(err, status, "%s", setup->config->path) : 0;
+    return status < 0 ? error_wrap(err, status, "%s", config->path) : 0;
 }
 
 int setup_create(const struct config *config, bool wants_all_presets, struct setup **out,
@@ -130,6 +149,8 @@ int setup_create(const struct config *config, bool wants_all_presets, struct set
     if (status == 0)
         status = profile_plan(setup, cfg_getsec(config->root, "profile"), err);
     if (status == 0)
+        status = layouts_create(config->jobs.section, &setup->layouts, err);
+    if (status == 0)
         status = catalogue_finish(setup, err);
     if (status == 0)
         *out = TAKE(setup);
@@ -142,6 +163,8 @@ void setup_destroy(struct setup *setup)
         return;
     event_deinit(&setup->sampled);
     plan_destroy(setup->plan);
+    layouts_destroy(setup->layouts);
+    catalogue_release(setup->usage_catalogue);
     catalogue_release(setup->catalogue);
     node_destroy(setup->node);
     free(setup);

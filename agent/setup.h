@@ -6,6 +6,7 @@
 
 #include "agent/config.h"
 #include "counters/plan.h"
+#include "jobs/identity/layouts.h"
 #include "profiler/options.h"
 
 struct setup {
@@ -13,6 +14,8 @@ struct setup {
     struct node *node;
     struct catalogue *catalogue;
     struct plan *plan;
+    struct catalogue *usage_catalogue; /* of what is counted for each job */
+    struct layouts *layouts;
 
     enum {
         PROFILE_OFF,

@@ -1,6 +1,7 @@
 /* The inside of a running agent, for the files that implement agent.h. */
 #pragma once
 
+#include "agent/accounting.h"
 #include "agent/agent.h"
 #include "agent/control.h"
 #include "agent/listener.h"
@@ -8,7 +9,9 @@
 #include "agent/pauses.h"
 #include "agent/profiler_link.h"
 #include "agent/recall.h"
+#include "agent/slots.h"
 #include "counters/counters.h"
+#include "jobs/jobs.h"
 
 struct courtesy {
     struct access_list pausers;
@@ -17,6 +20,8 @@ struct courtesy {
     struct event *pauses_due;
     struct event *sharing_due;
 };
+
+typedef void peek_fn(struct agent *agent, const struct window *window);
 
 struct agent {
     const struct setup *setup;
@@ -32,6 +37,9 @@ struct agent {
     struct access_list trusted;
     struct control *control; /* NULL if there is no socket */
     struct counters *counters;
+    struct jobs *jobs;         /* NULL if they are not counted */
+    struct error jobs_problem; /* why not, though the config wants them */
+    struct slots slots;
     struct profiler_link *profiler; /* NULL if there is no profile */
     struct statsd *statsd;          /* NULL if it is off */
     struct courtesy courtesy;
@@ -43,6 +51,8 @@ struct agent {
     int64_t opened_ns;      /* of the open window */
     int64_t end_wall_ns;    /* of the open window */
     struct window *closing; /* has its counters, and waits for its profile */
+    struct window *peeked;  /* likewise, of the open window */
+    peek_fn *on_peek;       /* NULL unless a peek has been asked for */
     const struct window *last;
     int64_t last_end_ns;
     uint64_t window_count;
@@ -57,10 +67,9 @@ int cycle_start(struct agent *agent, struct error *err);
 
 /*
  * Makes a window of what has been measured since the last one closed, and disturbs nothing. `done`
- * is called once, within a second and perhaps at once, with a window that it may retain, or NULL.
- * Every window before it has been published by then, and none after it. One at a time.
+ * is called once, perhaps at once, with a window that it may retain, or NULL. Every window before
+ * it has been published by then, and none after it. One at a time.
  */
-typedef void peek_fn(struct agent *agent, const struct window *window);
 void cycle_peek(struct agent *agent, peek_fn *done);
 
 /* Leaves the loop; agent_run() returns `result`. */

@@ -23,6 +23,14 @@ const struct window *window_retain(const struct window *window)
     return window;
 }
 
+// NOLINTBEGIN(misc-no-recursion): a usage's window has no usages
+void window_drop_usages(struct window *window)
+{
+    while (window->usage_count > 0)
+        window_release(window->usages[--window->usage_count].window);
+    free(TAKE(window->usages));
+}
+
 void window_release(const struct window *window)
 {
     struct window *owned = (struct window *)window;
@@ -30,13 +38,12 @@ void window_release(const struct window *window)
         return;
     for (size_t i = 0; i < owned->catalogue->count; i++)
         free(owned->readings[i].text);
-    for (size_t i = 0; i < owned->usage_count; i++)
-        window_release(owned->usages[i].window);
-    free(owned->usages);
+    window_drop_usages(owned);
     profile_destroy(owned->profile);
     catalogue_release(owned->catalogue);
     free(owned);
 }
+// NOLINTEND(misc-no-recursion)
 
 void window_set(struct window *window, const char *name, struct value value)
 {

@@ -66,6 +66,7 @@ struct value window_get(const struct window *window, const char *name);
 /* Adds a usage whose readings are all VALUE_UNAVAILABLE. NULL if memory runs out. */
 struct usage *window_add_usage(struct window *window, const struct job *job,
                                struct catalogue *catalogue);
+void window_drop_usages(struct window *window);
 
 /*
  * How long after a window's end this host should send it, so that a cluster does not send all at

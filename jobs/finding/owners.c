@@ -1,0 +1,265 @@
+#include "jobs/finding/owners.h"
+
+#include "host/process.h"
+
+enum {
+    MAX_TASKS = 262144,
+    MAX_FOLDERS = 131072,
+};
+
+/* The reading that a move causes can be stamped a moment before the notice of that move. */
+#define SAME_MOVE_NS (200 * NS_PER_US)
+
+struct task {
+    struct entry *now;
+    struct entry *before;
+    int64_t since_ns;
+    int64_t died_ns; /* 0 while it lives */
+    uint8_t hierarchy;
+    uint8_t scan;
+    bool is_move;
+};
+
+struct folder {
+    struct entry *entry;
+    int64_t removed_ns;
+    uint8_t scan;
+};
+
+void owners_init(struct owners *owners, struct roster *roster)
+{
+    *owners = (struct owners){roster, -1, .tasks = MAP_OF(struct task, MAX_TASKS),
+                              .folders = MAP_OF(struct folder, MAX_FOLDERS)};
+}
+
+void owners_deinit(struct owners *owners)
+{
+    map_deinit(&owners->tasks);
+    map_deinit(&owners->folders);
+}
+
+void owners_add_folder(struct owners *owners, uint64_t inode, struct entry *entry)
+{
+    struct folder *folder = map_add(&owners->folders, inode);
+    owners->dropped += !folder && inode;
+    if (!folder)
+        return;
+    entry_point(&folder->entry, entry);
+    folder->scan = owners->scan;
+}
+
+void owners_remove_folder(struct owners *owners, uint64_t inode, int64_t time_ns)
+{
+    struct folder *folder = map_find(&owners->folders, inode);
+    if (folder)
+        folder->removed_ns = time_ns;
+}
+
+static void task_leave(const struct task *task, int64_t time_ns)
+{
+    if (!task->now || task->died_ns)
+        return;
+    task->now->task_count--;
+    task->now->left_ns = MAX(task->now->left_ns, time_ns);
+}
+
+static void task_die(struct task *task, int64_t time_ns)
+{
+    task_leave(task, time_ns);
+    task->died_ns = task->died_ns ? task->died_ns : time_ns;
+}
+
+static void task_hand_over(struct owners *owners, struct task *task, struct claim claim)
+{
+    task_leave(task, claim.since_ns);
+    entry_point(&task->before, task->now);
+    entry_point(&task->now, claim.entry);
+    *task = (struct task){task->now,    task->before, claim.since_ns, 0, (uint8_t)claim.hierarchy,
+                          owners->scan, claim.is_move};
+    if (claim.entry)
+        claim.entry->task_count++;
+}
+
+static struct task *task_for(struct owners *owners, pid_t pid, struct claim claim)
+{
+    if (!claim.entry)
+        return map_find(&owners->tasks, (uint64_t)pid);
+    struct task *task = map_add(&owners->tasks, (uint64_t)pid);
+    if (!task) {
+        owners->dropped++;
+        claim.entry->is_rough |= claim.entry->is_hidden;
+    }
+    return task;
+}
+
+bool owners_claim(struct owners *owners, pid_t pid, struct claim claim)
+{
+    struct task *task = task_for(owners, pid, claim);
+    if (!task)
+        return false;
+    if (task->now == claim.entry) {
+        task->scan = owners->scan;
+        return false;
+    }
+    if (task->now && task->hierarchy != claim.hierarchy &&
+        (!claim.entry || claim.entry->rank < task->now->rank))
+        return false;
+    task_hand_over(owners, task, claim);
+    return true;
+}
+
+void owners_note_fork(struct owners *owners, pid_t parent, pid_t child, int64_t time_ns)
+{
+    const struct task *from = map_find(&owners->tasks, (uint64_t)parent);
+    struct claim claim = {.since_ns = time_ns};
+    if (from)
+        claim = (struct claim){from->now, from->hierarchy, time_ns, false};
+    struct task *task = task_for(owners, child, claim);
+    /* A scan can be ahead of the notices. Otherwise the pid has been used again. */
+    if (task && task->since_ns <= time_ns)
+        task_hand_over(owners, task, claim);
+}
+
+void owners_note_exit(struct owners *owners, pid_t pid, int64_t time_ns)
+{
+    struct task *task = map_find(&owners->tasks, (uint64_t)pid);
+    if (task)
+        task_die(task, time_ns);
+}
+
+struct entry *owners_of_process(const struct owners *owners, pid_t pid)
+{
+    const struct task *task = map_find(&owners->tasks, (uint64_t)pid);
+    return task ? task->now : NULL;
+}
+
+struct sweep {
+    struct owners *owners;
+    int64_t now_ns;
+};
+
+void owners_begin_scan(struct owners *owners)
+{
+    owners->scan++;
+}
+
+static bool on_scanned_task(uint64_t pid, void *value, void *context)
+{
+    const struct sweep *sweep = context;
+    struct task *task = value;
+    if (task->scan == sweep->owners->scan || !task->now || task->died_ns ||
+        task->hierarchy == BY_ENVIRONMENT)
+        return true;
+    if (process_exists((pid_t)pid))
+        task_hand_over(sweep->owners, task,
+                       (struct claim){NULL, task->hierarchy, sweep->now_ns, false});
+    else
+        task_die(task, sweep->now_ns);
+    return true;
+}
+
+static bool on_scanned_folder(uint64_t inode UNUSED, void *value, void *context)
+{
+    const struct sweep *sweep = context;
+    struct folder *folder = value;
+    if (folder->scan != sweep->owners->scan && !folder->removed_ns)
+        folder->removed_ns = sweep->now_ns;
+    return true;
+}
+
+void owners_end_scan(struct owners *owners, int64_t now_ns)
+{
+    struct sweep sweep = {owners, now_ns};
+    map_sweep(&owners->tasks, on_scanned_task, &sweep);
+    map_sweep(&owners->folders, on_scanned_folder, &sweep);
+}
+
+static bool on_swept_task(uint64_t pid, void *value, void *context)
+{
+    const struct sweep *sweep = context;
+    struct task *task = value;
+    int64_t idle_ns = sweep->now_ns - MAX(task->since_ns, task->died_ns);
+    if (idle_ns > LINGER_NS)
+        entry_point(&task->before, NULL);
+    /* A process outlives the exit of its first thread, so only the kernel can tell. */
+    if (task->now && (!task->died_ns || idle_ns > LINGER_NS) && process_exists((pid_t)pid))
+        return true;
+    if (task->now && !task->died_ns) {
+        task_die(task, sweep->now_ns);
+        return true;
+    }
+    if (idle_ns > LINGER_NS)
+        entry_point(&task->now, NULL);
+    return idle_ns <= LINGER_NS;
+}
+
+static bool on_swept_folder(uint64_t inode UNUSED, void *value, void *context)
+{
+    const struct sweep *sweep = context;
+    struct folder *folder = value;
+    if (!folder->removed_ns || sweep->now_ns - folder->removed_ns <= LINGER_NS)
+        return true;
+    entry_point(&folder->entry, NULL);
+    return false;
+}
+
+void owners_sweep(struct owners *owners, int64_t now_ns)
+{
+    struct sweep sweep = {owners, now_ns};
+    map_sweep(&owners->tasks, on_swept_task, &sweep);
+    map_sweep(&owners->folders, on_swept_folder, &sweep);
+}
+
+static struct entry *higher(struct entry *first, struct entry *second)
+{
+    return second && (!first || second->rank > first->rank) ? second : first;
+}
+
+struct hands {
+    struct entry *before;
+    struct entry *after;
+    int64_t at_ns;
+};
+
+static struct entry *by_cgroup(const struct owners *owners, uint64_t cgroup_id)
+{
+    const struct folder *folder = map_find(&owners->folders, cgroup_id);
+    return folder ? folder->entry : &owners->roster->unattributed;
+}
+
+/* NULL stands for the system. */
+static struct hands hands_of(const struct owners *owners, const struct stretch *stretch)
+{
+    bool has_cgroup = stretch->cgroup_id && owners->perf_hierarchy >= 0;
+    struct entry *seen = has_cgroup ? by_cgroup(owners, stretch->cgroup_id) : NULL;
+    if (stretch->pid < 0 && owners->is_by_task)
+        seen = higher(seen, &owners->roster->unattributed);
+    const struct task *task = map_find(&owners->tasks, (uint64_t)stretch->pid);
+    if (!task)
+        return (struct hands){seen, seen, stretch->from_ns};
+    /* The record's own cgroup is right even for a child that was born into another, unnoticed. */
+    bool is_seen = has_cgroup && task->hierarchy == owners->perf_hierarchy;
+    if (task->since_ns > stretch->to_ns + (task->is_move ? SAME_MOVE_NS : 0)) {
+        struct entry *then = is_seen ? seen : higher(seen, task->before);
+        return (struct hands){then, then, stretch->from_ns};
+    }
+    struct entry *after = is_seen ? seen : higher(seen, task->now);
+    if (!task->is_move || task->since_ns <= stretch->from_ns)
+        return (struct hands){after, after, stretch->from_ns};
+    return (struct hands){is_seen ? task->before : higher(seen, task->before), after,
+                          MIN(task->since_ns, stretch->to_ns)};
+}
+
+struct holders owners_of_stretch(const struct owners *owners, const struct stretch *stretch)
+{
+    struct hands hands = hands_of(owners, stretch);
+    struct entry *system = &owners->roster->system;
+    return (struct holders){&(hands.before ? hands.before : system)->account,
+                            &(hands.after ? hands.after : system)->account, hands.at_ns};
+}
+
+uint64_t owners_run_at(const struct owners *owners, pid_t pid, uint64_t cgroup_id, int64_t time_ns)
+{
+    struct hands hands = hands_of(owners, &(struct stretch){pid, cgroup_id, time_ns, time_ns});
+    return hands.before ? hands.before->job.run : RUN_SYSTEM;
+}

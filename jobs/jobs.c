@@ -1,0 +1,331 @@
+#include "jobs/jobs.h"
+
+#include <inttypes.h>
+
+#include "base/log.h"
+#include "host/clock.h"
+#include "jobs/finding/inquiries.h"
+
+enum {
+    TICKS_PER_SWEEP = 5,
+    /* While programs begin faster than this, they do not wake us. */
+    MOST_EXECS_PER_TICK = 100,
+    MOST_EXECS_TO_WAKE_AGAIN = 10,
+};
+
+/* The next job is likely to be of the last one's kind, and so is counted from its first instant. */
+#define BY_TASK_MEMORY_NS (600 * NS_PER_SEC)
+#define SETTLE_REST_NS (100 * NS_PER_MS)
+
+struct jobs {
+    struct roster roster;
+    struct owners owners;
+    struct census census;
+    struct notices *notices;
+    struct inquiries *inquiries;
+    struct ledger *ledger;
+    struct job *previous;
+
+    int cpu_count;
+    struct complaint cpu_failure;
+    uint64_t tick_count;
+    int exec_count; /* since the last tick */
+    bool has_arrival;
+    int64_t by_task_until_ns;
+    int64_t settled_ns;
+    uint64_t storms;
+};
+
+static void on_notice(const struct notice *notice, void *context)
+{
+    struct jobs *jobs = context;
+    switch (notice->kind) {
+    case NOTICE_OTHER:
+        break;
+    case NOTICE_FORK:
+        owners_note_fork(&jobs->owners, notice->actor, notice->pid, notice->time_ns);
+        break;
+    case NOTICE_EXIT:
+        owners_note_exit(&jobs->owners, notice->pid, notice->time_ns);
+        break;
+    case NOTICE_EXEC:
+        if (++jobs->exec_count == MOST_EXECS_PER_TICK)
+            notices_wake_on_exec(jobs->notices, false);
+        inquiries_note_exec(jobs->inquiries, notice->pid, notice->time_ns);
+        break;
+    case NOTICE_LOSS:
+        inquiries_note_loss(jobs->inquiries);
+        census_note_loss(&jobs->census);
+        break;
+    default:
+        census_apply(&jobs->census, notice);
+    }
+}
+
+static int64_t catch_up(void *context)
+{
+    struct jobs *jobs = context;
+    int64_t until_ns = notices_drain(jobs->notices, on_notice, jobs);
+    census_scan_if_due(&jobs->census);
+    return until_ns;
+}
+
+void jobs_catch_up(struct jobs *jobs)
+{
+    catch_up(jobs);
+}
+
+static void settle(struct jobs *jobs)
+{
+    ledger_settle(jobs->ledger);
+    jobs->settled_ns = clock_monotonic_ns();
+}
+
+/* Without notices, a move is noticed late. Reading at every switch keeps the error to one task. */
+static bool wants_by_task(const struct jobs *jobs)
+{
+    return jobs->census.hidden_count > 0 || clock_monotonic_ns() < jobs->by_task_until_ns ||
+           !notices_move_code(jobs->notices, NULL);
+}
+
+/* Lets the counting follow what the census has found. */
+static void ledger_follow(void *context)
+{
+    struct jobs *jobs = context;
+    bool was_by_task = jobs->owners.is_by_task;
+    ledger_set_by_task(jobs->ledger, wants_by_task(jobs));
+    jobs->owners.is_by_task = ledger_is_by_task(jobs->ledger);
+    /* A stretch that holds a change of hands is split by time, so it had better be short. */
+    bool has_rested = clock_monotonic_ns() - jobs->settled_ns > SETTLE_REST_NS;
+    if (jobs->owners.is_by_task > was_by_task || (jobs->census.has_moved_another && has_rested))
+        settle(jobs);
+    else if (jobs->has_arrival)
+        ledger_drain(jobs->ledger); /* which starts the clocks of groups that take turns */
+    jobs->census.has_moved_another = jobs->has_arrival = false;
+}
+
+static void on_wake(int fd UNUSED, short what UNUSED, void *jobs)
+{
+    catch_up(jobs);
+    ledger_follow(jobs);
+}
+
+static void on_arrival(struct entry *entry, pid_t pid, void *context)
+{
+    struct jobs *jobs = context;
+    jobs->has_arrival = true;
+    inquiries_note_arrival(jobs->inquiries, entry, pid);
+}
+
+static struct holders holders_of(const struct stretch *stretch, void *jobs)
+{
+    return owners_of_stretch(&((struct jobs *)jobs)->owners, stretch);
+}
+
+static void on_cpu_lost(int cpu, void *jobs)
+{
+    notices_forget_cpu(((struct jobs *)jobs)->notices, cpu);
+}
+
+static int cpus_follow(struct jobs *jobs, const struct cpu_set *cpus, struct error *err)
+{
+    jobs->cpu_count = cpu_set_count(cpus);
+    int status = notices_follow_cpus(jobs->notices, cpus);
+    int ledger_status = ledger_follow_cpus(jobs->ledger, cpus);
+    status = status < 0 ? status : ledger_status;
+    return status < 0 ? perf_explain(status, err) : 0;
+}
+
+static int descriptors_check(const struct jobs_setup *setup, struct error *err)
+{
+    size_t per_cpu = NOTICES_DESCRIPTORS + TAP_DESCRIPTORS + MAX(setup->software_count, 1);
+    int64_t needed = (int64_t)per_cpu * cpu_set_count(setup->cpus);
+    if (needed <= setup->spare_descriptors)
+        return 0;
+    return error_set(err, -EMFILE,
+                     "the limit on file descriptors is %" PRId64
+                     " too low; raise it (LimitNOFILE, ulimit -Hn)",
+                     needed - setup->spare_descriptors);
+}
+
+static int finding_start(struct jobs *jobs, struct event_base *loop, const struct jobs_setup *setup,
+                         struct error *err)
+{
+    jobs->notices = notices_create(loop, on_wake, jobs);
+    if (!jobs->notices || roster_init(&jobs->roster, setup->event_count) < 0)
+        return error_no_memory(err);
+    int status = notices_follow_cpus(jobs->notices, setup->cpus);
+    if (status < 0)
+        return perf_explain(status, err);
+    jobs->roster.previous = setup->previous;
+    jobs->roster.previous_count = setup->previous_count;
+    owners_init(&jobs->owners, &jobs->roster);
+    struct error why_not;
+    bool has_tracepoints = notices_move_code(jobs->notices, &why_not);
+    if (!has_tracepoints)
+        log_warning("jobs are found by scanning, which misses short ones and the first moments of "
+                    "the rest: %s",
+                    why_not.message);
+    jobs->census = (struct census){
+        setup->layouts,
+        &jobs->roster,
+        &jobs->owners,
+        on_arrival,
+        jobs,
+        .has_cgroup_ids = tap_can_follow_cgroups(cpu_set_next(setup->cpus, -1)),
+        .always_scans = !has_tracepoints || setup->excludes_cpus,
+    };
+    notices_wake_on_exec(jobs->notices, true);
+    return inquiries_create(loop, &jobs->census, setup->reads_environments, ledger_follow, jobs,
+                            &jobs->inquiries, err);
+}
+
+static int counting_start(struct jobs *jobs, struct event_base *loop,
+                          const struct jobs_setup *setup, struct error *err)
+{
+    struct ledger_setup ledger_setup = {
+        .software = setup->software,
+        .software_count = setup->software_count,
+        .move = notices_move_code(jobs->notices, NULL),
+        .has_cgroups = jobs->census.has_cgroup_ids,
+        .holders_of = holders_of,
+        .catch_up = catch_up,
+        .on_cpu_lost = on_cpu_lost,
+        .context = jobs,
+    };
+    jobs->ledger = ledger_create(loop, &ledger_setup);
+    if (!jobs->ledger)
+        return error_no_memory(err);
+    catch_up(jobs);
+    ledger_follow(jobs);
+    return cpus_follow(jobs, setup->cpus, err);
+}
+
+DEFINE_CLEANUP(jobs_destroy, struct jobs *)
+
+int jobs_create(struct event_base *loop, const struct jobs_setup *setup, struct jobs **out,
+                struct error *err)
+{
+    CLEANUP(jobs_destroy) struct jobs *jobs = calloc(1, sizeof *jobs);
+    if (!jobs) {
+        free(setup->previous);
+        return error_no_memory(err);
+    }
+    jobs->previous = setup->previous;
+    int status = descriptors_check(setup, err);
+    if (status == 0)
+        status = finding_start(jobs, loop, setup, err);
+    if (status == 0)
+        status = counting_start(jobs, loop, setup, err);
+    if (status == 0)
+        *out = TAKE(jobs);
+    return status;
+}
+
+void jobs_destroy(struct jobs *jobs)
+{
+    if (!jobs)
+        return;
+    ledger_destroy(jobs->ledger);
+    inquiries_destroy(jobs->inquiries);
+    notices_destroy(jobs->notices);
+    owners_deinit(&jobs->owners);
+    roster_deinit(&jobs->roster);
+    free(jobs->previous);
+    free(jobs);
+}
+
+const struct group_watcher *jobs_watcher(struct jobs *jobs)
+{
+    return ledger_watcher(jobs->ledger);
+}
+
+static void on_running_hidden(struct entry *entry, void *is_any)
+{
+    *(bool *)is_any |= entry->is_hidden && entry->is_running;
+}
+
+static void review(struct jobs *jobs)
+{
+    bool is_any_hidden = false;
+    roster_visit(&jobs->roster, on_running_hidden, &is_any_hidden);
+    if (is_any_hidden)
+        jobs->by_task_until_ns = clock_monotonic_ns() + BY_TASK_MEMORY_NS;
+    census_review(&jobs->census);
+}
+
+void jobs_tick(struct jobs *jobs, const struct cpu_set *cpus)
+{
+    struct error why;
+    if (cpus_follow(jobs, cpus, &why) < 0)
+        complaint_raise(&jobs->cpu_failure, "jobs are not counted on some CPUs: %s", why.message);
+    else
+        complaint_clear(&jobs->cpu_failure, "jobs are counted on all CPUs again");
+    ledger_tick(jobs->ledger);
+    if (!notices_move_code(jobs->notices, NULL))
+        settle(jobs);
+    if (++jobs->tick_count % TICKS_PER_SWEEP == 0)
+        owners_sweep(&jobs->owners, clock_monotonic_ns());
+    review(jobs);
+    inquiries_tick(jobs->inquiries);
+    ledger_follow(jobs);
+    if (jobs->exec_count <= MOST_EXECS_TO_WAKE_AGAIN)
+        notices_wake_on_exec(jobs->notices, true);
+    jobs->exec_count = 0;
+}
+
+double jobs_settle(struct jobs *jobs)
+{
+    settle(jobs);
+    return report_job_seconds(&jobs->roster);
+}
+
+int jobs_report(struct jobs *jobs, const struct node_counts *node, run_counts_fn *deliver,
+                void *context)
+{
+    review(jobs);
+    int64_t lost_ns = ledger_losses(jobs->ledger).lost_ns;
+    double all_ns = (double)(node->to_ns - node->from_ns) * jobs->cpu_count;
+    return report_runs(&jobs->roster, node, lost_ns, 1 - (double)lost_ns / MAX(all_ns, 1), deliver,
+                       context);
+}
+
+void jobs_start_window(struct jobs *jobs, int64_t now_ns)
+{
+    jobs->storms += ledger_losses(jobs->ledger).storms;
+    ledger_start_window(jobs->ledger);
+    roster_start_window(&jobs->roster, now_ns);
+}
+
+uint64_t jobs_run_at(const struct jobs *jobs, pid_t pid, uint64_t cgroup_id, int64_t time_ns)
+{
+    return owners_run_at(&jobs->owners, pid, cgroup_id, time_ns);
+}
+
+uint64_t jobs_dropped(const struct jobs *jobs)
+{
+    return jobs->roster.dropped + jobs->owners.dropped;
+}
+
+static void on_running(struct entry *entry, void *count)
+{
+    *(int *)count += entry->is_running;
+}
+
+json_t *jobs_status(struct jobs *jobs)
+{
+    int running = 0;
+    roster_visit(&jobs->roster, on_running, &running);
+    struct error why;
+    bool has_tracepoints = notices_move_code(jobs->notices, &why);
+    if (!has_tracepoints)
+        error_prepend(&why, "jobs are found by scanning");
+    const char *reason = jobs->cpu_failure.message[0] ? jobs->cpu_failure.message : why.message;
+    return json_pack(
+        "{ss so si ss ss sI sI sI sI}", "state", "active", "reason", json_from_text(reason),
+        "running", running, "finding", has_tracepoints ? "notices" : "scans", "counting",
+        jobs->owners.is_by_task ? "at every switch" : "at switches between cgroups", "storms",
+        (json_int_t)(jobs->storms + ledger_losses(jobs->ledger).storms), "remembered",
+        (json_int_t)jobs->roster.by_run.count, "processes", (json_int_t)jobs->owners.tasks.count,
+        "dropped", (json_int_t)jobs_dropped(jobs));
+}
