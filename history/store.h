@@ -18,6 +18,7 @@ struct store_options {
     const char *path; /* NULL keeps it in memory */
     int64_t max_bytes;
     bool is_read_only; /* works beside a writer, and after one was killed */
+    bool skips_sync;   /* for simulations: a power cut may then damage the file */
 };
 
 struct store;
@@ -45,7 +46,10 @@ struct viewer {
 struct question {
     const json_t *request; /* `jobs`, `job`, `span` or `series`, as docs/socket.md has them */
     struct viewer viewer;
-    /* Not yet stored, the oldest first. The answer is what it would be if they were. */
+    /*
+     * Not yet stored, the oldest first. The answer is what it would be if they were. A store that
+     * is read-only takes none: -EROFS.
+     */
     const struct window *const *recent;
     size_t recent_count;
 };

@@ -1,0 +1,41 @@
+/* Sums and stacks as the JSON of an answer. Each function gives a new json_t, or NULL. */
+#pragma once
+
+#include "history/answers/answer.h"
+#include "history/runs.h"
+
+/* A window, or several as one. */
+struct subject {
+    int64_t start;
+    const struct sums *sums;
+    double gap_seconds;    /* that belong to it, but were not watched */
+    bool is_single_window; /* so that texts and slots have a meaning */
+};
+
+/* 0 for what is no more than the rounding of times. */
+double gap_of(double lasted_seconds, double watched_seconds);
+
+/* Whether the viewer gets `denied` for it. */
+bool present_is_denied(const struct answer *answer, const struct metric *metric);
+
+/* A window without `hot`. */
+json_t *present_window(struct answer *answer, struct subject subject);
+
+/* A job without `hot`, with what `sums` say it used in `lasted_seconds`. */
+json_t *present_job(struct answer *answer, const struct job *job, const struct sums *sums,
+                    double lasted_seconds);
+
+/* With its totals. */
+json_t *present_run(struct answer *answer, const struct run *run);
+
+/* The entries of the metrics that `window` has. */
+json_t *present_catalogue(struct answer *answer, const json_t *window);
+
+/*
+ * Gives `window` its `hot`, and the message its profile if that was asked for. The overflow of
+ * anything but a single job is "[hidden]" to a viewer who is not trusted.
+ */
+void present_stacks(struct answer *answer, struct stacks *stacks, json_t *window);
+
+/* The same for the stacks in a run's row. */
+void present_run_stacks(struct answer *answer, const struct run *run, json_t *window);

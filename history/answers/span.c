@@ -1,0 +1,252 @@
+/* The answer to `span`. */
+#include <math.h>
+
+#include "base/text.h"
+#include "history/answers/cover.h"
+#include "history/answers/lookup.h"
+#include "history/answers/present.h"
+
+enum {
+    /* While spans are added up, twice these are held at most. */
+    HELD_JOBS = 256,
+    HELD_STACKS = 4096,
+    MAX_OWN_RUNS = 8192,
+    MAX_JOBS_BYTES = MESSAGE_MAX_LINE_BYTES / 2,
+    JOB_BYTES = 1200,
+    METRIC_BYTES = 140,
+};
+
+struct total {
+    struct answer *answer;
+    const struct run *run;  /* the one that was asked for, or NULL */
+    struct intern own_runs; /* of a viewer who is not trusted */
+    struct extent extent;
+    struct span span;
+};
+
+static void total_deinit_at_exit(struct total *total)
+{
+    intern_deinit(&total->own_runs);
+    span_deinit(&total->span);
+}
+
+static void own_runs_load(struct total *total, struct period period)
+{
+    struct answer *answer = total->answer;
+    intern_init(&total->own_runs, MAX_OWN_RUNS, UINT32_MAX);
+    static const char *const queries[] = {
+        "SELECT run FROM runs WHERE stop = 0 AND start < ?2 + 1 AND uid = ?3",
+        "SELECT run FROM runs WHERE stop > max(?1 - 1, 0) AND start < ?2 + 1 AND uid = ?3"
+        " ORDER BY stop DESC",
+    };
+    for (size_t i = 0; i < ARRAY_SIZE(queries); i++) {
+        CLEANUP(sqlite3_reset)
+        sqlite3_stmt *rows = db_query(answer->db, queries[i], "ddi", period.from, period.to,
+                                      request_visible_uid(answer->request));
+        while (total->own_runs.count < MAX_OWN_RUNS && db_next(answer->db, rows)) {
+            uint64_t run = (uint64_t)sqlite3_column_int64(rows, 0);
+            db_check(answer->db, intern_add(&total->own_runs, &run, sizeof run));
+        }
+    }
+}
+
+static enum stacks_choice choose_visible(uint64_t *run, const void *context)
+{
+    const struct total *total = context;
+    const struct request *request = total->answer->request;
+    if (total->run)
+        return choose_one_run(run, &total->run->job.run);
+    bool is_visible =
+        request->viewer.is_trusted || intern_find(&total->own_runs, run, sizeof *run) >= 0;
+    /* Where runs are not told apart, a function that several of them ran is one stack. */
+    if (!request->is_by_job)
+        *run = is_visible ? RUN_FIRST_JOB : RUN_OTHERS;
+    else if (!is_visible && run_is_job(*run))
+        *run = RUN_OTHERS;
+    return is_visible && !request->is_by_job ? STACKS_TAKE : STACKS_TAKE_NAMELESS;
+}
+
+static void jobs_trim(struct total *total, size_t limit)
+{
+    db_check(total->answer->db, shares_trim(&total->span.shares, limit));
+    shares_fold_stacks(&total->span.shares, &total->span.stacks);
+}
+
+static void total_add(struct total *total, const struct span_head *head)
+{
+    struct store *store = total->answer->store;
+    struct span *span = &total->span;
+    if (!total->run)
+        spans_add_sums(store, head, &span->sums);
+    if (total->run || total->answer->request->is_by_job)
+        spans_add_shares(store, head, choose_visible, total, &span->shares);
+    spans_add_stacks(store, head, choose_visible, total, &span->stacks);
+    if (span->shares.count > 2 * HELD_JOBS)
+        jobs_trim(total, HELD_JOBS);
+    if (span->stacks.count > 2 * HELD_STACKS)
+        stacks_trim(&span->stacks, HELD_STACKS);
+}
+
+static void total_fill(struct total *total)
+{
+    struct answer *answer = total->answer;
+    struct period period = period_asked(answer, total->run ? &total->run->job : NULL);
+    CLEANUP(span_heads_deinit) struct span_heads heads = {0};
+    db_check(answer->db, cover_find(answer->store, period, TIER_DAYS, COVER_MAX_SPANS, &heads));
+    for (size_t i = 0; i < heads.count; i++)
+        extent_add(&total->extent, &heads.all[i]);
+    if (!total->run && !answer->request->viewer.is_trusted && heads.count > 0)
+        own_runs_load(total, (struct period){total->extent.start, total->extent.stop});
+    for (size_t i = 0; i < heads.count && answer->db->status == 0; i++)
+        total_add(total, &heads.all[i]);
+}
+
+/* Shares whose rows are gone go to RUN_OTHERS. */
+static json_t *jobs_present(struct total *total, struct sums *others)
+{
+    struct answer *answer = total->answer;
+    json_t *list = json_array();
+    for (size_t i = 0; i < total->span.shares.count; i++) {
+        const struct share *share = &total->span.shares.all[i];
+        CLEANUP(run_deinit) struct run run = {0};
+        if (!run_is_job(share->run))
+            continue;
+        if (!runs_load(answer->store, runs_key_of(answer->store, share->run), &run)) {
+            db_check(answer->db, sums_add(others, &share->sums));
+            continue;
+        }
+        struct period there = extent_of_job(&total->extent, answer->store, &run.job);
+        answer_append(answer, list,
+                      present_job(answer, &run.job, &share->sums, there.to - there.from));
+    }
+    return list;
+}
+
+static bool is_mean_over_time(const struct metric *metric, const struct cell *cell)
+{
+    return metric->kind == METRIC_GAUGE &&
+           (text_ends_with(metric->units, "/sec") ||
+            fabs(cell->weight - cell->present_seconds) <= 0.01 * cell->present_seconds);
+}
+
+/*
+ * The sums of jobs that ran side by side count their seconds several times over. This makes them
+ * sums over the time of `watched`, in which rates add up. No jobs at all have used nothing.
+ */
+static void others_put_side_by_side(struct answer *answer, struct sums *others,
+                                    const struct sums *watched)
+{
+    bool is_empty = others->count == 0;
+    if (is_empty)
+        db_check(answer->db, sums_add(others, watched));
+    double factor = others->seconds > 0 ? watched->seconds / others->seconds : 1;
+    others->seconds = watched->seconds;
+    for (size_t i = 0; i < answer->known.catalogue->count; i++) {
+        const struct metric *metric = &answer->known.catalogue->metrics[i];
+        struct cell *cell = (struct cell *)sums_find(others, answer->known.ids[i]);
+        if (!cell)
+            continue;
+        bool is_rate = is_mean_over_time(metric, cell);
+        cell->present_seconds *= factor;
+        cell->covered_seconds *= factor;
+        cell->undefined_seconds *= factor;
+        if (is_empty)
+            cell->sum = 0;
+        if (is_empty || is_rate) {
+            cell->weight = is_rate ? watched->seconds : 0;
+            cell->min = -(cell->max = INFINITY);
+        }
+    }
+}
+
+/* Time in which jobs were not counted is a gap in it. */
+static void part_present(struct total *total, const char *key, const struct sums *sums)
+{
+    double lasted_seconds = total->span.sums.seconds + total->extent.gap_seconds;
+    struct subject subject = {.sums = sums, .gap_seconds = gap_of(lasted_seconds, sums->seconds)};
+    CLEANUP(json_decref) json_t *window = present_window(total->answer, subject);
+    answer_set(total->answer, total->answer->message->body, key,
+               json_pack("{sO}", "metrics", json_object_get(window, "metrics")));
+}
+
+static const struct sums *sums_of_run(const struct total *total, uint64_t run)
+{
+    static const struct sums none;
+    const struct share *share = shares_find(&total->span.shares, run);
+    return share ? &share->sums : &none;
+}
+
+static void breakdown_present(struct total *total)
+{
+    struct answer *answer = total->answer;
+    size_t job_bytes = JOB_BYTES + METRIC_BYTES * sums_of_run(total, RUN_SYSTEM)->count;
+    jobs_trim(total, MIN(answer->request->limit, MAX_JOBS_BYTES / job_bytes));
+    CLEANUP(sums_deinit) struct sums others = {0};
+    answer_set(answer, answer->message->body, "jobs", jobs_present(total, &others));
+    others_put_side_by_side(answer, &others, sums_of_run(total, RUN_SYSTEM));
+    part_present(total, "other_jobs", &others);
+    part_present(total, "system", sums_of_run(total, RUN_SYSTEM));
+    part_present(total, "unattributed", sums_of_run(total, RUN_UNATTRIBUTED));
+}
+
+static json_t *node_present(struct total *total)
+{
+    const struct extent *extent = &total->extent;
+    if (extent->windows == 0)
+        return NULL;
+    if (total->answer->request->is_by_job)
+        breakdown_present(total);
+    json_t *window =
+        present_window(total->answer, (struct subject){(int64_t)extent->start, &total->span.sums,
+                                                       extent->gap_seconds, extent->windows == 1});
+    answer_set(total->answer, window, "end", json_from_number(round(extent->stop)));
+    present_stacks(total->answer, &total->span.stacks, window);
+    return window;
+}
+
+/* It has the job's fields, with the `start` of the span. */
+static json_t *job_present(struct total *total)
+{
+    struct answer *answer = total->answer;
+    const struct job *job = &total->run->job;
+    const struct share *share = shares_find(&total->span.shares, job->run);
+    if (!share)
+        return NULL;
+    struct period there = extent_of_job(&total->extent, answer->store, job);
+    json_t *window = present_job(answer, job, &share->sums, there.to - there.from);
+    answer_set(answer, window, "start", json_from_number(floor(there.from)));
+    answer_set(answer, window, "end", json_from_number(round(there.to)));
+    present_stacks(answer, &total->span.stacks, window);
+    return window;
+}
+
+/* `run` may be NULL. So is the result, if nothing is stored. */
+static json_t *span_present(struct answer *answer, const struct run *run)
+{
+    const struct request *request = answer->request;
+    if (run && request->from <= run->job.start &&
+        request->to >= run_stop(answer->store, &run->job)) {
+        json_t *window = present_run(answer, run);
+        present_run_stacks(answer, run, window);
+        return window;
+    }
+    CLEANUP(total_deinit) struct total total = {.answer = answer, .run = run};
+    total_fill(&total);
+    return run ? job_present(&total) : node_present(&total);
+}
+
+int answer_span(struct answer *answer, struct error *err)
+{
+    CLEANUP(run_deinit) struct run run = {0};
+    bool is_of_job = request_names_job(answer->request);
+    int status = is_of_job ? lookup_run(answer, &run, err) : 0;
+    if (status < 0)
+        return status;
+    CLEANUP(json_decref) json_t *window = span_present(answer, is_of_job ? &run : NULL);
+    if (!window)
+        return error_set(err, -ENODATA, "history has nothing %sfor that time",
+                         is_of_job ? "of this job " : "");
+    answer_set(answer, answer->message->body, "window", json_incref(window));
+    answer_set(answer, answer->message->body, "catalogue", present_catalogue(answer, window));
+    return 0;
+}

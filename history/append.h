@@ -1,0 +1,14 @@
+/* A window's way into the tables. */
+#pragma once
+
+#include "history/tables.h"
+
+/* What a window gives up, when the whole of it does not fit under the cap. */
+enum thrift {
+    THRIFT_NONE,
+    THRIFT_NO_NAMES,    /* its samples count as overflow */
+    THRIFT_NO_NEW_RUNS, /* and jobs that have no row get none */
+};
+
+/* Within a transaction. It neither rolls up nor deletes. */
+void append_window(struct store *store, const struct window *window, enum thrift thrift);

@@ -1,0 +1,16 @@
+/* What leaves the store, and when: by age, and early to stay under the cap. */
+#pragma once
+
+#include "history/tables.h"
+
+/* Within a transaction: deletes a few of the rows that are past their time. */
+void upkeep_expire(struct store *store, size_t max_runs);
+
+/* In transactions of its own: gives up rows until `free_bytes` of the file's budget are free. */
+void upkeep_make_room(struct store *store, int64_t free_bytes);
+
+/* Shrinks a file that was written under a higher cap, and from then on holds it to this one. */
+void upkeep_enforce_cap(struct store *store);
+
+/* Sets how far the file may grow. */
+void upkeep_limit_file(struct store *store, int64_t bytes);
