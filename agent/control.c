@@ -9,7 +9,8 @@ enum {
     MAX_REQUEST_BYTES = 4096,
     MAX_QUEUED_MESSAGES = 4, /* the greeting, the last window, and two new ones */
     MAX_CLIENTS_PER_USER = 8,
-    MAX_CLIENTS_PER_CLASS = 32, /* trusted or not, so that users cannot lock gmond out */
+    /* Trusted or not, so that users cannot lock gmond out. */
+    MAX_CLIENTS_PER_CLASS = CONTROL_MAX_CLIENTS / 2,
 };
 #define REQUEST_PATIENCE_NS (5 * NS_PER_SEC)
 #define ACCEPT_REST_NS (100 * NS_PER_MS)
@@ -96,6 +97,11 @@ void client_send_error(struct client *client, const char *code, const char *mess
         client,
         json_pack("{ss ss so}", "type", "error", "error", code, "message", json_from_text(message)),
         NULL);
+}
+
+void client_allow(struct client *client, int64_t patience_ns)
+{
+    timer_start(client->deadline, patience_ns);
 }
 
 void client_keep(struct client *client)

@@ -9,6 +9,10 @@
 #include "agent/access.h"
 #include "model/message.h"
 
+enum {
+    CONTROL_MAX_CLIENTS = 64
+};
+
 struct control;
 struct client;
 
@@ -44,6 +48,9 @@ struct session *client_session(struct client *client);
 /* Queues a message and gives up `body`. A client that cannot take it is dropped later. */
 void client_send(struct client *client, json_t *body, const struct profile *profile);
 void client_send_error(struct client *client, const char *code, const char *message);
+
+/* Gives an answer that takes a while this long from now to be sent. */
+void client_allow(struct client *client, int64_t patience_ns);
 
 /* Keeps the connection open after the answer, until the client closes it. */
 void client_keep(struct client *client);

@@ -35,7 +35,9 @@ void health_fill(struct agent *agent, struct window *window, const struct profil
     struct process_usage usage = health_usage(agent);
     double cpu_seconds = (double)MAX(usage.cpu_ns - agent->reported_cpu_ns, 0) / NS_PER_SEC;
     agent->reported_cpu_ns = usage.cpu_ns;
-    uint64_t output_drops = agent->statsd ? statsd_dropped(agent->statsd) : 0;
+    const struct archive *archive = recall_archive(agent->recall);
+    uint64_t output_drops =
+        archive_dropped(archive) + (agent->statsd ? statsd_dropped(agent->statsd) : 0);
     uint64_t drops = result->dropped + output_drops - agent->reported_drops;
     agent->reported_drops = output_drops;
     double age = (double)(clock_monotonic_ns() - agent->opened_ns) / NS_PER_SEC;
@@ -47,4 +49,5 @@ void health_fill(struct agent *agent, struct window *window, const struct profil
     window_set(window, "agent_lost_pct", lost_pct(agent, result));
     window_set(window, "agent_coverage_pct", value_exact(100 * counters_coverage(agent->counters)));
     window_set(window, "agent_dropped", value_exact((double)drops));
+    window_set(window, "agent_unstored_windows", value_exact((double)archive_unstored(archive)));
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "agent/control.h"
+#include "history/archive.h"
 
 struct agent;
 struct recall;
@@ -17,5 +18,11 @@ size_t recall_running_jobs(struct recall *recall, struct job **out);
 
 void recall_store(struct recall *recall, const struct window *window);
 
+/* Takes the requests `jobs`, `job`, `span` and `series`. The answer follows later. */
+void recall_on_question(struct agent *agent, struct client *client, const json_t *request);
+
 /* Takes a NULL `recall`. */
 void recall_forget_client(struct recall *recall, struct client *client);
+
+/* For its status and counts. */
+const struct archive *recall_archive(const struct recall *recall);

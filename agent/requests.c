@@ -25,6 +25,13 @@ static void hello_send(const struct agent *agent, struct client *client)
                 NULL);
 }
 
+static bool metric_is_private(const struct metric *metric)
+{
+    if (strcmp(metric->group, GROUP_JOBS) == 0)
+        return strcmp(metric->name, "jobs_running") != 0;
+    return metric->kind == METRIC_TEXT || strcmp(metric->group, GROUP_HOT) == 0;
+}
+
 static json_t *window_without_names(const struct window *window)
 {
     CLEANUP(window_release) struct window *copy = window_create(window->catalogue);
@@ -33,8 +40,7 @@ static json_t *window_without_names(const struct window *window)
     copy->start = window->start;
     copy->seconds = window->seconds;
     for (size_t i = 0; i < window->catalogue->count; i++) {
-        const struct metric *metric = &window->catalogue->metrics[i];
-        bool is_private = metric->kind == METRIC_TEXT || strcmp(metric->group, GROUP_HOT) == 0;
+        bool is_private = metric_is_private(&window->catalogue->metrics[i]);
         copy->readings[i].value =
             is_private ? value_missing(VALUE_DENIED) : window->readings[i].value;
     }
@@ -167,6 +173,7 @@ static void on_status(struct agent *agent, struct client *client, const json_t *
                                 : state_json("disabled", "the config has no statsd section"));
     json_object_update_new(status, cost_status(agent));
     json_object_set_new(status, "pauses", courtesy_status(agent));
+    json_object_set_new(status, "history", archive_status(recall_archive(agent->recall)));
     client_send(client, status, NULL);
 }
 
@@ -176,8 +183,11 @@ void requests_handle(struct client *client, const json_t *request, void *agent)
         const char *name;
         void (*handle)(struct agent *, struct client *, const json_t *);
     } requests[] = {
-        {"status", on_status}, {"window", on_window},        {"subscribe", on_subscribe},
-        {"yield", on_yield},   {"pause", courtesy_on_pause}, {"resume", courtesy_on_resume},
+        {"status", on_status},        {"window", on_window},
+        {"subscribe", on_subscribe},  {"yield", on_yield},
+        {"pause", courtesy_on_pause}, {"resume", courtesy_on_resume},
+        {"jobs", recall_on_question}, {"job", recall_on_question},
+        {"span", recall_on_question}, {"series", recall_on_question},
     };
     for (size_t i = 0; i < ARRAY_SIZE(requests); i++) {
         if (strcmp(json_get_text(request, "request"), requests[i].name) == 0) {

@@ -15,6 +15,8 @@ static const struct metric health_metrics[] = {
      "Share of the window that the least covered supported counter really counted"},
     {"agent_dropped", METRIC_COUNT, GROUP_HEALTH, "Entries dropped", "entries",
      "Entries that full tables and queues evicted or refused in the window"},
+    {"agent_unstored_windows", METRIC_GAUGE, GROUP_HEALTH, "Windows not stored", "windows",
+     "Windows that history has yet to store, or has given up since it last stored one"},
 };
 
 int catalogue_add_health(struct catalogue *catalogue, struct error *err)
