@@ -1,10 +1,15 @@
 #include "cli/layout.h"
 
+#include <langinfo.h>
+#include <locale.h>
 #include <math.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
+
+#include "base/text.h"
 
 int show_columns(void)
 {
@@ -12,16 +17,39 @@ int show_columns(void)
     return ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 ? size.ws_col : 0;
 }
 
+bool show_has_unicode(void)
+{
+    locale_t locale = newlocale(LC_CTYPE_MASK, "", NULL);
+    if (!locale)
+        return false;
+    bool is_utf8 = strcmp(nl_langinfo_l(CODESET, locale), "UTF-8") == 0;
+    freelocale(locale);
+    return is_utf8;
+}
+
 static bool starts_character(char byte)
 {
     return ((unsigned char)byte & 0xc0) != 0x80;
 }
 
-void show_fitted(struct buffer *out, const char *text, int width, bool should_pad)
+int show_width(const char *text)
 {
     int length = 0;
     for (const char *next = text; *next; next++)
         length += starts_character(*next);
+    return length;
+}
+
+void show_line_end(struct buffer *out)
+{
+    while (!out->failed && out->size > 0 && out->data[out->size - 1] == ' ')
+        buffer_truncate(out, out->size - 1);
+    buffer_append_text(out, "\n");
+}
+
+void show_fitted(struct buffer *out, const char *text, int width, bool should_pad)
+{
+    int length = show_width(text);
     bool is_cut = width > 3 && length > width;
     const char *end = text;
     for (int kept = 0; *end && (!is_cut || kept < width - 3 || !starts_character(*end)); end++)
@@ -43,6 +71,19 @@ void show_wrapped(struct buffer *out, const char *text, int indent, int columns)
     buffer_printf(out, "%s\n", text);
 }
 
+void show_labelled(struct buffer *out, const char *label, int indent, int columns,
+                   const char *format, ...)
+{
+    char text[2048];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    text_make_printable(text);
+    buffer_printf(out, "%-*s", indent, label);
+    show_wrapped(out, text, indent, columns);
+}
+
 struct phrase show_number(double number)
 {
     struct phrase out = {""};
@@ -58,6 +99,17 @@ struct phrase show_number(double number)
             *next++ = ',';
         *next++ = digits[i];
     }
+    return out;
+}
+
+struct phrase show_short_number(double number)
+{
+    static const char *const prefixes[] = {"", "k", "M", "G", "T", "P", "E"};
+    size_t prefix = 0;
+    for (; fabs(number) >= 999.5 && prefix + 1 < ARRAY_SIZE(prefixes); prefix++)
+        number /= 1000;
+    struct phrase out;
+    snprintf(out.text, sizeof out.text, "%.3g%s", number, prefixes[prefix]);
     return out;
 }
 
@@ -86,5 +138,20 @@ struct phrase show_duration(double seconds)
         snprintf(out.text, sizeof out.text, "%ld h %ld min", whole / 3600, whole / 60 % 60);
     else
         snprintf(out.text, sizeof out.text, "%ld d %ld h", whole / 86400, whole / 3600 % 24);
+    return out;
+}
+
+struct phrase show_time_spent(double seconds)
+{
+    struct phrase out;
+    long whole = lround(seconds);
+    if (whole < 60)
+        snprintf(out.text, sizeof out.text, "%.*fs", whole < 10 ? 2 : 1, seconds);
+    else if (whole < 3600)
+        snprintf(out.text, sizeof out.text, "%ldm%02lds", whole / 60, whole % 60);
+    else if (whole < 172800)
+        snprintf(out.text, sizeof out.text, "%ldh%02ldm", whole / 3600, whole / 60 % 60);
+    else
+        snprintf(out.text, sizeof out.text, "%ldd%02ldh", whole / 86400, whole / 3600 % 24);
     return out;
 }

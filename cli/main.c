@@ -11,7 +11,10 @@ static const struct verb {
     const char *summary; /* NULL for those that only our own processes use */
 } verbs[] = {
     {"agent", verb_agent, "Run the agent in the foreground"},
-    {"top", verb_top, "Show the counters and hot functions of the last window"},
+    {"top", verb_top, "Show counters and hot functions: now, at a past time or by job"},
+    {"jobs", verb_jobs, "List the jobs that run or ran on this node"},
+    {"job", verb_job, "Report what one job used"},
+    {"history", verb_history, "Chart one metric over time, or print it as CSV or JSON"},
     {"status", verb_status, "Show the running agent's state and cost"},
     {"doctor", verb_doctor, "Try what works on this node, with the remedy for what does not"},
     {"events", verb_events, "List the events that can be counted, or encode one"},
@@ -24,7 +27,7 @@ static const struct verb {
 static void usage_print(FILE *out)
 {
     fputs("Usage: perfgauge VERB [-c FILE] [--json] ...\n"
-          "Hardware counters and hot functions, every minute, for Ganglia and statsd.\n\n",
+          "Counters, jobs and hot functions, every minute, for Ganglia and statsd.\n\n",
           out);
     for (size_t i = 0; i < ARRAY_SIZE(verbs); i++)
         if (verbs[i].summary)

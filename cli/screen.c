@@ -7,6 +7,7 @@
 #include <sys/signalfd.h>
 #include <termios.h>
 
+#include "cli/span.h"
 #include "cli/verb.h"
 #include "host/clock.h"
 #include "host/process.h"
@@ -18,11 +19,18 @@
 #define CLEAR_LINE "\033[2K"
 #define CLEAR_BELOW "\033[J"
 
+enum {
+    ROWS_BESIDE_JOBS = 12 /* headings, the rows that are no jobs, and notes */
+};
+
 struct screen {
     struct feed *feed;
     const char *socket;
     struct view view;
     struct window *window;
+    struct answer shares;      /* the window by job; it has no catalogue if there are none */
+    struct error shares_error; /* and then this says why */
+    bool are_shares_current;
     struct termios original;
     bool has_keyboard;
     bool is_done;
@@ -61,11 +69,27 @@ static void banner_show(const struct screen *screen, struct buffer *out)
     else if (!screen->window)
         buffer_printf(out, "no window yet, one every %s", interval.text);
     else
-        buffer_printf(out, "ended %s ago, one every %s",
-                      show_duration(age_seconds(screen->window)).text, interval.text);
-    buffer_append_text(out, " (f functions, b binaries, q quit)\n");
-    if (screen->feed->are_names_hidden)
+        buffer_printf(out, "%s ago, one every %s", show_duration(age_seconds(screen->window)).text,
+                      interval.text);
+    buffer_append_text(out, " (f functions, b binaries, j jobs, q quit)\n");
+    if (screen->feed->are_names_hidden && !screen->view.is_by_job)
         buffer_append_text(out, "Note: " NAMES_HIDDEN_NOTE ".\n");
+}
+
+static void shares_show(struct screen *screen, struct view view, int rows, struct buffer *out)
+{
+    if (!screen->are_shares_current) {
+        struct source source = span_source_of(screen->window);
+        view.limit = MIN(view.limit, (size_t)MAX(rows - ROWS_BESIDE_JOBS, 1));
+        history_ask_agent(screen->socket, span_request(&source, &view), &screen->shares,
+                          &screen->shares_error);
+        screen->are_shares_current = true;
+    }
+    if (screen->shares.catalogue)
+        span_show(&screen->shares, NULL, &view, out);
+    else
+        show_labelled(out, "", 0, view.columns, "No jobs to show: %s.",
+                      screen->shares_error.message);
 }
 
 static int screen_draw(struct screen *screen)
@@ -73,10 +97,14 @@ static int screen_draw(struct screen *screen)
     struct winsize size = {0};
     ioctl(STDOUT_FILENO, TIOCGWINSZ, &size);
     int rows = size.ws_row ? size.ws_row : 24;
-    struct view view = {screen->view.by, MIN(screen->view.limit, (size_t)rows), size.ws_col};
+    struct view view = screen->view;
+    view.limit = MIN(view.limit, (size_t)rows);
+    view.columns = size.ws_col;
     CLEANUP(buffer_deinit) struct buffer text = {0};
     banner_show(screen, &text);
-    if (screen->window)
+    if (screen->window && view.is_by_job)
+        shares_show(screen, view, rows, &text);
+    else if (screen->window)
         show_window(screen->window, &view, &text);
 
     CLEANUP(buffer_deinit) struct buffer frame = {0};
@@ -98,6 +126,7 @@ static void windows_take(struct screen *screen)
     for (struct window *next; (status = feed_next(screen->feed, 0, &next, NULL)) == 0;) {
         window_release(screen->window);
         screen->window = next;
+        screen->are_shares_current = false;
     }
     if (status != -ETIMEDOUT)
         feed_close(screen->feed);
@@ -108,8 +137,10 @@ static void key_take(struct screen *screen)
     char key = 'q';
     if (read(STDIN_FILENO, &key, 1) <= 0 || key == 'q' || key == 'Q')
         screen->is_done = true;
-    else if (key == 'f' || key == 'b')
-        screen->view.by = key == 'f' ? RANK_BY_FUNCTION : RANK_BY_BINARY;
+    if (key == 'f' || key == 'b' || key == 'j') {
+        screen->view.by = key == 'b' ? RANK_BY_BINARY : RANK_BY_FUNCTION;
+        screen->view.is_by_job = key == 'j';
+    }
 }
 
 static void signal_take(struct screen *screen, int fd)
@@ -148,5 +179,6 @@ int screen_run(struct feed *feed, const char *socket, struct view view, struct e
     }
     terminal_give_back(&screen);
     window_release(screen.window);
+    answer_deinit(&screen.shares);
     return status < 0 ? error_errno(err, status, "cannot draw on the terminal") : 0;
 }

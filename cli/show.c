@@ -1,46 +1,79 @@
 #include "cli/show.h"
 
-#include <inttypes.h>
 #include <math.h>
 #include <string.h>
-#include <time.h>
+
+#include "base/moment.h"
 
 enum {
     MAX_BINARY_WIDTH = 28
 };
+
+json_t *view_to_request(const struct view *view)
+{
+    const char *by = view->by == RANK_BY_BINARY ? "binary" : "function";
+    return json_pack("{ss sI}", "by", view->is_by_job ? "job" : by, "limit",
+                     (json_int_t)view->limit);
+}
 
 json_t *show_window_json(const struct window *window, const struct view *view)
 {
     return window_to_json(window, view->by, view->limit);
 }
 
-static void heading_show(const struct window *window, struct buffer *out)
+static const json_t *reading_find(const json_t *window, const char *name)
 {
-    time_t times[] = {window->start, window->start + lround(window->seconds)};
-    char texts[2][32];
-    for (size_t i = 0; i < ARRAY_SIZE(times); i++) {
-        struct tm local;
-        if (!localtime_r(&times[i], &local) ||
-            !(i ? strftime(texts[i], sizeof texts[i], "%T %Z", &local)
-                : strftime(texts[i], sizeof texts[i], "%F %T", &local)))
-            texts[i][0] = '\0';
-    }
-    buffer_printf(out, "%s to %s (%.1f s)\n\n", texts[0], texts[1], window->seconds);
+    return json_object_get(json_object_get(window, "metrics"), name);
 }
 
-static bool is_counter(const struct metric *metric)
+struct value show_value_of(const json_t *reading)
 {
-    return strcmp(metric->group, GROUP_HOT) != 0 && strcmp(metric->group, GROUP_HEALTH) != 0;
+    return value_make(value_state_parse(json_get_text(reading, "state")),
+                      json_get_number(reading, "value"), json_get_number(reading, "coverage"));
 }
 
-static void counter_show(const struct window *window, size_t index, int name_width,
+struct value show_metric_of(const json_t *window, const char *name)
+{
+    return show_value_of(reading_find(window, name));
+}
+
+struct period_text show_period(int64_t start, int64_t end)
+{
+    bool is_one_day = strcmp(moment_format(start, "%F").text, moment_format(end, "%F").text) == 0;
+    struct period_text out;
+    snprintf(out.text, sizeof out.text, "%s to %s", moment_format(start, "%F %T").text,
+             moment_format(end, is_one_day ? "%T %Z" : "%F %T %Z").text);
+    return out;
+}
+
+void show_heading(const json_t *window, struct buffer *out)
+{
+    int64_t start = (int64_t)json_get_number(window, "start");
+    int64_t end = (int64_t)json_get_number(window, "end");
+    double seconds = json_get_number(window, "seconds");
+    end = end ? end : start + lround(seconds + json_get_number(window, "gap_seconds"));
+    buffer_printf(out, "%s (", show_period(start, end).text);
+    if (seconds < 120)
+        buffer_printf(out, "%.1f s", seconds);
+    else
+        buffer_append_text(out, show_duration(seconds).text);
+    buffer_append_text(out, (double)(end - start) - seconds > 2 ? " of it measured)\n\n" : ")\n\n");
+}
+
+bool show_is_counter(const struct metric *metric)
+{
+    return strcmp(metric->group, GROUP_HOT) != 0 && strcmp(metric->group, GROUP_JOBS) != 0 &&
+           strcmp(metric->group, GROUP_HEALTH) != 0;
+}
+
+static void counter_show(const json_t *window, const struct metric *metric, int name_width,
                          struct buffer *out)
 {
-    const struct metric *metric = &window->catalogue->metrics[index];
-    struct value value = window->readings[index].value;
+    struct value value = show_metric_of(window, metric->name);
+    double seconds = json_get_number(window, "seconds");
     buffer_printf(out, "  %-*s %17s", name_width, metric->name, show_number(value.number).text);
-    if (metric->kind == METRIC_COUNT)
-        buffer_printf(out, " %15s/s", show_number(value.number / window->seconds).text);
+    if (metric->kind == METRIC_COUNT && seconds > 0)
+        buffer_printf(out, " %15s/s", show_number(value.number / seconds).text);
     else if (strcmp(metric->units, "bytes/sec") == 0)
         buffer_printf(out, " %15s/s", show_bytes(value.number).text);
     else if (metric->units[0])
@@ -51,18 +84,22 @@ static void counter_show(const struct window *window, size_t index, int name_wid
     buffer_append_text(out, "\n");
 }
 
-static void missing_show(const struct window *window, enum value_state state, int columns,
-                         struct buffer *out)
+static void missing_show(const json_t *window, const struct catalogue *catalogue,
+                         enum value_state state, int columns, struct buffer *out)
 {
     CLEANUP(buffer_deinit) struct buffer line = {0};
-    for (size_t i = 0; i < window->catalogue->count; i++) {
-        const struct metric *metric = &window->catalogue->metrics[i];
-        if (!is_counter(metric) || window->readings[i].value.state != state)
+    for (size_t i = 0; i < catalogue->count; i++) {
+        const struct metric *metric = &catalogue->metrics[i];
+        const json_t *reading = reading_find(window, metric->name);
+        if (!show_is_counter(metric) || !reading || show_value_of(reading).state != state)
             continue;
-        if (line.size == 0)
-            buffer_printf(&line, "%s: %s", value_state_name(state), metric->name);
+        if (line.size > 0)
+            buffer_append_text(&line, ", ");
+        else if (state == VALUE_NODE_WIDE)
+            buffer_append_text(&line, "measured for the whole node, not for a job: ");
         else
-            buffer_printf(&line, ", %s", metric->name);
+            buffer_printf(&line, "%s: ", value_state_name(state));
+        buffer_append_text(&line, metric->name);
     }
     if (line.size > 0) {
         buffer_append_text(out, "  ");
@@ -70,71 +107,85 @@ static void missing_show(const struct window *window, enum value_state state, in
     }
 }
 
-static void counters_show(const struct window *window, int columns, struct buffer *out)
+void show_counters(const json_t *window, const struct catalogue *catalogue, int columns,
+                   struct buffer *out)
 {
-    const struct catalogue *catalogue = window->catalogue;
     int name_width = 0;
     for (int is_measuring = 1; is_measuring >= 0; is_measuring--) {
         for (size_t i = 0; i < catalogue->count; i++) {
-            if (!is_counter(&catalogue->metrics[i]) || !value_is_present(window->readings[i].value))
+            const struct metric *metric = &catalogue->metrics[i];
+            if (!show_is_counter(metric) || !value_is_present(show_metric_of(window, metric->name)))
                 continue;
             if (is_measuring)
-                name_width = MAX(name_width, (int)strlen(catalogue->metrics[i].name));
+                name_width = MAX(name_width, (int)strlen(metric->name));
             else
-                counter_show(window, i, name_width, out);
+                counter_show(window, metric, name_width, out);
         }
     }
-    for (int state = VALUE_UNDEFINED; state <= VALUE_UNSUPPORTED; state++)
-        missing_show(window, (enum value_state)state, columns, out);
+    for (int state = VALUE_UNDEFINED; state <= VALUE_NODE_WIDE; state++)
+        missing_show(window, catalogue, (enum value_state)state, columns, out);
 }
 
-static void rows_show(const struct ranking *hot, const struct view *view, struct buffer *out)
+static void rows_show(const json_t *hot, const struct view *view, struct buffer *out)
 {
     int binary_width = (int)strlen("BINARY");
-    for (size_t i = 0; i < hot->count; i++)
-        binary_width = MAX(binary_width, (int)strlen(hot->rows[i].frame.binary));
+    for (size_t i = 0; i < json_array_size(hot); i++)
+        binary_width =
+            MAX(binary_width, show_width(json_get_text(json_array_get(hot, i), "binary")));
     binary_width = MIN(binary_width, MAX_BINARY_WIDTH);
     bool has_functions = view->by == RANK_BY_FUNCTION;
     buffer_printf(out, "  %6s %8s  %-*s%s\n", "SHARE", "SAMPLES", has_functions ? binary_width : 0,
                   "BINARY", has_functions ? "  FUNCTION" : "");
-    for (size_t i = 0; i < hot->count; i++) {
-        const struct ranked *row = &hot->rows[i];
+    for (size_t i = 0; i < json_array_size(hot); i++) {
+        const json_t *row = json_array_get(hot, i);
         size_t line_start = out->size;
-        buffer_printf(out, "  %5.1f%% %8" PRIu64 "  ", row->percent, row->tally.samples);
+        buffer_printf(out, "  %5.1f%% %8.0f  ", json_get_number(row, "percent"),
+                      json_get_number(row, "samples"));
         if (has_functions) {
-            show_fitted(out, row->frame.binary, binary_width, true);
+            show_fitted(out, json_get_text(row, "binary"), binary_width, true);
             buffer_append_text(out, "  ");
         }
         int room = view->columns ? MAX(view->columns - (int)(out->size - line_start), 12) : 0;
-        show_fitted(out, row->frame.function, room, false);
+        show_fitted(out, json_get_text(row, "function"), room, false);
         buffer_append_text(out, "\n");
     }
 }
 
-static void hot_show(const struct window *window, const struct view *view, struct buffer *out)
+static void no_rows_explain(const json_t *window, struct buffer *out)
 {
-    if (catalogue_find(window->catalogue, "profile_samples") < 0 || view->limit == 0)
-        return;
-    buffer_append_text(out, "\n");
-    enum value_state reason = window_get(window, "profile_samples").state;
-    CLEANUP(ranking_deinit) struct ranking hot;
-    if (ranking_init(&hot, window->profile, view->by, view->limit) < 0)
-        out->failed = true;
-    else if (hot.count > 0)
-        rows_show(&hot, view, out);
-    else if (window->profile)
-        buffer_append_text(out, "  No samples: the node was idle.\n");
-    else if (reason == VALUE_DENIED)
+    struct value samples = show_metric_of(window, "profile_samples");
+    if (samples.state == VALUE_DENIED)
         buffer_append_text(out,
                            "  No hot functions: this user, or the agent, lacks the privilege.\n");
-    else
+    else if (!value_is_present(samples))
         buffer_printf(out, "  No hot functions (%s); `perfgauge status` says why.\n",
-                      value_state_name(reason));
+                      value_state_name(samples.state));
+    else if (samples.number == 0)
+        buffer_append_text(out, "  No samples: the node was idle.\n");
+    else
+        buffer_append_text(out, "  No hot functions: history has none to show for this time.\n");
+}
+
+void show_hot(const json_t *window, bool is_job, const struct view *view, struct buffer *out)
+{
+    const json_t *hot = json_object_get(window, "hot");
+    bool is_profiled = is_job || json_array_size(hot) || reading_find(window, "profile_samples");
+    if (!is_profiled || view->limit == 0)
+        return;
+    buffer_append_text(out, "\n");
+    if (json_array_size(hot) > 0)
+        rows_show(hot, view, out);
+    else if (is_job)
+        buffer_append_text(out, "  No hot functions: there are no samples of this job.\n");
+    else
+        no_rows_explain(window, out);
 }
 
 void show_window(const struct window *window, const struct view *view, struct buffer *out)
 {
-    heading_show(window, out);
-    counters_show(window, view->columns, out);
-    hot_show(window, view, out);
+    CLEANUP(json_decref) json_t *json = show_window_json(window, view);
+    out->failed |= !json;
+    show_heading(json, out);
+    show_counters(json, window->catalogue, view->columns, out);
+    show_hot(json, false, view, out);
 }

@@ -1,4 +1,4 @@
-/* A window for people and for scripts, as `top` and `agent --print` show it. */
+/* A window for people and for scripts, as `top`, `job` and `agent --print` show it. */
 #pragma once
 
 #include "cli/layout.h"
@@ -6,9 +6,32 @@
 
 struct view {
     enum rank_by by;
-    size_t limit; /* hot rows */
-    int columns;  /* 0 for no limit */
+    bool is_by_job; /* then `by` does not count */
+    size_t limit;   /* hot rows, or jobs */
+    int columns;    /* 0 for no limit */
 };
+
+/* The fields `by` and `limit` of a question to history. */
+json_t *view_to_request(const struct view *view);
 
 void show_window(const struct window *window, const struct view *view, struct buffer *out);
 json_t *show_window_json(const struct window *window, const struct view *view);
+
+/* The parts of show_window(), from the JSON of a window or a job. */
+void show_heading(const json_t *window, struct buffer *out);
+void show_counters(const json_t *window, const struct catalogue *catalogue, int columns,
+                   struct buffer *out);
+void show_hot(const json_t *window, bool is_job, const struct view *view, struct buffer *out);
+
+/* Whether it belongs in a table of counters. */
+bool show_is_counter(const struct metric *metric);
+
+/* The value in {"value", "state", "coverage"}, and that of one of a window's `metrics`. */
+struct value show_value_of(const json_t *reading);
+struct value show_metric_of(const json_t *window, const char *name);
+
+/* "2025-12-24 14:05:00 to 14:06:00 CET" */
+struct period_text {
+    char text[104];
+};
+struct period_text show_period(int64_t start, int64_t end);

@@ -1,8 +1,7 @@
-#include <stdarg.h>
 #include <string.h>
 
 #include "agent/remote.h"
-#include "base/text.h"
+#include "base/moment.h"
 #include "cli/layout.h"
 #include "cli/verb.h"
 
@@ -15,18 +14,8 @@ static const struct argp parser = {
            "It exits 3 if no agent is running.",
 };
 
-PRINTF_LIKE(3, 4)
-static void row_show(struct buffer *out, const char *label, const char *format, ...)
-{
-    char text[2048];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
-    text_make_printable(text);
-    buffer_printf(out, "%-*s", LABEL_WIDTH, label);
-    show_wrapped(out, text, LABEL_WIDTH, show_columns());
-}
+#define row_show(out, label, ...)                                                                  \
+    show_labelled((out), (label), LABEL_WIDTH, show_columns(), __VA_ARGS__)
 
 static void agent_show(const json_t *status, struct buffer *out)
 {
@@ -82,11 +71,44 @@ static void pauses_show(const json_t *pauses, struct buffer *out)
     }
 }
 
-/* Its state, its reason if it has one, and then whatever else it tells. */
-static void part_show(const char *label, json_t *part, struct buffer *out)
+static void state_show(const char *label, const json_t *part, struct buffer *out)
 {
     const char *reason = json_get_text(part, "reason");
     row_show(out, label, "%s%s%s", json_get_text(part, "state"), reason[0] ? ": " : "", reason);
+}
+
+static void jobs_show(const json_t *jobs, struct buffer *out)
+{
+    if (!jobs)
+        return;
+    state_show("Jobs", jobs, out);
+    if (json_get_text(jobs, "counting")[0])
+        row_show(out, "", "%s running, %s dropped; counting: %s",
+                 show_number(json_get_number(jobs, "running")).text,
+                 show_number(json_get_number(jobs, "dropped")).text,
+                 json_get_text(jobs, "counting"));
+}
+
+static void history_show(const json_t *history, struct buffer *out)
+{
+    if (!history)
+        return;
+    state_show("History", history, out);
+    const char *path = json_get_text(history, "path");
+    int64_t first = (int64_t)json_get_number(history, "first");
+    if (json_get_number(history, "max_bytes") > 0)
+        row_show(out, "", "%.1f of %.0f MiB in %s", json_get_number(history, "bytes") / 0x1p20,
+                 json_get_number(history, "max_bytes") / 0x1p20, path[0] ? path : "memory");
+    row_show(out, "", "%s%s; %s queued, %s dropped", first ? "since " : "nothing stored yet",
+             first ? moment_format(first, "%F %T").text : "",
+             show_number(json_get_number(history, "queued")).text,
+             show_number(json_get_number(history, "dropped")).text);
+}
+
+/* Its state, its reason if it has one, and then whatever else it tells. */
+static void part_show(const char *label, json_t *part, struct buffer *out)
+{
+    state_show(label, part, out);
     CLEANUP(buffer_deinit) struct buffer details = {0};
     const char *key;
     json_t *value;
@@ -123,6 +145,8 @@ int verb_status(int argc, char **argv)
     counters_show(json_object_get(answer.body, "counters"), &text);
     pauses_show(json_object_get(answer.body, "pauses"), &text);
     part_show("Profiler", json_object_get(answer.body, "profiler"), &text);
+    jobs_show(json_object_get(answer.body, "jobs"), &text);
+    history_show(json_object_get(answer.body, "history"), &text);
     part_show("gmond", json_object_get(answer.body, "gmond"), &text);
     part_show("statsd", json_object_get(answer.body, "statsd"), &text);
     return verb_finish(verb_print(&text));

@@ -1,0 +1,118 @@
+#include "cli/job_report.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+#include "base/moment.h"
+#include "cli/job_table.h"
+
+enum {
+    LABEL_WIDTH = 12,
+    MOST_OTHER_RUNS = 5,
+};
+
+struct report {
+    const json_t *json;
+    struct job job;
+    int columns;
+    struct buffer *out;
+};
+
+#define row_show(report, label, ...)                                                               \
+    show_labelled((report)->out, "  " label, LABEL_WIDTH, (report)->columns, __VA_ARGS__)
+
+static void who_show(const struct report *report, bool is_ending)
+{
+    const struct job *job = &report->job;
+    char host[HOST_NAME_MAX + 1] = "";
+    gethostname(host, sizeof host - 1);
+    bool has_alias = job->alias[0] && strcmp(job->alias, job->id) != 0;
+    show_labelled(report->out, "", 0, report->columns, "%s %s (%s%s%s) on %s",
+                  is_ending ? "perfgauge report for job" : "Job", job->id, job->scheduler,
+                  has_alias ? ", also " : "", has_alias ? job->alias : "", host);
+    if (job->name[0])
+        row_show(report, "Name", "%s", job->name);
+    row_show(report, "User", "%s", job->user[0] ? job->user : "not known");
+}
+
+static void when_show(const struct report *report, bool is_agent_down, bool is_ending)
+{
+    const struct job *job = &report->job;
+    double elapsed = job_elapsed_seconds(report->json);
+    int64_t start = (int64_t)job->start;
+    int64_t end = job->end > 0 ? (int64_t)job->end : start + lround(elapsed);
+    bool is_open = job->end == 0;
+    if (is_open && is_agent_down)
+        row_show(report, "State", "running as of %s; the agent is down, so it may have ended since",
+                 moment_format(end, "%F %T").text);
+    else if (!is_ending)
+        row_show(report, "State", "%s", is_open ? "running" : "ended");
+    if (is_open && (is_agent_down || !is_ending))
+        row_show(report, "Started", "%s", moment_format(start, "%F %T %Z").text);
+    else
+        row_show(report, "Ran", "%s", show_period(start, end).text);
+    const char *until = is_ending && !is_agent_down ? ", up to this report" : " so far";
+    row_show(report, "Elapsed", "%s%s", show_time_spent(elapsed).text, is_open ? until : "");
+}
+
+static void cpu_show(const struct report *report)
+{
+    struct value cpu = show_metric_of(report->json, "cpu_seconds");
+    double seconds = json_get_number(report->json, "seconds");
+    const char *about = cpu.state == VALUE_EXACT ? "" : "about ";
+    if (!value_is_present(cpu))
+        row_show(report, "CPU time", "not known (%s)", value_state_name(cpu.state));
+    else if (seconds <= 0)
+        row_show(report, "CPU time", "%s%s", about, show_time_spent(cpu.number).text);
+    else
+        row_show(report, "CPU time", "%s%s, or %.2f cores on average", about,
+                 show_time_spent(cpu.number).text, cpu.number / seconds);
+}
+
+static void caveats_show(const struct report *report)
+{
+    double gap = json_get_number(report->json, "gap_seconds");
+    if (gap >= 1)
+        row_show(report, "Gap", "%s of its life was not watched; the figures cover the other %s",
+                 show_time_spent(gap).text,
+                 show_time_spent(json_get_number(report->json, "seconds")).text);
+    if (report->job.is_by_environment)
+        row_show(report, "Found by",
+                 "its processes' environment and their children, as it has no cgroup; a process "
+                 "that left both is not counted");
+}
+
+static void other_runs_show(const json_t *runs, int columns, struct buffer *out)
+{
+    size_t count = json_array_size(runs);
+    if (count == 0)
+        return;
+    buffer_append_text(out, "\n");
+    show_labelled(out, "", 0, columns,
+                  "This id has %zu other run%s; add the option to see %s:", count,
+                  count == 1 ? "" : "s", count == 1 ? "it" : "one");
+    for (size_t i = 0; i < MIN(count, MOST_OTHER_RUNS); i++) {
+        struct job run = job_from_json(json_array_get(runs, i));
+        buffer_printf(out, "  --run %-16" PRIu64 "  %s  %s  %s\n", run.run,
+                      moment_format((int64_t)run.start, "%F %T").text, run.scheduler, run.user);
+    }
+    if (count > MOST_OTHER_RUNS)
+        buffer_append_text(out, "  The rest are in `perfgauge jobs --json`.\n");
+}
+
+void job_report_show(const struct answer *answer, const struct view *view, bool is_ending,
+                     struct buffer *out)
+{
+    const json_t *json = answer_get(answer, "job");
+    struct report report = {json, job_from_json(json), view->columns, out};
+    who_show(&report, is_ending);
+    when_show(&report, answer->is_from_file, is_ending);
+    cpu_show(&report);
+    caveats_show(&report);
+    buffer_append_text(out, "\n");
+    show_counters(json, answer->catalogue, view->columns, out);
+    show_hot(json, true, view, out);
+    if (!is_ending)
+        other_runs_show(answer_get(answer, "other_runs"), view->columns, out);
+}

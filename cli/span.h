@@ -1,0 +1,16 @@
+/* A stretch of history as one window, as `top` asks for it and shows it. */
+#pragma once
+
+#include "cli/ask.h"
+#include "cli/show.h"
+#include "cli/source.h"
+
+/* A new `span` request, or NULL. */
+json_t *span_request(const struct source *source, const struct view *view);
+
+/* What picks that window out of history. */
+struct source span_source_of(const struct window *window);
+
+/* `job` is the id that was asked for, or NULL. */
+void span_show(const struct answer *answer, const char *job, const struct view *view,
+               struct buffer *out);
