@@ -76,9 +76,9 @@ int tracefs_describe(int tracefs, const char *tracepoint, struct perf_code *code
 
 static struct cursor cursor_at(const struct cursor *record, size_t offset)
 {
-    struct cursor at = *record;
-    cursor_bytes(&at, offset);
-    return at;
+    if (offset >= record->left)
+        return (struct cursor){.failed = true};
+    return cursor_over(record->next + offset, record->left - offset);
 }
 
 uint64_t trace_field_number(struct cursor *record, struct trace_field field)

@@ -320,12 +320,12 @@ json_t *jobs_status(struct jobs *jobs)
     bool has_tracepoints = notices_move_code(jobs->notices, &why);
     if (!has_tracepoints)
         error_prepend(&why, "jobs are found by scanning");
+    uint64_t storms = jobs->storms + ledger_losses(jobs->ledger).storms;
     const char *reason = jobs->cpu_failure.message[0] ? jobs->cpu_failure.message : why.message;
     return json_pack(
         "{ss so si ss ss sI sI sI sI}", "state", "active", "reason", json_from_text(reason),
         "running", running, "finding", has_tracepoints ? "notices" : "scans", "counting",
         jobs->owners.is_by_task ? "at every switch" : "at switches between cgroups", "storms",
-        (json_int_t)(jobs->storms + ledger_losses(jobs->ledger).storms), "remembered",
-        (json_int_t)jobs->roster.by_run.count, "processes", (json_int_t)jobs->owners.tasks.count,
-        "dropped", (json_int_t)jobs_dropped(jobs));
+        (json_int_t)storms, "remembered", (json_int_t)jobs->roster.by_run.count, "processes",
+        (json_int_t)jobs->owners.tasks.count, "dropped", (json_int_t)jobs_dropped(jobs));
 }

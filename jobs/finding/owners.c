@@ -14,8 +14,9 @@ struct task {
     struct entry *now;
     struct entry *before;
     int64_t since_ns;
-    int64_t died_ns; /* 0 while it lives */
-    uint8_t hierarchy;
+    int64_t died_ns;   /* 0 while it lives */
+    uint8_t hierarchy; /* that `now` is from */
+    uint8_t hierarchy_before;
     uint8_t scan;
     bool is_move;
 };
@@ -74,8 +75,12 @@ static void task_hand_over(struct owners *owners, struct task *task, struct clai
     task_leave(task, claim.since_ns);
     entry_point(&task->before, task->now);
     entry_point(&task->now, claim.entry);
-    *task = (struct task){task->now,    task->before, claim.since_ns, 0, (uint8_t)claim.hierarchy,
-                          owners->scan, claim.is_move};
+    task->hierarchy_before = task->hierarchy;
+    task->hierarchy = (uint8_t)claim.hierarchy;
+    task->since_ns = claim.since_ns;
+    task->died_ns = 0;
+    task->scan = owners->scan;
+    task->is_move = claim.is_move;
     if (claim.entry)
         claim.entry->task_count++;
 }
@@ -238,15 +243,16 @@ static struct hands hands_of(const struct owners *owners, const struct stretch *
     if (!task)
         return (struct hands){seen, seen, stretch->from_ns};
     /* The record's own cgroup is right even for a child that was born into another, unnoticed. */
-    bool is_seen = has_cgroup && task->hierarchy == owners->perf_hierarchy;
-    if (task->since_ns > stretch->to_ns + (task->is_move ? SAME_MOVE_NS : 0)) {
-        struct entry *then = is_seen ? seen : higher(seen, task->before);
-        return (struct hands){then, then, stretch->from_ns};
-    }
+    int seen_hierarchy = has_cgroup ? owners->perf_hierarchy : -1;
+    bool is_seen = task->hierarchy == seen_hierarchy;
     struct entry *after = is_seen ? seen : higher(seen, task->now);
+    struct entry *before =
+        task->hierarchy_before == seen_hierarchy ? seen : higher(seen, task->before);
+    if (task->since_ns > stretch->to_ns + (task->is_move ? SAME_MOVE_NS : 0))
+        return (struct hands){before, before, stretch->from_ns};
     if (!task->is_move || task->since_ns <= stretch->from_ns)
         return (struct hands){after, after, stretch->from_ns};
-    return (struct hands){is_seen ? task->before : higher(seen, task->before), after,
+    return (struct hands){is_seen ? task->before : before, after,
                           MIN(task->since_ns, stretch->to_ns)};
 }
 

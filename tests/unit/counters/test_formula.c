@@ -103,3 +103,28 @@ TEST(any_text_is_refused_or_gives_a_finite_value)
     }
     ck_assert_int_gt(accepted, 1000);
 }
+
+static const char *const means[] = {
+    "1000 * a / b",
+    "a * 64 / seconds",
+    "a / seconds + b / seconds",
+    "(a / seconds) / (b / seconds)",
+    "a / (a + b) / 4",
+    "1 - a / b",
+};
+
+TEST_LOOP(the_weighted_mean_of_windows_is_the_value_of_their_sums, ARRAY_SIZE(means))
+{
+    struct formula formula;
+    struct error err;
+    assert_ok(parse(means[_i], &formula, &err), &err);
+    const struct value first[] = {value_exact(600), value_exact(7)};
+    const struct value second[] = {value_exact(5), value_exact(90)};
+    const struct value both[] = {value_exact(605), value_exact(97)};
+    double weights[] = {formula_weight(&formula, first, 60), formula_weight(&formula, second, 2)};
+    double sum = formula_evaluate(&formula, first, 60).number * weights[0] +
+                 formula_evaluate(&formula, second, 2).number * weights[1];
+    ck_assert_double_eq_tol(sum / (weights[0] + weights[1]),
+                            formula_evaluate(&formula, both, 62).number, 1e-9);
+    formula_deinit(&formula);
+}

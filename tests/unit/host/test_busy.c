@@ -30,3 +30,11 @@ TEST(a_cpu_that_comes_and_goes_leaves_no_spike)
                       6);
     busy_meter_deinit(&meter);
 }
+
+TEST(stolen_time_is_that_of_all_cpus)
+{
+    struct busy_meter meter = {0};
+    feed(&meter, "0", "cpu  1 2 3 4 5 6 7 250 9 10\ncpu0 0 0 0 0 0 0 0 50 0 0\n");
+    ck_assert_double_eq(busy_meter_stolen_seconds(&meter), 2.5);
+    busy_meter_deinit(&meter);
+}

@@ -391,3 +391,48 @@ TEST(a_pause_closes_the_hardware_events_and_is_never_a_low_count)
     ck_assert_double_eq(coverage_of(&rig, "cycles"), 0.75);
     rig_stop(&rig);
 }
+
+TEST(a_peek_shows_the_open_window_and_leaves_it_whole)
+{
+    struct rig rig;
+    start_on(&rig, 1, IPC_ONLY, true);
+    rig_run(&rig, 20);
+    CLEANUP(window_release) struct window *open = window_create(rig.catalogue);
+    open->seconds = 20;
+    struct counts counts;
+    ck_assert_int_eq(counters_peek(rig.counters, open, &counts), 0);
+    ck_assert_double_eq_tol(window_get(open, "cycles").number, MINUTE_US / 3, 1e4);
+    rig_window(&rig, 40);
+    assert_value(&rig, "cycles", VALUE_EXACT, MINUTE_US);
+    rig_stop(&rig);
+}
+
+static void on_watched_open(const struct group_notice *group, void *open_count)
+{
+    ck_assert_int_eq(group->size, 2);
+    ck_assert_int_eq(group->events[0] + group->events[1], 1);
+    (*(int *)open_count)++;
+}
+
+static void on_watched_close(int cpu UNUSED, int leader_fd UNUSED, void *open_count)
+{
+    (*(int *)open_count)--;
+}
+
+TEST(a_watcher_hears_of_each_group_that_opens_and_closes)
+{
+    struct rig rig;
+    start_on(&rig, 4, IPC_ONLY, true);
+    int open_count = 0;
+    struct group_watcher watcher = {on_watched_open, on_watched_close, &open_count};
+    counters_watch(rig.counters, &watcher);
+    ck_assert_int_eq(open_count, 4);
+    counters_pause(rig.counters, true);
+    ck_assert_int_eq(open_count, 0);
+    counters_pause(rig.counters, false);
+    fake_set_online(3, false, 4);
+    rig_window(&rig, 60);
+    ck_assert_int_eq(open_count, 3);
+    rig_stop(&rig);
+    ck_assert_int_eq(open_count, 0);
+}
