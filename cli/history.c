@@ -1,5 +1,3 @@
-#include <string.h>
-
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/ask.h"
@@ -8,8 +6,6 @@
 #include "cli/show.h"
 #include "cli/source.h"
 #include "cli/verb.h"
-
-#define GANGLIA_PREFIX "perf_"
 
 enum {
     OPTION_CSV = 0x100,
@@ -72,21 +68,6 @@ static const struct argp parser = {
            "  perfgauge history cpu_seconds --job 4711 --csv",
 };
 
-static int series_ask(const struct config *config, const struct arguments *arguments,
-                      struct answer *out, struct error *err)
-{
-    /* Ganglia shows the name with its prefix; but a site's own metric may start like that too. */
-    const char *name = arguments->name;
-    for (;; name += strlen(GANGLIA_PREFIX)) {
-        json_t *fields =
-            json_pack("{ss sI}", "name", name, "points", (json_int_t)arguments->points);
-        int status =
-            history_ask(config, source_request(&arguments->source, "series", fields), out, err);
-        if (status != -ENODATA || !text_starts_with(name, GANGLIA_PREFIX))
-            return status;
-    }
-}
-
 static int series_print(json_t *series, const struct arguments *arguments, bool is_json,
                         int columns)
 {
@@ -120,9 +101,10 @@ int verb_history(int argc, char **argv)
 
     CLEANUP(answer_deinit) struct answer answer = {0};
     struct error err;
-    int status = series_ask(config, &arguments, &answer, &err);
-    if (status == 0 && json_array_size(answer_get(&answer, "points")) == 0)
-        status = error_set(&err, -ENODATA, "history has no %s for that time", arguments.name);
+    json_t *fields =
+        json_pack("{ss sI}", "name", arguments.name, "points", (json_int_t)arguments.points);
+    int status =
+        history_ask(config, source_request(&arguments.source, "series", fields), &answer, &err);
     if (status < 0)
         return verb_fail(status, &err);
     return verb_finish(series_print(answer.message.body, &arguments, common.is_json, columns));

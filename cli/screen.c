@@ -86,7 +86,7 @@ static void shares_show(struct screen *screen, struct view view, int rows, struc
         screen->are_shares_current = true;
     }
     if (screen->shares.catalogue)
-        span_show(&screen->shares, NULL, &view, out);
+        span_show(&screen->shares, &view, out);
     else
         show_labelled(out, "", 0, view.columns, "No jobs to show: %s.",
                       screen->shares_error.message);

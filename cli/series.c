@@ -26,6 +26,11 @@ static bool is_count(const json_t *series)
     return strcmp(json_get_text(json_object_get(series, "metric"), "kind"), "count") == 0;
 }
 
+static int64_t step_of(const json_t *series)
+{
+    return MAX((int64_t)json_get_number(series, "step"), 1);
+}
+
 static int64_t point_start(const json_t *point)
 {
     return (int64_t)json_get_number(point, "start");
@@ -37,22 +42,25 @@ static int64_t point_end(const json_t *series, size_t index)
     const json_t *points = json_object_get(series, "points");
     const json_t *point = json_array_get(points, index);
     const json_t *next = json_array_get(points, index + 1);
+    int64_t step = step_of(series);
     int64_t measured_end = point_start(point) + MAX(lround(json_get_number(point, "seconds")), 1);
-    int64_t step_end = point_start(point) + (int64_t)json_get_number(series, "step");
-    return next ? MIN(MAX(measured_end, step_end), point_start(next)) : measured_end;
+    int64_t end = MAX(measured_end, (point_start(point) / step + 1) * step);
+    if (!next)
+        return measured_end;
+    return point_start(next) - end >= step ? end : point_start(next);
 }
 
-static void summary_add(struct summary *summary, const json_t *point, double level)
+static void summary_add(struct summary *summary, const json_t *point, double per)
 {
     double seconds = json_get_number(point, "seconds");
-    double least = fmin(json_get_number(point, "min"), level);
-    double most = fmax(json_get_number(point, "max"), level);
+    double least = json_get_number(point, "min") / per;
+    double most = json_get_number(point, "max") / per;
     if (summary->seconds == 0 || least < summary->lowest.value)
         summary->lowest = (struct extreme){least, point_start(point)};
     if (summary->seconds == 0 || most > summary->highest.value)
         summary->highest = (struct extreme){most, point_start(point)};
     summary->seconds += seconds;
-    summary->sum += level * seconds;
+    summary->sum += json_get_number(point, "value") / per * seconds;
     summary->inexact_seconds += show_value_of(point).state == VALUE_EXACT ? 0 : seconds;
 }
 
@@ -69,10 +77,11 @@ static size_t points_read(const json_t *series, struct chart_point *drawn, struc
             summary->missing_seconds[value.state] += seconds;
             continue;
         }
-        double level = is_count(series) ? value.number / seconds : value.number;
-        summary_add(summary, point, level);
-        drawn[count++] = (struct chart_point){point_start(point), point_end(series, i), level,
-                                              fmax(json_get_number(point, "max"), level)};
+        double per = is_count(series) ? seconds : 1;
+        summary_add(summary, point, per);
+        drawn[count++] =
+            (struct chart_point){point_start(point), point_end(series, i), value.number / per,
+                                 json_get_number(point, "max") / per};
     }
     return count;
 }
@@ -181,12 +190,12 @@ static void point_write(const json_t *point, struct buffer *out)
 void series_write_csv(const json_t *series, struct buffer *out)
 {
     const json_t *points = json_object_get(series, "points");
-    int64_t step = MAX((int64_t)json_get_number(series, "step"), 1);
+    int64_t step = step_of(series);
     buffer_append_text(out, "time,value,seconds,min,max,coverage,state\n");
     for (size_t i = 0; i < json_array_size(points); i++) {
         point_write(json_array_get(points, i), out);
         int64_t next = point_start(json_array_get(points, i + 1));
-        for (int64_t time = point_end(series, i); time < next; time += step)
+        for (int64_t time = point_end(series, i); time + step <= next; time += step)
             buffer_printf(out, "%" PRId64 ",,0,,,0,not_recorded\n", time);
     }
 }

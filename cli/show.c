@@ -51,13 +51,14 @@ void show_heading(const json_t *window, struct buffer *out)
     int64_t start = (int64_t)json_get_number(window, "start");
     int64_t end = (int64_t)json_get_number(window, "end");
     double seconds = json_get_number(window, "seconds");
-    end = end ? end : start + lround(seconds + json_get_number(window, "gap_seconds"));
+    double gap_seconds = json_get_number(window, "gap_seconds");
+    end = end ? end : start + lround(seconds + gap_seconds);
     buffer_printf(out, "%s (", show_period(start, end).text);
     if (seconds < 120)
         buffer_printf(out, "%.1f s", seconds);
     else
         buffer_append_text(out, show_duration(seconds).text);
-    buffer_append_text(out, (double)(end - start) - seconds > 2 ? " of it measured)\n\n" : ")\n\n");
+    buffer_append_text(out, gap_seconds > 0 ? " of it measured)\n\n" : ")\n\n");
 }
 
 bool show_is_counter(const struct metric *metric)

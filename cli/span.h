@@ -11,6 +11,7 @@ json_t *span_request(const struct source *source, const struct view *view);
 /* What picks that window out of history. */
 struct source span_source_of(const struct window *window);
 
-/* `job` is the id that was asked for, or NULL. */
-void span_show(const struct answer *answer, const char *job, const struct view *view,
-               struct buffer *out);
+/* The answer's window, with the jobs and the rest put in it if it is by job. `answer` owns it. */
+json_t *span_window(const struct answer *answer);
+
+void span_show(const struct answer *answer, const struct view *view, struct buffer *out);

@@ -77,9 +77,9 @@ static int span_print(const struct config *config, const struct source *source,
         log_info(
             "other users' jobs and function names are for root and the config's trusted_users");
     if (is_json)
-        return verb_finish(verb_print_json(json_incref(answer_get(&answer, "window"))));
+        return verb_finish(verb_print_json(json_incref(span_window(&answer))));
     CLEANUP(buffer_deinit) struct buffer text = {0};
-    span_show(&answer, source->job, view, &text);
+    span_show(&answer, view, &text);
     return verb_finish(verb_print(&text));
 }
 

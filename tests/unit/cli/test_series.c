@@ -28,12 +28,12 @@ static void point_add(json_t *series, int64_t after_noon, double seconds, double
 static json_t *eventful_series(void)
 {
     json_t *series = series_make("count", 60);
-    point_add(series, 0, 60, 480, 2, 12);
+    point_add(series, 0, 60, 480, 120, 720);
     point_add(series, 60, 60, 0, 0, 0);
     json_array_append_new(json_object_get(series, "points"),
                           json_pack("{si si sn ss si}", "start", NOON + 180, "seconds", 60, "value",
                                     "state", "paused", "coverage", 0));
-    point_add(series, 240, 30, 240, 8, 8);
+    point_add(series, 240, 30, 240, 240, 240);
     return series;
 }
 
@@ -72,11 +72,11 @@ TEST(csv_leaves_a_gap_empty)
     CLEANUP(buffer_deinit) struct buffer out = {0};
     series_write_csv(series, &out);
     ck_assert_str_eq(buffer_text(&out), "time,value,seconds,min,max,coverage,state\n"
-                                        "1766577600,480,60,2,12,1,exact\n"
+                                        "1766577600,480,60,120,720,1,exact\n"
                                         "1766577660,0,60,0,0,1,exact\n"
                                         "1766577720,,0,,,0,not_recorded\n"
                                         "1766577780,,60,,,0,paused\n"
-                                        "1766577840,240,30,8,8,1,exact\n");
+                                        "1766577840,240,30,240,240,1,exact\n");
 }
 
 TEST(any_chart_fits_its_width_and_has_times)
