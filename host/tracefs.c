@@ -76,8 +76,7 @@ int tracefs_describe(int tracefs, const char *tracepoint, struct perf_code *code
 
 static struct cursor cursor_at(const struct cursor *record, size_t offset)
 {
-    if (offset >= record->left)
-        return (struct cursor){.failed = true};
+    offset = MIN(offset, record->left);
     return cursor_over(record->next + offset, record->left - offset);
 }
 
