@@ -77,7 +77,7 @@ static inline uint64_t cursor_varint(struct cursor *cursor)
 /* A NUL-terminated string inside the bytes, or "". */
 static inline const char *cursor_text(struct cursor *cursor)
 {
-    const uint8_t *end = cursor->left ? memchr(cursor->next, '\0', cursor->left) : NULL;
+    const uint8_t *end = cursor->next ? memchr(cursor->next, '\0', cursor->left) : NULL;
     if (!end) {
         cursor_fail(cursor);
         return "";

@@ -2,7 +2,8 @@
 """How the time to close a window grows with the CPUs, on simulated nodes of 64 CPUs a socket.
 
 The descriptors and reads are real. Software events stand in for the hardware, and all the simulated
-CPUs are folded onto the real ones.
+CPUs are folded onto the real ones. Jobs are off, as each real switch would be read once for each
+of the CPUs that are folded there.
 """
 
 import argparse
@@ -40,7 +41,7 @@ def measure(rig: Rig, cpus: int, windows: int) -> tuple[int, float, float]:
     tree = rig.folder / f"sys{cpus}"
     write_tree(tree, cpus)
     rig.configure(f'interval = 1  sysfs = "{tree}"  cpu_model = "GenuineIntel-6-8F-8"\n'
-                  "profile { frequency = 0 }")
+                  "profile { frequency = 0 }  jobs { enabled = false }")
     agent = rig.start([rig.program, "agent", "-c", rig.config], env={
         "LD_PRELOAD": str(rig.load("shim_pmu")), "SHIM_PMU_FOLD": "1",
         "SHIM_PMU_MAP": "0:0=1:2,0:1=1:2,4:0x412e=1:2"})

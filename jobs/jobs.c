@@ -154,9 +154,7 @@ static int finding_start(struct jobs *jobs, struct event_base *loop, const struc
     jobs->notices = notices_create(loop, on_wake, jobs);
     if (!jobs->notices || roster_init(&jobs->roster, setup->event_count) < 0)
         return error_no_memory(err);
-    int status = notices_follow_cpus(jobs->notices, setup->cpus);
-    if (status < 0)
-        return perf_explain(status, err);
+    notices_follow_cpus(jobs->notices, setup->cpus); /* what fails is tried again with the ledger */
     jobs->roster.previous = setup->previous;
     jobs->roster.previous_count = setup->previous_count;
     owners_init(&jobs->owners, &jobs->roster);
@@ -198,7 +196,8 @@ static int counting_start(struct jobs *jobs, struct event_base *loop,
         return error_no_memory(err);
     catch_up(jobs);
     ledger_follow(jobs);
-    return cpus_follow(jobs, setup->cpus, err);
+    int status = cpus_follow(jobs, setup->cpus, err);
+    return ledger_cpu_count(jobs->ledger) > 0 ? 0 : status;
 }
 
 DEFINE_CLEANUP(jobs_destroy, struct jobs *)

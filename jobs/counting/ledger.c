@@ -156,6 +156,11 @@ int ledger_follow_cpus(struct ledger *ledger, const struct cpu_set *cpus)
     return failure;
 }
 
+size_t ledger_cpu_count(const struct ledger *ledger)
+{
+    return ledger->open_count;
+}
+
 /* A group that cannot be tapped is measured for no job, which shows in their values. */
 static void on_group_open(const struct group_notice *group, void *ledger)
 {

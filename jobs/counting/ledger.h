@@ -39,6 +39,7 @@ const struct group_watcher *ledger_watcher(struct ledger *ledger);
 
 /* Opens and closes posts, and replaces dead ones. Returns the last failure. */
 int ledger_follow_cpus(struct ledger *ledger, const struct cpu_set *cpus);
+size_t ledger_cpu_count(const struct ledger *ledger);
 
 /* Whether to read at every switch, for jobs that perf's cgroups do not show. */
 void ledger_set_by_task(struct ledger *ledger, bool is_by_task);

@@ -47,7 +47,10 @@ void notices_destroy(struct notices *notices);
 /* The tracepoint of a move; or NULL, with the reason, if there are no notices about cgroups. */
 const struct perf_code *notices_move_code(const struct notices *notices, struct error *why_not);
 
-/* Returns the last failure. A CPU that is new, or was forgotten, counts as a loss of notices. */
+/*
+ * Returns the last failure. A CPU that is new, or was forgotten, counts as a loss of notices. If
+ * the first CPU refuses the tracepoints, all go without.
+ */
 int notices_follow_cpus(struct notices *notices, const struct cpu_set *cpus);
 void notices_forget_cpu(struct notices *notices, int cpu);
 

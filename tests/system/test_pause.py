@@ -24,8 +24,8 @@ def shimmed(loads):
 @pytest.fixture
 def start(config, start_agent, shimmed):
     """Starts an agent whose only counters are cycles and instructions."""
-    def start(text="profile { frequency = 0 }"):
-        config.write('counters { presets = { "ipc" } }\n' + text)
+    def start(text="profile { frequency = 0 }", jobs="false"):
+        config.write(f'counters {{ presets = ipc }}  jobs {{ enabled = {jobs} }}\n' + text)
         agent = start_agent(env=shimmed)
         assert agent.window()["metrics"]["cycles"]["state"] == "exact"
         return agent
@@ -49,6 +49,15 @@ def test_a_timed_pause_is_confirmed_and_runs_out(product, config, start):
     assert product.json("pause", "-c", config, "--for", "1h")["paused"]
     assert product.json("pause", "-c", config, "--end") == {"paused": False, "ended": 1}
     assert perf_descriptors(agent.pid) == 2 * CPUS
+
+
+def test_what_jobs_add_to_a_group_goes_and_comes_back_with_it(product, config, start):
+    agent = start(jobs="true")
+    before = perf_descriptors(agent.pid)
+    product.run("pause", "-c", config, "--for", "1h")
+    assert perf_descriptors(agent.pid) == before - (2 + 3) * CPUS
+    product.run("pause", "-c", config, "--end")
+    assert perf_descriptors(agent.pid) == before
 
 
 def test_a_command_runs_with_all_counters_free_and_keeps_its_status(product, config, start):
