@@ -243,7 +243,10 @@ static void archive_proceed(struct archive *archive)
 
 static int hang_explain(const struct archive *archive, struct error *err)
 {
-    return error_set(err, -ETIMEDOUT, "%s", archive->hang.message);
+    return error_set(err, -ETIMEDOUT,
+                     "%s does not answer, so its disk hangs or is very slow; check the disk, or "
+                     "set state_dir to a local one",
+                     archive->options.path);
 }
 
 static void overdue_refuse(struct archive *archive, int64_t now_ns)
@@ -265,11 +268,11 @@ static void on_event(int fd UNUSED, short what UNUSED, void *context)
 {
     struct archive *archive = context;
     int64_t now_ns = clock_monotonic_ns();
-    if (!task_finish(archive, 0) && now_ns - archive->task_started_ns >= archive->patience_ns)
-        complaint_raise(&archive->hang,
-                        "history: %s does not answer, so its disk hangs or is very slow; check "
-                        "the disk, or set state_dir to a local one",
-                        archive->options.path);
+    if (!task_finish(archive, 0) && now_ns - archive->task_started_ns >= archive->patience_ns) {
+        struct error cause;
+        hang_explain(archive, &cause);
+        complaint_raise(&archive->hang, "history: %s", cause.message);
+    }
     overdue_refuse(archive, now_ns);
     archive_proceed(archive);
 }
@@ -322,7 +325,7 @@ static bool archive_drain(struct archive *archive)
         is_idle = task_finish(archive, deadline_ns);
     }
     if (archive->backlog.count > 0 && archive->report.state != VAULT_STANDBY)
-        log_warning("history: stopping with %zu windows not stored", archive->backlog.count);
+        log_warning("history: stopping; windows not stored: %zu", archive->backlog.count);
     if (is_idle)
         task_start(archive, TASK_CLOSE);
     return task_finish(archive, deadline_ns);
@@ -428,15 +431,18 @@ json_t *archive_status(const struct archive *archive)
         [VAULT_STARTING] = "starting", [VAULT_ACTIVE] = "active", [VAULT_MEMORY] = "memory",
         [VAULT_STANDBY] = "standby",   [VAULT_FAILED] = "failed",
     };
-    const struct vault_report *report = &archive->report;
+    struct vault_report report = archive->report;
+    if (is_hung(archive)) {
+        report.state = VAULT_FAILED;
+        hang_explain(archive, &report.reason);
+    }
     const struct history_options *options = &archive->options;
-    return json_pack(
-        "{ss so so so sI so sI sI}", "state",
-        states[is_hung(archive) ? VAULT_FAILED : report->state], "reason",
-        json_from_text(is_hung(archive) ? archive->hang.message : report->reason.message), "path",
-        options->max_bytes ? json_from_text(options->path) : json_null(), "bytes",
-        report->extent.bytes < 0 ? json_null() : json_integer(report->extent.bytes), "max_bytes",
-        (json_int_t)options->max_bytes, "first",
-        report->extent.first ? json_integer(report->extent.first) : json_null(), "queued",
-        (json_int_t)archive->backlog.count, "dropped", (json_int_t)archive_dropped(archive));
+    json_t *path = options->max_bytes ? json_from_text(options->path) : json_null();
+    json_t *bytes = report.extent.bytes < 0 ? json_null() : json_integer(report.extent.bytes);
+    json_t *first = report.extent.first ? json_integer(report.extent.first) : json_null();
+    return json_pack("{ss so so so sI so sI sI}", "state", states[report.state], "reason",
+                     json_from_text(report.reason.message), "path", path, "bytes", bytes,
+                     "max_bytes", (json_int_t)options->max_bytes, "first", first, "queued",
+                     (json_int_t)archive->backlog.count, "dropped",
+                     (json_int_t)archive_dropped(archive));
 }

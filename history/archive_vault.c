@@ -15,7 +15,9 @@ struct vault {
     struct store *memory; /* all of history if max_bytes is 0, else what was spilled; or NULL */
     uint64_t closed_drops;
 
-    int trouble; /* why storing fails, or 0 */
+    int trouble;              /* why storing fails, or 0 */
+    struct error cause;       /* the same in words, with the remedy */
+    uint64_t logged_troubles; /* a bit for each cause, since storing last worked */
     struct complaint complaint;
     struct error note;        /* what became of the last damaged file */
     struct file_seen damaged; /* a file that has yet to be set aside, or {0} */
@@ -88,17 +90,20 @@ static const char *remedy_for(int status)
 
 static int trouble_raise(struct vault *vault, int status, const struct error *err)
 {
-    if (status != vault->trouble)
+    uint64_t bit = UINT64_C(1) << (-status % 64);
+    if (!(vault->logged_troubles & bit))
         vault->complaint = (struct complaint){0}; /* another trouble is worth another line */
+    vault->logged_troubles |= bit;
     vault->trouble = status;
-    complaint_raise(&vault->complaint, "history: not storing: %s%s", err->message,
-                    remedy_for(status));
+    error_format(&vault->cause, 0, "%s%s", err->message, remedy_for(status));
+    complaint_raise(&vault->complaint, "history: not storing: %s", vault->cause.message);
     return status;
 }
 
 static void trouble_clear(struct vault *vault)
 {
     vault->trouble = 0;
+    vault->logged_troubles = 0;
     complaint_clear(&vault->complaint, "history: storing in %s again", vault->options.path);
     store_retire(vault, &vault->memory);
 }
@@ -370,10 +375,11 @@ int vault_answer(struct vault *vault, const struct question *question, struct me
     int status = best_answer(vault, question, out, err);
     files_refresh(vault->options.path, &vault->seen);
     if (status == 0 && vault->trouble)
-        json_object_set_new(out->body, "trouble", json_from_text(vault->complaint.message));
+        json_object_set_new(out->body, "trouble", json_from_text(vault->cause.message));
     if (status == -ENODATA && vault->trouble) {
-        struct error cause = *err;
-        error_format(err, 0, "%s (%s)", cause.message, vault->complaint.message);
+        struct error lack = *err;
+        error_format(err, 0, "%s (history is not being stored: %s)", lack.message,
+                     vault->cause.message);
     }
     return status;
 }
@@ -391,7 +397,7 @@ struct vault_report vault_report(struct vault *vault)
 {
     struct vault_report report = {.state = state_of(vault), .reason = vault->note};
     if (vault->trouble)
-        error_format(&report.reason, 0, "%s", vault->complaint.message);
+        report.reason = vault->cause;
     struct store *store = report.state == VAULT_MEMORY ? vault->memory : vault->file;
     if (store)
         report.extent = store_measure(store);
