@@ -5,11 +5,6 @@
 #include "history/runs.h"
 #include "history/spans.h"
 
-enum {
-    MAX_RUNNING = 16384,
-    FILE_BYTES_PER_RUNNING = 6 << 10,
-};
-
 static void shares_from_usages(struct store *store, const struct window *window, struct shares *out)
 {
     if (window->usage_count == 0)
@@ -58,10 +53,9 @@ void append_window(struct store *store, const struct window *window, enum thrift
         stacks_trim(&span.stacks, 0);
         store->dropping++;
     }
-    size_t max_running = tables_afford(store, MAX_RUNNING, FILE_BYTES_PER_RUNNING);
     if (window->usage_count > 0)
         runs_record(store, window, &span.shares, &span.stacks,
-                    thrift == THRIFT_NO_NEW_RUNS ? 0 : max_running);
+                    thrift == THRIFT_NO_NEW_RUNS ? 0 : runs_max_running(store));
     spans_insert(store, &span);
     store->state.clock = span.head.until;
 }

@@ -8,6 +8,7 @@
 enum {
     NUMBER_IS_RAW = 1, /* whole numbers are doubled, so that no other varint is odd */
     MAX_EXPANDED_BYTES = 8 << 20,
+    MAX_VARINT_BYTES = 10,
     WINDOW_LOG = 15,
 };
 
@@ -35,12 +36,19 @@ double blob_number(struct cursor *cursor)
     return number;
 }
 
-uint64_t blob_below(struct cursor *cursor, uint64_t limit)
+void blob_put_varints(struct buffer *out, const uint64_t *numbers, size_t count)
 {
-    uint64_t number = cursor_varint(cursor);
-    if (number >= limit)
-        cursor_fail(cursor);
-    return cursor->failed ? 0 : number;
+    uint8_t *bytes = (uint8_t *)buffer_reserve(out, count * MAX_VARINT_BYTES);
+    if (!bytes)
+        return;
+    size_t size = 0;
+    for (size_t i = 0; i < count; i++) {
+        uint64_t rest = numbers[i];
+        for (; rest >= 0x80; rest >>= 7)
+            bytes[size++] = (uint8_t)(rest | 0x80);
+        bytes[size++] = (uint8_t)rest;
+    }
+    buffer_commit(out, size);
 }
 
 void blob_seal(struct buffer *blob)

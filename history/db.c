@@ -12,6 +12,14 @@ void db_close(struct db *db)
     *db = (struct db){0};
 }
 
+/* A quota or a limit on the size of files is a full disk to us. */
+static int errno_from_system(int code)
+{
+    if (code == EDQUOT || code == EFBIG)
+        return -ENOSPC;
+    return code > 0 ? -code : -EIO;
+}
+
 static int guarded_write(sqlite3_file *file, const void *bytes, int size, sqlite3_int64 offset)
 {
     struct journal_guard *guard = (struct journal_guard *)file->pMethods;
@@ -20,8 +28,8 @@ static int guarded_write(sqlite3_file *file, const void *bytes, int size, sqlite
         return SQLITE_FULL;
     }
     int result = guard->unguarded->xWrite(file, bytes, size, offset);
-    if (result == SQLITE_FULL)
-        guard->refusal = -ENOSPC;
+    if (result != SQLITE_OK)
+        guard->refusal = result == SQLITE_FULL ? -ENOSPC : errno_from_system(errno);
     return result;
 }
 
@@ -62,19 +70,13 @@ bool db_check(struct db *db, int status)
     return db->status == 0;
 }
 
-static int errno_of_system(const struct db *db)
-{
-    int code = sqlite3_system_errno(db->handle);
-    if (code == EDQUOT || code == EFBIG)
-        return -ENOSPC;
-    return code > 0 ? -code : -EIO;
-}
-
 static int errno_of(const struct db *db, int result)
 {
+    if (db->guard.refusal)
+        return db->guard.refusal;
     switch (result & 0xff) {
-    case SQLITE_FULL: /* a transaction writes only to the journal, so the rest is max_page_count */
-        return db->guard.refusal ? db->guard.refusal : DB_AT_CAP;
+    case SQLITE_FULL: /* a transaction writes only to the journal, so there it is max_page_count */
+        return db->is_in_transaction ? DB_AT_CAP : -ENOSPC;
     case SQLITE_BUSY:
     case SQLITE_LOCKED:
     case SQLITE_PROTOCOL:
@@ -89,7 +91,7 @@ static int errno_of(const struct db *db, int result)
         return -E2BIG;
     case SQLITE_IOERR:
     case SQLITE_CANTOPEN:
-        return errno_of_system(db);
+        return errno_from_system(sqlite3_system_errno(db->handle));
     default: /* our statements are fixed, so a missing table or a broken constraint is damage too */
         return -EBADMSG;
     }
@@ -100,6 +102,7 @@ bool db_check_sqlite(struct db *db, int result)
     if (result == SQLITE_OK || result == SQLITE_ROW || result == SQLITE_DONE)
         return db->status == 0;
     int code = errno_of(db, result);
+    db->guard.refusal = 0;
     if (code == -EBADMSG)
         db_fail(db, code, "it is damaged (%s)", sqlite3_errmsg(db->handle));
     else if (code == DB_AT_CAP)
@@ -208,12 +211,13 @@ struct cursor db_blob(sqlite3_stmt *rows, int column)
 
 void db_begin(struct db *db, bool is_writing)
 {
-    db->guard.refusal = 0;
+    db->is_in_transaction = true;
     db_run(db, is_writing ? "BEGIN IMMEDIATE" : "BEGIN", "");
 }
 
 void db_rollback(struct db *db)
 {
+    db->is_in_transaction = false;
     if (!sqlite3_get_autocommit(db->handle))
         sqlite3_exec(db->handle, "ROLLBACK", NULL, NULL, NULL);
 }

@@ -27,7 +27,7 @@ struct journal_guard {
     sqlite3_io_methods methods; /* first, so that the file's pointer to them leads here */
     const sqlite3_io_methods *unguarded;
     int64_t max_bytes;
-    int refusal; /* DB_AT_CAP or -ENOSPC, if a write of this transaction failed for that */
+    int refusal; /* why a write failed, until that is reported; SQLite would lose the errno */
 };
 
 struct db {
@@ -35,7 +35,8 @@ struct db {
     struct statement *statements;
     size_t statement_count;
     struct journal_guard guard;
-    int status; /* the first failure since db_begin() */
+    bool is_in_transaction;
+    int status; /* the first failure, until it is taken */
     struct error failure;
 };
 

@@ -96,7 +96,7 @@ static void schema_create(struct db *db)
 
 static void draft_fill(struct db *db, const char *draft)
 {
-    struct db maker = {.guard.refusal = -ENOSPC}; /* it has no cap that it could meet */
+    struct db maker = {0};
     connect_to(&maker, draft, SQLITE_OPEN_READWRITE);
     schema_create(&maker);
     db_script(&maker, "PRAGMA journal_mode = WAL");

@@ -12,6 +12,7 @@ enum {
 };
 
 struct block_change {
+    uint64_t block;
     uint64_t touched; /* a bit for each name */
     int32_t changes[BLOCK_NAMES];
 };
@@ -100,17 +101,27 @@ void names_get(struct names *names, uint64_t id, struct buffer *out)
     db_check(names->db, buffer_status(out));
 }
 
+static struct block_change *change_of(struct names *names, uint64_t block)
+{
+    struct block_change *changes = (struct block_change *)names->changes.data;
+    uint32_t *hint = &names->hints[block % NAMES_HINTS];
+    if (*hint < names->blocks.count && changes[*hint].block == block)
+        return &changes[*hint];
+    int number = intern_add(&names->blocks, &block, sizeof block);
+    if (number >= 0 && (size_t)number * sizeof *changes == names->changes.size)
+        buffer_append(&names->changes, &(struct block_change){.block = block}, sizeof *changes);
+    if (!db_check(names->db, MIN(number, buffer_status(&names->changes))))
+        return NULL;
+    *hint = (uint32_t)number;
+    return &((struct block_change *)names->changes.data)[number];
+}
+
 void names_count_use(struct names *names, uint64_t id, int change)
 {
-    if (id == NAME_NONE || names->db->status < 0)
+    bool counts = id != NAME_NONE && names->db->status == 0;
+    struct block_change *pending = counts ? change_of(names, id / BLOCK_NAMES) : NULL;
+    if (!pending)
         return;
-    uint64_t block = id / BLOCK_NAMES;
-    int number = intern_add(&names->blocks, &block, sizeof block);
-    if (number >= 0 && (size_t)number * sizeof(struct block_change) == names->changes.size)
-        buffer_append(&names->changes, &(struct block_change){0}, sizeof(struct block_change));
-    if (!db_check(names->db, MIN(number, buffer_status(&names->changes))))
-        return;
-    struct block_change *pending = &((struct block_change *)names->changes.data)[number];
     pending->touched |= UINT64_C(1) << (id % BLOCK_NAMES);
     pending->changes[id % BLOCK_NAMES] += change;
 }
@@ -138,8 +149,9 @@ static void block_load(struct db *db, uint64_t block, int64_t uses[BLOCK_NAMES])
         db_fail_damaged(db, "the count of a name's uses");
 }
 
-static void block_settle(struct names *names, uint64_t block, const struct block_change *pending)
+static void block_settle(struct names *names, const struct block_change *pending)
 {
+    uint64_t block = pending->block;
     int64_t uses[BLOCK_NAMES] = {0};
     block_load(names->db, block, uses);
     CLEANUP(buffer_deinit) struct buffer counts = {0};
@@ -151,8 +163,8 @@ static void block_settle(struct names *names, uint64_t block, const struct block
         if (uses[i] == 0 && (pending->touched >> i & 1))
             name_delete(names, block * BLOCK_NAMES + i);
         is_used |= uses[i] > 0;
-        buffer_put_varint(&counts, (uint64_t)uses[i]);
     }
+    blob_put_varints(&counts, (const uint64_t *)uses, BLOCK_NAMES);
     blob_seal(&counts);
     if (is_used)
         db_run(names->db, "REPLACE INTO name_uses VALUES (?, ?)", "ib", block, &counts);
@@ -163,7 +175,6 @@ static void block_settle(struct names *names, uint64_t block, const struct block
 void names_settle(struct names *names)
 {
     for (uint32_t i = 0; i < names->blocks.count && names->db->status == 0; i++)
-        block_settle(names, *(const uint64_t *)intern_key(&names->blocks, i),
-                     &((const struct block_change *)names->changes.data)[i]);
+        block_settle(names, &((const struct block_change *)names->changes.data)[i]);
     changes_clear(names);
 }

@@ -11,14 +11,19 @@
 #define NAME_NONE UINT64_C(0)
 #define NAME_LIMIT (UINT64_C(1) << 48)
 
+enum {
+    NAMES_HINTS = 256
+};
+
 struct names {
     struct db *db;
     struct intern cache;      /* texts that were looked up lately */
     struct buffer cached_ids; /* uint64_t, by the cache's numbers; NAME_NONE once it is deleted */
     struct intern blocks;     /* of uses, that this transaction changes */
     struct buffer changes;    /* by the numbers of `blocks` */
-    int64_t allowance_bytes;  /* what new names may still take */
-    uint64_t refused;         /* names that the allowance had no room for */
+    uint32_t hints[NAMES_HINTS]; /* where in `blocks` one was found last, by its low bits */
+    int64_t allowance_bytes;     /* what new names may still take */
+    uint64_t refused;            /* names that the allowance had no room for */
 };
 
 void names_init(struct names *names, struct db *db);

@@ -8,6 +8,8 @@
 enum {
     KEPT_STACKS = 256,
     FILE_BYTES_PER_STACK = 8 << 10,
+    MAX_RUNNING = 16384,
+    FILE_BYTES_PER_RUNNING = 6 << 10,
     ROW_BYTES = 200, /* what a row and its indexes take besides texts and sums */
 };
 
@@ -19,6 +21,11 @@ enum {
 int64_t runs_key_of(struct store *store, uint64_t run)
 {
     return db_run(&store->db, "SELECT key FROM runs WHERE run = ?", "i", run);
+}
+
+size_t runs_max_running(const struct store *store)
+{
+    return tables_afford(store, MAX_RUNNING, FILE_BYTES_PER_RUNNING);
 }
 
 double run_stop(const struct store *store, const struct job *job)

@@ -28,6 +28,9 @@ int64_t runs_key_of(struct store *store, uint64_t run);
 bool runs_load(struct store *store, int64_t key, struct run *out);
 void runs_load_stacks(struct store *store, int64_t key, struct stacks *out);
 
+/* So many that a window which changes all their rows still fits in the journal. */
+size_t runs_max_running(const struct store *store);
+
 /* When it ended, or was last seen running. */
 double run_stop(const struct store *store, const struct job *job);
 

@@ -4,7 +4,7 @@
 
 enum {
     ROLL_BATCH = 16,
-    KEPT_JOBS = 128,
+    KEPT_JOBS = 64,
     FILE_BYTES_PER_JOB = 32 << 10,
     FILE_BYTES_PER_STACK = 8 << 10,
 };
@@ -107,14 +107,14 @@ bool spans_newest(struct store *store, enum tier tier, struct span_head *out)
     return head_next(store, rows, tier, out);
 }
 
-bool spans_oldest_detailed_day(struct store *store, struct span_head *out)
+bool spans_oldest_detailed(struct store *store, enum tier tier, struct span_head *out)
 {
     CLEANUP(sqlite3_reset)
     sqlite3_stmt *rows = db_query(&store->db,
-                                  "SELECT " HEAD_COLUMNS " FROM spans"
-                                  " WHERE id = (SELECT min(id) FROM details) AND id < ?",
-                                  "i", id_of(TIER_DAYS, CLOCK_LIMIT));
-    return head_next(store, rows, TIER_DAYS, out);
+                                  "SELECT " HEAD_COLUMNS " FROM spans WHERE id ="
+                                  " (SELECT min(id) FROM details WHERE id >= ?) AND id < ?",
+                                  "ii", id_of(tier, 0), id_of(tier, CLOCK_LIMIT));
+    return head_next(store, rows, tier, out);
 }
 
 /* Returns the size of the blob. */
@@ -135,6 +135,16 @@ static void stacks_load(struct store *store, const struct span_head *head, struc
         db_query(&store->db, "SELECT stacks FROM details WHERE id = ?", "i", head_id(head));
     if (db_next(&store->db, row))
         tables_unpack_stacks(store, db_blob(row, 0), out);
+}
+
+bool spans_has_names(struct store *store, const struct span_head *head)
+{
+    CLEANUP(stacks_deinit) struct stacks stacks = {0};
+    stacks_load(store, head, &stacks);
+    for (size_t i = 0; i < stacks.count; i++)
+        if (stacks.all[i].function != NAME_NONE)
+            return true;
+    return false;
 }
 
 void spans_add_sums(struct store *store, const struct span_head *head, struct sums *into)
@@ -210,6 +220,17 @@ void spans_insert(struct store *store, struct span *span)
            head_id(head), head->until, head->start, head->last_start, head->stop, head->seconds,
            head->windows, &sums);
     details_insert(store, span);
+}
+
+void spans_strip_stacks(struct store *store, const struct span_head *head)
+{
+    CLEANUP(stacks_deinit) struct stacks stacks = {0};
+    CLEANUP(buffer_deinit) struct buffer blob = {0};
+    stacks_load(store, head, &stacks);
+    stacks_count_uses(&stacks, &store->names, -1);
+    stacks_trim(&stacks, 0);
+    tables_pack_stacks(store, &stacks, &blob);
+    db_run(&store->db, "UPDATE details SET stacks = ? WHERE id = ?", "bi", &blob, head_id(head));
 }
 
 void spans_delete_details(struct store *store, const struct span_head *head)

@@ -53,8 +53,11 @@ void spans_list(struct store *store, enum tier tier, int64_t since, int64_t unti
 bool spans_oldest(struct store *store, enum tier tier, struct span_head *out);
 bool spans_newest(struct store *store, enum tier tier, struct span_head *out);
 
-/* The oldest day that still has its jobs and stacks. */
-bool spans_oldest_detailed_day(struct store *store, struct span_head *out);
+/* The oldest that still has its jobs and stacks. */
+bool spans_oldest_detailed(struct store *store, enum tier tier, struct span_head *out);
+
+/* Whether any of its samples is not overflow. */
+bool spans_has_names(struct store *store, const struct span_head *head);
 
 /* These add a part of a stored span to `into`. `choose` may be NULL. */
 void spans_add_sums(struct store *store, const struct span_head *head, struct sums *into);
@@ -70,6 +73,9 @@ void spans_insert(struct store *store, struct span *span);
 
 void spans_delete(struct store *store, const struct span_head *head);
 void spans_delete_details(struct store *store, const struct span_head *head);
+
+/* Leaves only the count of each run's samples. */
+void spans_strip_stacks(struct store *store, const struct span_head *head);
 
 /* Adds a few of the spans that wait for it to the next tier. */
 void spans_roll_up(struct store *store, enum tier tier);

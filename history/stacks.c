@@ -167,7 +167,9 @@ struct import {
     struct stacks *stacks;
     const struct profile *profile;
     struct names *names;
-    struct buffer path; /* int: the profile's stacks from a leaf to its root */
+    struct buffer path;      /* int: the profile's stacks from a leaf to its root */
+    const char *last_binary; /* a profile holds each name once, so the pointer tells */
+    uint64_t last_binary_id;
 };
 
 static bool frame_is_overflow(struct frame frame)
@@ -181,7 +183,12 @@ static bool import_frame(struct import *import, struct frame frame, struct stack
     if (frame_is_overflow(frame))
         return false;
     stack->function = names_add(import->names, frame.function);
-    stack->binary = stack->function ? names_add(import->names, frame.binary) : NAME_NONE;
+    if (stack->function == NAME_NONE)
+        return false;
+    if (frame.binary != import->last_binary)
+        import->last_binary_id = names_add(import->names, frame.binary);
+    import->last_binary = frame.binary;
+    stack->binary = import->last_binary_id;
     if (stack->binary == NAME_NONE)
         return false;
     stack->caller = stacks_add(import->stacks, *stack);
@@ -217,7 +224,7 @@ void stacks_add_profile(struct stacks *stacks, const struct profile *profile, st
     for (int i = 0; i < count; i++)
         ranks[i] = (struct rank){profile_portion(profile, i).tally.weight, i};
     qsort(ranks, (size_t)count, sizeof *ranks, compare_ranks);
-    struct import import = {stacks, profile, names, {0}};
+    struct import import = {.stacks = stacks, .profile = profile, .names = names};
     for (int i = 0; i < count; i++) {
         struct portion portion = profile_portion(profile, ranks[i].number);
         if (portion.tally.samples > 0)
@@ -244,14 +251,16 @@ void stacks_encode(const struct stacks *stacks, struct buffer *out)
     buffer_put_varint(out, stacks->count);
     for (size_t i = 0; i < stacks->count; i++) {
         const struct stack *stack = &stacks->all[i];
-        bool is_root = stack->caller == PROFILE_NO_CALLER;
-        buffer_put_varint(out, is_root ? 0 : i - (size_t)stack->caller);
-        if (is_root)
-            buffer_put_varint(out, stack->run);
-        buffer_put_varint(out, stack->function);
-        buffer_put_varint(out, stack->binary);
-        buffer_put_varint(out, stack->tally.samples);
-        buffer_put_varint(out, stack->tally.weight);
+        uint64_t fields[] = {0,
+                             stack->run,
+                             stack->function,
+                             stack->binary,
+                             stack->tally.samples,
+                             stack->tally.weight};
+        size_t first = 0;
+        if (stack->caller != PROFILE_NO_CALLER)
+            fields[++first] = i - (size_t)stack->caller;
+        blob_put_varints(out, fields + first, ARRAY_SIZE(fields) - first);
     }
 }
 

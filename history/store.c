@@ -59,24 +59,12 @@ static void append_attempt(struct store *store, const struct window *window, enu
     tables_commit(store);
 }
 
-/* True if the last attempt met the cap and another may do better. */
-static bool prepare_retry(struct store *store)
-{
-    struct db *db = &store->db;
-    if (db->status != DB_AT_CAP)
-        return false;
-    db->status = 0;
-    db->guard.refusal = -ENOSPC; /* a checkpoint can only be too much for the disk */
-    /* A reader that stays in an old transaction makes this -EBUSY. */
-    return db_check_sqlite(
-        db, sqlite3_wal_checkpoint_v2(db->handle, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL));
-}
-
 int store_append(struct store *store, const struct window *window, struct error *err)
 {
     db_check(&store->db, store->is_read_only ? -EROFS : 0);
     append_attempt(store, window, THRIFT_NONE, store->budget.spare_bytes);
-    for (enum thrift thrift = 0; thrift <= THRIFT_NO_NEW_RUNS && prepare_retry(store); thrift++)
+    for (enum thrift thrift = 0; thrift <= THRIFT_NO_NEW_RUNS && upkeep_empty_journal(store);
+         thrift++)
         append_attempt(store, window, thrift, 3 * store->budget.spare_bytes);
     return status_take(store, "write to", err);
 }

@@ -15,9 +15,11 @@ enum kind {
     KIND_RUN_STACKS,
     KIND_DAY_DETAILS,
     /* From here on they are given up only when none of the above is left. */
+    KIND_WAITING_STACKS, /* of spans that are yet to be rolled up */
+    KIND_RUNNING_STACKS,
+    KIND_WAITING_DETAILS,
     KIND_RUN,
     KIND_DAY,
-    KIND_RUNNING_STACKS,
     KIND_RUNNING,
     KIND_COUNT,
 };
@@ -40,7 +42,7 @@ struct victim {
 static struct victim oldest_span(struct store *store, enum kind kind, enum tier tier)
 {
     struct victim victim = {.kind = kind};
-    victim.exists = kind == KIND_DAY_DETAILS ? spans_oldest_detailed_day(store, &victim.head)
+    victim.exists = kind == KIND_DAY_DETAILS ? spans_oldest_detailed(store, tier, &victim.head)
                                              : spans_oldest(store, tier, &victim.head);
     victim.clock = victim.head.until;
     /* What is not yet in the next tier stays, and so do the details of the day that still grows. */
@@ -49,6 +51,21 @@ static struct victim oldest_span(struct store *store, enum kind kind, enum tier 
     else if (kind == KIND_DAY_DETAILS)
         victim.exists &= victim.clock < store->state.rolled[TIER_QUARTERS];
     return victim;
+}
+
+/* By now the spans that have details are few. */
+static struct victim oldest_waiting(struct store *store, enum kind kind)
+{
+    for (int tier = TIER_DAYS; tier >= TIER_WINDOWS; tier--) {
+        struct span_head first;
+        CLEANUP(span_heads_deinit) struct span_heads heads = {0};
+        if (spans_oldest_detailed(store, tier, &first))
+            spans_list(store, tier, first.since, CLOCK_LIMIT, SIZE_MAX, &heads);
+        for (size_t i = 0; i < heads.count; i++)
+            if (kind == KIND_WAITING_DETAILS || spans_has_names(store, &heads.all[i]))
+                return (struct victim){.kind = kind, .exists = true, .head = heads.all[i]};
+    }
+    return (struct victim){0};
 }
 
 static struct victim victim_from_row(struct store *store, enum kind kind, sqlite3_stmt *row)
@@ -96,6 +113,9 @@ static struct victim victim_of(struct store *store, enum kind kind)
         return oldest_span(store, kind, TIER_QUARTERS);
     case KIND_RUN_STACKS:
         return oldest_ended(store, kind, true);
+    case KIND_WAITING_STACKS:
+    case KIND_WAITING_DETAILS:
+        return oldest_waiting(store, kind);
     case KIND_RUN:
         return oldest_run(store);
     case KIND_DAY_DETAILS:
@@ -109,6 +129,10 @@ static struct victim victim_of(struct store *store, enum kind kind)
 static void victim_remove(struct store *store, const struct victim *victim)
 {
     switch (victim->kind) {
+    case KIND_WAITING_STACKS:
+        spans_strip_stacks(store, &victim->head);
+        break;
+    case KIND_WAITING_DETAILS:
     case KIND_DAY_DETAILS:
         spans_delete_details(store, &victim->head);
         break;
@@ -167,13 +191,13 @@ static struct victim least_valuable(struct store *store)
     struct victim worst = victim_past_its_share(store);
     if (worst.exists)
         return worst;
-    for (enum kind kind = 0; kind < KIND_RUN; kind++) {
+    for (enum kind kind = 0; kind < KIND_WAITING_STACKS; kind++) {
         struct victim victim = victim_of(store, kind);
         if (victim.exists &&
             (!worst.exists || victim_age(store, &victim) > victim_age(store, &worst)))
             worst = victim;
     }
-    for (enum kind kind = KIND_RUN; kind < KIND_COUNT && !worst.exists; kind++)
+    for (enum kind kind = KIND_WAITING_STACKS; kind < KIND_COUNT && !worst.exists; kind++)
         worst = victim_of(store, kind);
     return worst;
 }
@@ -195,12 +219,39 @@ static size_t shed(struct store *store, size_t max_rows, int64_t max_used_bytes)
     return store->db.status < 0 ? 0 : rows;
 }
 
+bool upkeep_empty_journal(struct store *store)
+{
+    struct db *db = &store->db;
+    if (db->status != DB_AT_CAP)
+        return false;
+    db->status = 0;
+    return db_check_sqlite(
+        db, sqlite3_wal_checkpoint_v2(db->handle, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL));
+}
+
 void upkeep_make_room(struct store *store, int64_t free_bytes)
 {
     int64_t max_used_bytes = store->budget.file_bytes - free_bytes;
     size_t max_rows = tables_afford(store, MAX_SHED_ROWS, FILE_BYTES_PER_SHED_ROW);
-    while (tables_used_bytes(store) > max_used_bytes && shed(store, max_rows, max_used_bytes) > 0)
-        continue;
+    while (tables_used_bytes(store) > max_used_bytes) {
+        if (shed(store, max_rows, max_used_bytes) > 0)
+            continue;
+        if (max_rows == 1 || !upkeep_empty_journal(store))
+            return;
+        max_rows = 1;
+    }
+}
+
+static void running_surplus_delete(struct store *store)
+{
+    int64_t count = db_run(&store->db, "SELECT count(*) FROM runs WHERE stop = 0", "");
+    for (; count > (int64_t)runs_max_running(store) && store->db.status == 0; count--) {
+        tables_begin(store, true);
+        struct victim victim = victim_of(store, KIND_RUNNING);
+        victim_remove(store, &victim);
+        store->dropping++;
+        tables_commit(store);
+    }
 }
 
 void upkeep_limit_file(struct store *store, int64_t bytes)
@@ -226,13 +277,15 @@ void upkeep_enforce_cap(struct store *store)
 {
     struct db *db = &store->db;
     int64_t bytes = db_run(db, "PRAGMA page_count", "") * FORMAT_PAGE_BYTES;
+    /* Rows that were written under the old cap may need a journal to match to be deleted. */
+    if (bytes > store->budget.file_bytes)
+        db->guard.max_bytes = bytes;
+    running_surplus_delete(store);
     if (bytes > store->budget.file_bytes) {
-        /* Rows that were written under the old cap may need the old journal to be deleted. */
-        db->guard.max_bytes = MAX(store->budget.journal_bytes, format_budget(bytes).journal_bytes);
         upkeep_make_room(store, store->budget.spare_bytes);
         file_shrink(store);
-        db->guard.max_bytes = store->budget.journal_bytes;
     }
+    db->guard.max_bytes = store->budget.journal_bytes;
     upkeep_limit_file(store, store->budget.file_bytes);
     if (store->path && db->status == 0)
         sqlite3_wal_checkpoint_v2(db->handle, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);

@@ -9,6 +9,12 @@ void upkeep_expire(struct store *store, size_t max_runs);
 /* In transactions of its own: gives up rows until `free_bytes` of the file's budget are free. */
 void upkeep_make_room(struct store *store, int64_t free_bytes);
 
+/*
+ * If the db failed with DB_AT_CAP, forgets that and empties the journal for another try. False if
+ * there is to be none; a reader that stays in an old transaction makes the failure -EBUSY.
+ */
+bool upkeep_empty_journal(struct store *store);
+
 /* Shrinks a file that was written under a higher cap, and from then on holds it to this one. */
 void upkeep_enforce_cap(struct store *store);
 
