@@ -6,6 +6,7 @@
 #include <stdio.h>
 
 #include "base/text.h"
+#include "history/tables.h"
 
 /* Check's own assertions write to a file even when they hold, which loops cannot afford. */
 #define require(condition, ...) ((condition) ? (void)0 : ck_abort_msg(__VA_ARGS__))
@@ -196,4 +197,9 @@ int64_t scene_sql(const char *sql)
     ck_assert_int_eq(sqlite3_finalize(rows), SQLITE_OK);
     sqlite3_close(db);
     return number;
+}
+
+struct sqlite3 *scene_connection(const struct scene *scene)
+{
+    return scene->store->db.handle;
 }

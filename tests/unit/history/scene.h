@@ -74,3 +74,6 @@ double scene_samples(const struct scene *scene, const char *path, const char *fu
 
 /* The first number that `sql` yields on a connection of its own to FILE_NAME. */
 int64_t scene_sql(const char *sql);
+
+/* The store's own connection. */
+struct sqlite3 *scene_connection(const struct scene *scene);

@@ -103,7 +103,8 @@ TEST(a_job_that_ended_unseen_ends_where_it_was_last_seen_and_may_run_again)
     SCENE(scene, NULL, MEGABYTE);
     struct job job = scene_job(&scene, 7, 500);
     run_for(&scene, &job, 3, 0);
-    CLEANUP(window_release) struct window *no_jobs = TAKE(*(scene_window(&scene), &scene.window));
+    scene_window(&scene);
+    CLEANUP(window_release) struct window *no_jobs = TAKE(scene.window);
     assert_ok(store_append(scene.store, no_jobs, &scene.err), &scene.err);
     scene_ask(&scene, "{'request': 'job', 'job': '7'}");
     assert_text(&scene, "job.state", "running");

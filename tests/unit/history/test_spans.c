@@ -273,10 +273,10 @@ TEST(old_metrics_stay_readable_when_the_catalogue_changes)
     assert_size(&scene, "points", 20);
 }
 
-TEST_LOOP(recent_windows_count_as_if_they_were_stored, 4)
+TEST_LOOP(recent_windows_count_as_if_they_were_stored, 5)
 {
-    const char *kinds[] = {"jobs", "job", "span", "series"};
-    SCENE(scene, FILE_NAME, MEGABYTE);
+    const char *kinds[] = {"jobs", "job", "span", "series", "span"};
+    SCENE(scene, _i < 4 ? FILE_NAME : NULL, MEGABYTE);
     three_jobs_run(&scene, 14);
     struct job job = scene_job(&scene, 9, 500);
     const struct window *recent[3];
