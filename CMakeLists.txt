@@ -18,5 +18,6 @@ endforeach()
 
 if(BUILD_TESTING)
     enable_testing()
+    add_subdirectory(bench/year)
 endif()
 add_subdirectory(tests)
