@@ -6,6 +6,15 @@
 #include "cli/show.h"
 #include "cli/table.h"
 
+/* The later a kind of column is here, the sooner it goes. Ratios say the most in the least room. */
+enum {
+    SPARE_NEVER,
+    SPARE_RATIO,
+    SPARE_MAIN_COUNT,
+    SPARE_NAME,
+    SPARE_COUNT,
+};
+
 /* A table, and the marks in it that need a line of explanation. */
 struct sheet {
     struct table table;
@@ -57,12 +66,15 @@ static void who_add(struct sheet *sheet, const json_t *job)
     table_add_cell(&sheet->table, "%s", who.name);
 }
 
-static void who_columns_add(struct table *table, int scheduler_spare, int name_spare)
+static void who_columns_add(struct table *table, bool is_name_last_resort)
 {
     table_add_column(table, (struct column){.title = "ID", .fit = FIT_SPILL});
-    table_add_column(table, (struct column){.title = "SCHED", .spare = scheduler_spare});
+    table_add_column(table, (struct column){.title = "SCHED"});
     table_add_column(table, (struct column){.title = "USER", .fit = FIT_CUT});
-    table_add_column(table, (struct column){.title = "NAME", .fit = FIT_CUT, .spare = name_spare});
+    table_add_column(table, (struct column){.title = "NAME",
+                                            .fit = FIT_CUT,
+                                            .spare = SPARE_NAME,
+                                            .is_last_resort = is_name_last_resort});
 }
 
 static void number_column_add(struct table *table, const char *title, int spare)
@@ -77,7 +89,7 @@ static void left_out_show(const struct table *table, int columns, struct buffer 
         if (table->columns[i].is_left_out)
             buffer_printf(&titles, "%s%s", titles.size ? ", " : "", table->columns[i].title);
     if (titles.size > 0)
-        show_labelled(out, "", 0, columns, "No room for %s; see them with --json or `| less -S`.",
+        show_labelled(out, "", 0, columns, "No room for %s; a pipe gets all columns.",
                       buffer_text(&titles));
 }
 
@@ -89,8 +101,7 @@ static void sheet_show(struct sheet *sheet, int columns, struct buffer *out)
         const char *mark;
         const char *meaning;
     } notes[] = {
-        {sheet->has_environment && !sheet->table.columns[1].is_left_out, "*",
-         "found by its processes' environment, as it has no cgroup"},
+        {sheet->has_environment, "*", "found by its processes' environment, as it has no cgroup"},
         {sheet->has_stale, "?", "when the agent last saw it; it may have ended since"},
         {sheet->has_gap, "!", "not watched all that time, so it may have used more"},
         {sheet->has_inexact, "~", "scaled or estimated"},
@@ -135,14 +146,14 @@ void job_table_show(const json_t *jobs, bool is_agent_down, int64_t now, int col
 {
     CLEANUP(sheet_deinit) struct sheet sheet = {0};
     bool has_ipc = any_has(jobs, "ipc");
-    who_columns_add(&sheet.table, 0, 0);
+    who_columns_add(&sheet.table, true);
     table_add_column(&sheet.table, (struct column){.title = "STATE"});
-    number_column_add(&sheet.table, "START", 0);
-    number_column_add(&sheet.table, "ELAPSED", 0);
-    number_column_add(&sheet.table, "CPU", 0);
-    number_column_add(&sheet.table, "CORES", 0);
+    number_column_add(&sheet.table, "START", SPARE_NEVER);
+    number_column_add(&sheet.table, "ELAPSED", SPARE_NEVER);
+    number_column_add(&sheet.table, "CPU", SPARE_NEVER);
+    number_column_add(&sheet.table, "CORES", SPARE_NEVER);
     if (has_ipc)
-        number_column_add(&sheet.table, "IPC", 0);
+        number_column_add(&sheet.table, "IPC", SPARE_NEVER);
     for (size_t i = 0; i < json_array_size(jobs); i++) {
         const json_t *job = json_array_get(jobs, i);
         who_add(&sheet, job);
@@ -167,14 +178,13 @@ static bool is_shared_out(const struct shares *shares, const struct metric *metr
             any_has(json_object_get(shares->span, "jobs"), metric->name));
 }
 
-/* Ratios say the most in the least room, so they are the last to go. */
 static int metric_spare(const struct metric *metric)
 {
     if (metric->kind == METRIC_GAUGE)
-        return 1;
+        return SPARE_RATIO;
     bool is_main =
         strcmp(metric->name, "instructions") == 0 || strcmp(metric->name, "page_faults") == 0;
-    return is_main ? 2 : 4;
+    return is_main ? SPARE_MAIN_COUNT : SPARE_COUNT;
 }
 
 static void share_add(struct sheet *sheet, const struct shares *shares, const json_t *user)
@@ -210,9 +220,9 @@ void job_table_show_shares(const json_t *span, const struct catalogue *catalogue
 {
     CLEANUP(sheet_deinit) struct sheet sheet = {0};
     struct shares shares = {span, catalogue};
-    who_columns_add(&sheet.table, 0, 3);
-    number_column_add(&sheet.table, "CPU", 0);
-    number_column_add(&sheet.table, "CORES", 0);
+    who_columns_add(&sheet.table, false);
+    number_column_add(&sheet.table, "CPU", SPARE_NEVER);
+    number_column_add(&sheet.table, "CORES", SPARE_NEVER);
     for (size_t i = 0; i < catalogue->count; i++)
         if (is_shared_out(&shares, &catalogue->metrics[i]))
             number_column_add(&sheet.table, catalogue->metrics[i].name,

@@ -32,6 +32,8 @@ static error_t option_parse(int key, char *argument, struct argp_state *state)
         arguments->wants_running = true;
     else if (key == OPTION_ENDED)
         arguments->wants_ended = true;
+    else if ((key == 'u' || key == OPTION_SCHEDULER) && !argument[0])
+        argp_error(state, "%s takes a name", key == 'u' ? "--user" : "--scheduler");
     else if (key == 'u')
         arguments->user = argument;
     else if (key == OPTION_SCHEDULER)

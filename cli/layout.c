@@ -136,6 +136,8 @@ struct phrase show_duration(double seconds)
         snprintf(out.text, sizeof out.text, "%ld h", whole / 3600);
     else if (whole < 172800)
         snprintf(out.text, sizeof out.text, "%ld h %ld min", whole / 3600, whole / 60 % 60);
+    else if (whole / 3600 % 24 == 0)
+        snprintf(out.text, sizeof out.text, "%ld d", whole / 86400);
     else
         snprintf(out.text, sizeof out.text, "%ld d %ld h", whole / 86400, whole / 3600 % 24);
     return out;
@@ -145,7 +147,9 @@ struct phrase show_time_spent(double seconds)
 {
     struct phrase out;
     long whole = lround(seconds);
-    if (whole < 60)
+    if (seconds > 0 && seconds < 0.01)
+        snprintf(out.text, sizeof out.text, "%.3fs", seconds);
+    else if (whole < 60)
         snprintf(out.text, sizeof out.text, "%.*fs", whole < 10 ? 2 : 1, seconds);
     else if (whole < 3600)
         snprintf(out.text, sizeof out.text, "%ldm%02lds", whole / 60, whole % 60);

@@ -1,5 +1,6 @@
 #include "cli/show.h"
 
+#include <limits.h>
 #include <math.h>
 #include <string.h>
 
@@ -67,11 +68,24 @@ bool show_is_counter(const struct metric *metric)
            strcmp(metric->group, GROUP_HEALTH) != 0;
 }
 
+/* Says how far the value can be trusted, in `room` columns if it can. */
+static void trust_show(struct value value, int room, struct buffer *out)
+{
+    const char *state = value_state_name(value.state);
+    double percent = floor(100 * value.coverage);
+    bool has_room = room >= (int)(strlen(state) + strlen("  (, 99% counted)"));
+    if (value.state != VALUE_EXACT && percent >= 100)
+        buffer_printf(out, "  (%s)", state);
+    else if (value.state != VALUE_EXACT)
+        buffer_printf(out, "  (%s, %.0f%%%s)", state, percent, has_room ? " counted" : "");
+}
+
 static void counter_show(const json_t *window, const struct metric *metric, int name_width,
-                         struct buffer *out)
+                         int columns, struct buffer *out)
 {
     struct value value = show_metric_of(window, metric->name);
     double seconds = json_get_number(window, "seconds");
+    size_t line_start = out->size;
     buffer_printf(out, "  %-*s %17s", name_width, metric->name, show_number(value.number).text);
     if (metric->kind == METRIC_COUNT && seconds > 0)
         buffer_printf(out, " %15s/s", show_number(value.number / seconds).text);
@@ -79,9 +93,7 @@ static void counter_show(const json_t *window, const struct metric *metric, int 
         buffer_printf(out, " %15s/s", show_bytes(value.number).text);
     else if (metric->units[0])
         buffer_printf(out, " %s", metric->units);
-    if (value.state != VALUE_EXACT)
-        buffer_printf(out, "  (%s, %.0f%% counted)", value_state_name(value.state),
-                      floor(100 * value.coverage));
+    trust_show(value, columns ? columns - (int)(out->size - line_start) : INT_MAX, out);
     buffer_append_text(out, "\n");
 }
 
@@ -120,7 +132,7 @@ void show_counters(const json_t *window, const struct catalogue *catalogue, int 
             if (is_measuring)
                 name_width = MAX(name_width, (int)strlen(metric->name));
             else
-                counter_show(window, metric, name_width, out);
+                counter_show(window, metric, name_width, columns, out);
         }
     }
     for (int state = VALUE_UNDEFINED; state <= VALUE_NODE_WIDE; state++)

@@ -82,11 +82,14 @@ static void jobs_show(const json_t *jobs, struct buffer *out)
     if (!jobs)
         return;
     state_show("Jobs", jobs, out);
-    if (json_get_text(jobs, "counting")[0])
-        row_show(out, "", "%s running, %s dropped; counting: %s",
-                 show_number(json_get_number(jobs, "running")).text,
-                 show_number(json_get_number(jobs, "dropped")).text,
-                 json_get_text(jobs, "counting"));
+    if (!json_get_text(jobs, "counting")[0])
+        return;
+    row_show(out, "", "%s running, counted %s; %s dropped",
+             show_number(json_get_number(jobs, "running")).text, json_get_text(jobs, "counting"),
+             show_number(json_get_number(jobs, "dropped")).text);
+    if (json_get_number(jobs, "storms") > 0)
+        row_show(out, "  storms", "%s times, there were too many switches to count each",
+                 show_number(json_get_number(jobs, "storms")).text);
 }
 
 static void history_show(const json_t *history, struct buffer *out)

@@ -1,5 +1,6 @@
 #include "cli/table.h"
 
+#include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -84,12 +85,12 @@ static void columns_narrow(struct table *table, int width, int gap, int least)
     }
 }
 
-static bool column_leave_out(struct table *table)
+static bool column_leave_out(struct table *table, bool is_last_resort)
 {
     struct column *sparest = NULL;
     for (size_t i = 0; i < table->column_count; i++) {
         struct column *column = &table->columns[i];
-        if (column->spare > 0 && !column->is_left_out &&
+        if (column->spare > 0 && !column->is_left_out && column->is_last_resort == is_last_resort &&
             (!sparest || column->spare >= sparest->spare))
             sparest = column;
     }
@@ -98,20 +99,23 @@ static bool column_leave_out(struct table *table)
     return sparest;
 }
 
+static bool columns_try(struct table *table, int width, int gap, int least)
+{
+    columns_measure(table);
+    columns_narrow(table, width, gap, least);
+    return total_width(table, gap) <= width;
+}
+
 /* Returns the gap between columns. */
 static int columns_fit(struct table *table, int width)
 {
     do {
-        for (int gap = 2; gap >= 1; gap--) {
-            columns_measure(table);
-            if (width <= 0)
+        for (int gap = 2; gap >= 1; gap--)
+            if (columns_try(table, width > 0 ? width : INT_MAX, gap, EASY_WIDTH))
                 return gap;
-            columns_narrow(table, width, gap, EASY_WIDTH);
-            if (total_width(table, gap) <= width)
-                return gap;
-        }
-    } while (column_leave_out(table));
-    columns_narrow(table, width, 1, LEAST_WIDTH);
+    } while (column_leave_out(table, false));
+    while (!columns_try(table, width, 1, LEAST_WIDTH) && column_leave_out(table, true))
+        continue;
     return 1;
 }
 

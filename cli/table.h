@@ -13,7 +13,8 @@ struct column {
     const char *title; /* not owned */
     bool is_right;
     enum column_fit fit;
-    int spare; /* if they do not all fit, the highest are left out first; 0 never is */
+    int spare;           /* if they do not all fit, the highest are left out first; 0 never is */
+    bool is_last_resort; /* a spare one that stays until texts are cut as far as they go */
     /* Set by table_show(). */
     int width;
     bool is_left_out;

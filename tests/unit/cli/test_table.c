@@ -99,3 +99,22 @@ TEST(the_cores_of_a_short_job_are_its_share_of_the_whole_span)
                                         "[unattributed]                     3.00s   0.05\n"
                                         "whole node                         54.0s   0.90\n");
 }
+
+TEST(a_list_of_pods_fits_80_columns_with_their_whole_ids)
+{
+    const char *id = "0f6d3c1e-5b7a-4e0c-9d21-7a3b8c9e4f10";
+    CLEANUP(json_decref)
+    json_t *jobs = json_pack("[o]", job(id, "cgroup", 4000, 9, cpu("scaled", 9e4)));
+    json_t *pod = json_array_get(jobs, 0);
+    json_object_update_new(pod, json_pack("{ss ss ss}", "scheduler", "kubernetes", "user",
+                                          "service-account", "name", "ingest-worker-7d9f"));
+    json_t *metrics = json_object_get(pod, "metrics");
+    json_object_set_new(metrics, "ipc", json_pack("{sf ss}", "value", 1.5, "state", "scaled"));
+    CLEANUP(buffer_deinit) struct buffer out = {0};
+    job_table_show(jobs, false, 200000, 80, &out);
+    assert_contains(out.data, id);
+    assert_contains(out.data, "~22.50 ~1.50\n");
+    assert_contains(out.data, "No room for NAME");
+    for (char *rest = out.data, *line; (line = strsep(&rest, "\n"));)
+        ck_assert_msg(show_width(line) <= 80, "too wide: %s", line);
+}
