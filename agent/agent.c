@@ -171,8 +171,11 @@ int agent_run(const struct setup *setup, const struct agent_options *options, st
     int status = agent_start(&agent, err);
     if (status == 0 && event_base_dispatch(agent.loop) < 0)
         status = error_errno(err, last_errno(), "the event loop failed");
-    if (status == 0 && agent.result < 0)
-        error_format(err, agent.result, "cannot print the window");
+    int result = status < 0 ? status : agent.result;
+    if (status == 0)
+        cycle_finish(&agent);
+    if (status == 0 && result < 0)
+        error_format(err, result, "cannot print the window");
     agent_deinit(&agent);
-    return status < 0 ? status : agent.result;
+    return result;
 }

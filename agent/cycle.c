@@ -10,6 +10,7 @@
 #define GMOND_GRACE_NS (5 * NS_PER_SEC)
 
 #define PEEK_PATIENCE_NS (400 * NS_PER_MS)
+#define LAST_PATIENCE_NS (500 * NS_PER_MS)
 
 static void window_publish(struct agent *agent)
 {
@@ -19,6 +20,8 @@ static void window_publish(struct agent *agent)
     agent->window_count++;
 
     recall_store(agent->recall, agent->last);
+    if (!agent->tick)
+        return; /* a scrap of a window would be a dip in every graph */
     requests_publish(agent);
     if (agent->statsd)
         statsd_publish(agent->statsd, agent->last);
@@ -70,7 +73,7 @@ static void window_open(struct agent *agent, int64_t now_ns)
     agent->end_wall_ns = schedule_end_ns(clock_wall_ns(), agent->config->interval_ns);
 }
 
-static void window_close(struct agent *agent)
+static void window_close(struct agent *agent, int64_t patience_ns)
 {
     int64_t began_ns = clock_monotonic_ns();
     int64_t end_ns;
@@ -85,7 +88,6 @@ static void window_close(struct agent *agent)
     agent->closing = window;
     window_open(agent, end_ns);
 
-    int64_t patience_ns = MIN(agent->config->interval_ns * 9 / 10, 10 * NS_PER_SEC);
     if (agent->profiler)
         profiler_link_cut(agent->profiler, end_ns, patience_ns, on_profile, agent);
     else
@@ -139,7 +141,7 @@ static void on_tick(int fd UNUSED, short what UNUSED, void *context)
     agent->end_wall_ns =
         schedule_correct_ns(agent->end_wall_ns, wall_ns, agent->config->interval_ns);
     if (wall_ns >= agent->end_wall_ns && !agent->closing)
-        window_close(agent);
+        window_close(agent, MIN(agent->config->interval_ns * 9 / 10, 10 * NS_PER_SEC));
     else
         counters_tick(agent->counters);
     if (agent->jobs)
@@ -162,4 +164,19 @@ int cycle_start(struct agent *agent, struct error *err)
     agent->attended_ns = agent->opened_ns;
     event_active(agent->tick, EV_TIMEOUT, 0);
     return 0;
+}
+
+static void closing_await(struct agent *agent)
+{
+    while (agent->closing && event_base_loop(agent->loop, EVLOOP_ONCE) == 0)
+        continue;
+}
+
+void cycle_finish(struct agent *agent)
+{
+    event_discard(TAKE(agent->tick));
+    closing_await(agent);
+    if (agent->options->count == 0 || agent->window_count < agent->options->count)
+        window_close(agent, LAST_PATIENCE_NS);
+    closing_await(agent);
 }

@@ -31,7 +31,7 @@ struct agent {
     int result;
 
     struct event_base *loop;
-    struct event *tick;
+    struct event *tick; /* NULL once the agent is stopping */
     struct event *signals[3];
     struct listener listener;
     struct access_list trusted;
@@ -64,6 +64,9 @@ struct agent {
 
 /* cycle.c: starts the first window. */
 int cycle_start(struct agent *agent, struct error *err);
+
+/* Stores what the open window has so far, so that a clean stop loses nothing. */
+void cycle_finish(struct agent *agent);
 
 /*
  * Makes a window of what has been measured since the last one closed, and disturbs nothing. `done`
