@@ -300,3 +300,13 @@ def test_the_open_window_is_counted_once(config, start_agent, loads):
         assert span["seconds"] <= time.time() - started
     span = question(config, "span")["window"]
     assert total([span], "page_faults") - total([before], "page_faults") >= 100_000
+
+
+@pytest.mark.slow
+def test_ganglia_sees_history_fail_and_recover(config, start_gmond):
+    config.state_dir.write_text("a file where the folder should be")
+    gmond = start_gmond()
+    gmond.wait_value("perf_agent_unstored_windows", lambda count: count >= 2)
+    assert gmond.value("perf_agent_up") == 1
+    config.state_dir.unlink()
+    gmond.wait_value("perf_agent_unstored_windows", lambda count: count == 0)
