@@ -59,9 +59,11 @@ void blob_seal(struct buffer *blob)
 
 struct cursor blob_unseal(struct cursor sealed)
 {
-    size_t size = sealed.left - MIN(sealed.left, sizeof(uint32_t));
-    struct cursor contents = cursor_over(cursor_bytes(&sealed, size), size);
-    if (cursor_u32(&sealed) != (uint32_t)hash_bytes(contents.next, size, 0) || sealed.failed)
+    if (sealed.left < sizeof(uint32_t))
+        return (struct cursor){.failed = true};
+    struct cursor contents = cursor_over(sealed.next, sealed.left - sizeof(uint32_t));
+    cursor_bytes(&sealed, contents.left);
+    if (cursor_u32(&sealed) != (uint32_t)hash_bytes(contents.next, contents.left, 0))
         cursor_fail(&contents);
     return contents;
 }

@@ -91,9 +91,23 @@ static int64_t finest_seconds(const struct span_heads *heads)
     return MAX(tier_seconds(finest), llround(0.9 * seconds / fmax(count, 1)));
 }
 
+/* A slot has a value only in a point of one window, so its series is the last windows that fit. */
+static struct period period_of_slot(const struct series *series, struct period period)
+{
+    struct span_head newest;
+    if (!spans_newest(series->answer->store, TIER_WINDOWS, &newest))
+        return period;
+    double windows = fmax((double)series->answer->request->points - 1, 1);
+    double last = fmin(period.to, round(newest.stop));
+    period.from = fmax(period.from, last - windows * fmax(round(newest.seconds), 1));
+    return period;
+}
+
 /* Picks the step, and the spans that are fine enough for it. */
 static int series_plan(struct series *series, struct period period)
 {
+    if (metric_is_momentary(series->metric))
+        period = period_of_slot(series, period);
     int status = cover_replace(series, period, TIER_DAYS);
     if (status < 0 || series->heads.count == 0)
         return status;

@@ -31,9 +31,11 @@ void scene_init(struct scene *scene, const char *path, int64_t max_bytes);
 void scene_deinit_at_exit(struct scene *scene);
 void scene_reopen(struct scene *scene);
 
+// NOLINTBEGIN(bugprone-macro-parentheses): it declares a variable
 #define SCENE(name, path, max_bytes)                                                               \
     CLEANUP(scene_deinit) struct scene name;                                                       \
     scene_init(&name, (path), (max_bytes))
+// NOLINTEND(bugprone-macro-parentheses)
 
 /* The open window, which is begun if there is none. It has a page fault a second. */
 struct window *scene_window(struct scene *scene);

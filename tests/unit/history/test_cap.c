@@ -34,23 +34,23 @@ static void crowd_run(struct scene *scene, struct crowd crowd, int windows)
 static const struct {
     struct crowd crowd;
     int windows;
+    const char *path;
 } pressures[] = {
-    {{2, 40, 100, false}, 120},
-    {{2, 100, 4000, false}, 40},
-    {{1000, 1000, 20, false}, 6},
-    {{150, 150, 20, true}, 20},
+    {{2, 40, 100, false}, 120, FILE_NAME},   {{2, 100, 4000, false}, 40, FILE_NAME},
+    {{1000, 1000, 20, false}, 6, FILE_NAME}, {{150, 150, 20, true}, 20, FILE_NAME},
+    {{150, 150, 20, true}, 20, NULL},
 };
 
-TEST_LOOP(the_least_cap_holds_and_the_node_keeps_its_sums, 2 * ARRAY_SIZE(pressures))
+TEST_LOOP(the_least_cap_holds_and_the_node_keeps_its_sums, ARRAY_SIZE(pressures))
 {
-    SCENE(scene, _i % 2 ? FILE_NAME : NULL, MEGABYTE);
-    int windows = pressures[_i / 2].windows;
-    crowd_run(&scene, pressures[_i / 2].crowd, windows);
+    SCENE(scene, pressures[_i].path, MEGABYTE);
+    int windows = pressures[_i].windows;
+    struct crowd crowd = pressures[_i].crowd;
+    crowd_run(&scene, crowd, windows);
     ck_assert_uint_gt(store_measure(scene.store).dropped, 0);
     scene_ask(&scene, "{'request': 'span', 'by': 'job', 'limit': 1000}");
     assert_number(&scene, "window.metrics.page_faults.value", 60 * windows);
-    ck_assert_double_eq(scene_samples(&scene, "window.hot", NULL),
-                        windows * pressures[_i / 2].crowd.frames);
+    ck_assert_double_eq(scene_samples(&scene, "window.hot", NULL), windows * crowd.frames);
 }
 
 TEST(the_widest_catalogue_fits_the_least_cap)

@@ -230,6 +230,11 @@ TEST(a_series_keeps_sums_and_extremes)
     assert_number(&scene, "points.0.min", 0.5);
     assert_number(&scene, "points.0.value", 2 - 1.5 / 120);
 
+    scene_ask(&scene, "{'request': 'series', 'name': 'hot1_pct', 'points': 10}");
+    assert_number(&scene, "step", 60);
+    assert_number(&scene, "points.8.start", EPOCH + 119 * 60);
+    assert_number(&scene, "points.8.value", 70);
+
     ck_assert_int_eq(scene_try(&scene, "{'request': 'series', 'name': 'page_fault'}"), -ENODATA);
     assert_contains(scene.err.message, "did you mean \"page_faults\"");
     ck_assert_int_eq(scene_try(&scene, "{'request': 'series', 'name': 'job1_id'}"), -EINVAL);
