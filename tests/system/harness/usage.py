@@ -3,6 +3,7 @@
 import re
 import shlex
 import shutil
+import subprocess
 from typing import NamedTuple
 
 from .product import Loads, run
@@ -22,11 +23,28 @@ def usage_in(output, parts=1):
     return Usage(sum(float(cpu) for cpu, _ in lines), sum(int(faults) for _, faults in lines))
 
 
+class Shell:
+    """A shell that stays until it is closed, and runs what it is given."""
+
+    def __init__(self, command, environment):
+        self._process = subprocess.Popen(command, env=environment, cwd="/", text=True, bufsize=1,
+                                         stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        self.do("true")
+
+    def do(self, line):
+        self._process.stdin.write(f"{line}; echo $?\n")
+        assert self._process.stdout.readline() == "0\n", f"{line} failed"
+
+    def close(self):
+        if self._process.returncode is None:
+            self._process.communicate(timeout=20)
+
+
 class Runner:
     """Runs commands in cgroups. It copies the loads to `folder`, so that any user has them."""
 
     def __init__(self, folder):
-        for name in ("accounted", "faults", "spin", "short_threads"):
+        for name in ("accounted", "faults", "spin"):
             shutil.copy(Loads().path(name), folder)
         self.accounted = folder / "accounted"
         # The tests may themselves be some scheduler's job.
@@ -38,7 +56,11 @@ class Runner:
         user = [] if uid is None else ["-u", uid]
         return [str(word) for word in (self.accounted, *place, *user, *shlex.split(script))]
 
-    def run(self, folder, script, variables=None, **options):
+    def run(self, folder, script, **options):
         """Runs command(folder, script, ...) and its orphans to their end. Returns their Usage."""
         return usage_in(run(self.command(folder, script, **options), cwd="/",
-                            env={**self.environment, **(variables or {})}).stderr)
+                            env=self.environment).stderr)
+
+    def shell(self, folder, **options):
+        """Returns a Shell in that cgroup."""
+        return Shell(self.command(folder, "sh", **options), self.environment)

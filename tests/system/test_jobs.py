@@ -1,0 +1,203 @@
+"""Jobs in cgroup folders that the tests make, against getrusage."""
+
+import os
+import secrets
+import shlex
+import sys
+import time
+import uuid
+from pathlib import Path
+
+import pytest
+
+from harness.cgroups import move, remove
+from harness.jobs import JobAgent, assert_used, new_id, value
+from harness.product import run
+from harness.usage import usage_in
+from harness.wait import wait_for
+
+NOBODY = 65534
+WORK = "sh -c 'faults 20000; spin 0.15'"
+RULE = 'jobs { rule batch { cgroup = "/batch/([^/]+)" } }'
+SLURM = {2: "system.slice/slurmstepd.scope/job_{n}/step_0/user/task_0",
+         1: "slurm/uid_65534/job_{n}/step_0"}
+
+# (cgroup version, scheduler, the job's folder, its id)
+LAYOUTS = [
+    (2, "slurm", SLURM[2], "{n}"),
+    (2, "slurm", "system.slice/node7_slurmstepd.scope/job_{n}/step_batch/user/task_0", "{n}"),
+    (2, "slurm", "system.slice/slurmstepd.scope/{sluid}/step_0/user/task_0", "{sluid}"),
+    (2, "htcondor", "system.slice/htcondor/condor_var_lib_condor_execute_slot1_{n}@node7",
+     "slot1_{n}@node7"),
+    (2, "htcondor", "system.slice/htcondor/_scratch_slot1_{n}@node7.slice/"
+     "_scratch_slot1_{n}@node7.scope", "slot1_{n}@node7"),
+    (2, "pbs", "pbs_jobs.service/jobid/{n}.server", "{n}.server"),
+    (2, "lsf", "lsf/cluster1/job.{n}.4211.1700000000", "{n}"),
+    (2, "yarn", "hadoop-yarn/container_e17_1410{n}_0001_01_000005",
+     "container_e17_1410{n}_0001_01_000005"),
+    (2, "kubernetes", "kubepods/burstable/pod{pod}/{cid}", "{pod}"),
+    (2, "kubernetes", "kubepods.slice/kubepods-besteffort.slice/"
+     "kubepods-besteffort-pod{pod_}.slice/cri-containerd-{cid}.scope", "{pod}"),
+    (2, "docker", "system.slice/docker-{cid}.scope", "{cid:.12}"),
+    (2, "podman", "machine.slice/libpod-{cid}.scope/container", "{cid:.12}"),
+    (2, "systemd", "system.slice/solver{n}.service", "solver{n}.service"),
+    (2, "batch", "batch/run-{n}/inner", "run-{n}"),
+    (1, "slurm", SLURM[1], "{n}"),
+    (1, "htcondor", "htcondor/condor_var_lib_condor_execute_slot1_{n}@node7", "slot1_{n}@node7"),
+    (1, "pbs", "pbs_jobs.service/jobid/{n}[4].server", "{n}[4].server"),
+    (1, "lsf", "lsf/cluster1/job.{n}.4211.1700000000", "{n}"),
+    (1, "docker", "docker/{cid}", "{cid:.12}"),
+    (1, "batch", "batch/run-{n}", "run-{n}"),
+]
+
+
+@pytest.fixture
+def agent(product, config, closing):
+    """It is not shared: an agent that has seen a job on v1 counts those on v2 in that way too."""
+    return closing(JobAgent(product, config.write(RULE)))
+
+
+def slurm_folder(cgroups, job_id):
+    return cgroups.make(SLURM[cgroups.version].format(n=job_id))
+
+
+def end_jobs(cgroups):
+    for folder in cgroups.top.iterdir():
+        if folder.is_dir():
+            remove(folder)
+
+
+@pytest.mark.parametrize("cgroups, scheduler, path, job_id", LAYOUTS, indirect=["cgroups"],
+                         ids=[f"v{version}-{scheduler}" for version, scheduler, *_ in LAYOUTS])
+def test_each_layout_is_within_three_percent(agent, runner, cgroups, scheduler, path, job_id):
+    pod = str(uuid.uuid4())
+    names = {"n": new_id(), "sluid": f"sEKNK{new_id()}", "cid": secrets.token_hex(32), "pod": pod,
+             "pod_": pod.replace("-", "_")}
+    began = time.time()
+    usage = runner.run(cgroups.make(path.format(**names)), WORK, uid=NOBODY)
+    end_jobs(cgroups)
+    ended = time.time()
+    job = agent.job(job_id.format(**names))
+    assert (job["id"], job["scheduler"]) == (job_id.format(**names), scheduler)
+    assert (job["found_by"], job["gap_seconds"]) == ("cgroup", 0)
+    assert (job["start"], job["end"]) == pytest.approx((began, ended), abs=1.1)
+    assert_used(job, usage)
+
+
+@pytest.mark.parametrize("cgroups, is_born_there", [(2, False), (2, True), (1, False)],
+                         indirect=["cgroups"], ids=["v2-moved", "v2-born", "v1"])
+def test_a_job_of_20_ms_whose_folder_goes_at_once(agent, runner, cgroups, is_born_there):
+    job_id = new_id()
+    usage = runner.run(slurm_folder(cgroups, job_id), "faults 10000", is_born_there=is_born_there)
+    end_jobs(cgroups)
+    assert_used(agent.job(job_id), usage)
+
+
+def faults_so_far(pid):
+    return int(Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[7])
+
+
+def test_a_process_that_is_moved_in_brings_nothing_with_it(agent, loads, cgroups):
+    job_id, planted = new_id(), 300_000
+    folder = slurm_folder(cgroups, job_id)
+    process = loads.start("faults", planted)
+    wait_for(lambda: faults_so_far(process.pid) > planted / 5, "the load to get going")
+    before = faults_so_far(process.pid)
+    move(process.pid, folder)
+    after = faults_so_far(process.pid)
+    process.wait()
+    end_jobs(cgroups)
+    assert 0.97 * (planted - after) < value(agent.job(job_id), "page_faults") < 1.03 * (
+        planted - before)
+
+
+def test_a_process_that_moves_itself_in_brings_nothing_with_it(agent, runner, cgroups):
+    job_id = new_id()
+    program = f"""
+import mmap, os, time
+while time.process_time() < 0.3:
+    with mmap.mmap(-1, 2**20) as pages:
+        pages.write(bytes(2**20))
+with open("{slurm_folder(cgroups, job_id)}/cgroup.procs", "w") as procs:
+    procs.write("0")
+os.waitpid(os.posix_spawnp("accounted", {["accounted", *shlex.split(WORK)]}, os.environ), 0)
+os._exit(0)
+"""
+    usage = usage_in(run([sys.executable, "-S", "-c", program], env=runner.environment).stderr)
+    end_jobs(cgroups)
+    assert_used(agent.job(job_id), usage)
+
+
+def test_an_id_that_is_used_again_is_another_run(agent, runner, cgroups):
+    job_id, usages = new_id(), []
+    for faults in (30_000, 60_000):
+        usages.append(runner.run(slurm_folder(cgroups, job_id), f"faults {faults}"))
+        end_jobs(cgroups)
+    latest = agent.job(job_id)
+    first, second = agent.runs(job_id)
+    assert first["run"] != second["run"] == latest["run"]
+    assert first["end"] <= second["end"]
+    assert_used(first, usages[0])
+    assert_used(second, usages[1])
+
+
+@pytest.mark.parametrize("goes_at_once", [False, True], ids=["stays", "goes"])
+def test_a_folder_that_a_user_made_does_not_pose(agent, runner, cgroups, goes_at_once):
+    posing, real = new_id(), new_id()
+    delegated = cgroups.make("delegated")
+    os.chown(delegated, NOBODY, NOBODY)
+    folder = delegated / SLURM[cgroups.version].format(n=posing)
+    runner.run(None, f"mkdir -p {folder}", uid=NOBODY)
+    runner.run(folder, "faults 10000", uid=NOBODY)
+    if goes_at_once:
+        remove(delegated)
+    # Once a later job is known, the agent has seen all of the above.
+    runner.run(slurm_folder(cgroups, real), "faults 10000", uid=NOBODY)
+    agent.job(real)
+    assert agent.ask("job", posing) is None
+    assert not agent.runs(posing)
+
+
+def test_without_a_cgroup_the_environment_and_the_process_tree_tell(agent, runner):
+    job_id = new_id()
+    script = "(setsid env -i $(command -v faults) 100000 &); spin 0.4"
+    usage = runner.run(None, f"env SLURM_JOB_ID={job_id} SLURM_JOB_NAME=bare SLURM_JOB_USER=root "
+                       f"sh -c '{script}'", uid=NOBODY)
+    job = agent.job(job_id)
+    assert [job[field] for field in ("scheduler", "found_by", "name", "user")] == [
+        "slurm", "environment", "bare", "nobody"]
+    assert_used(job, usage)
+
+
+def test_jobs_system_and_unattributed_add_up_to_the_node(agent, runner, cgroups):
+    job_id, since = new_id(), int(time.time())
+    inside = runner.run(slurm_folder(cgroups, job_id), WORK)
+    outside = runner.run(cgroups.make("no-job"), "faults 50000")
+    end_jobs(cgroups)
+    agent.job(job_id)
+    span = agent.ask("top", "--by", "job", "--since", since)
+    parts = [*span["jobs"], span["other_jobs"], span["system"], span["unattributed"]]
+    for name in ("cpu_seconds", "page_faults", "context_switches", "cpu_migrations"):
+        assert sum(value(part, name) for part in parts) == pytest.approx(
+            value(span, name), rel=0.001, abs=0.001), name
+    assert_used(next(job for job in span["jobs"] if job["id"] == job_id), inside)
+    assert value(span["system"], "page_faults") >= 0.97 * outside.page_faults
+    assert value(span["unattributed"], "page_faults") <= 0.03 * value(span, "page_faults")
+
+
+def test_descriptors_return_to_their_number_after_many_jobs(agent, runner, cgroups):
+    def descriptors():
+        return len(os.listdir(f"/proc/{agent.pid}/fd"))
+
+    def churn(count):
+        ids = [new_id() for _ in range(count)]
+        for job_id in ids:
+            runner.run(slurm_folder(cgroups, job_id), "true", is_born_there=cgroups.version == 2)
+        end_jobs(cgroups)
+        for job_id in (ids[0], ids[-1]):
+            agent.job(job_id)
+
+    churn(1)
+    baseline = descriptors()
+    churn(40)
+    wait_for(lambda: descriptors() <= baseline, f"the agent to be back at {baseline} descriptors")
