@@ -70,11 +70,15 @@ class Rig(contextlib.ExitStack):
         if status := self.status():
             os.kill(parent(status["pid"]), signal.SIGTERM)
 
-    def status(self) -> dict[str, Any]:
-        """What `perfgauge status` says, or nothing if no agent runs."""
-        answer = subprocess.run([self.program, "status", "--json", "-c", self.config],
+    def ask(self, *words: str) -> dict[str, Any]:
+        """The object that a verb prints with --json, or nothing if it has no answer."""
+        answer = subprocess.run([self.program, *words, "--json", "-c", self.config],
                                 capture_output=True, check=False).stdout
         return dict(json.loads(answer or "{}"))
+
+    def status(self) -> dict[str, Any]:
+        """What `perfgauge status` says, or nothing if no agent runs."""
+        return self.ask("status")
 
     def wait_for_window(self) -> dict[str, Any]:
         for _ in range(140):
