@@ -115,7 +115,6 @@ static int usage_catalogue_make(struct setup *setup, struct error *err)
     return MIN(status, 0);
 }
 
-/* The counters come first in the catalogue, so a clash with a later group has no line to name. */
 static int catalogue_finish(struct setup *setup, struct error *err)
 {
     const struct config *config = setup->config;
@@ -126,7 +125,10 @@ static int catalogue_finish(struct setup *setup, struct error *err)
         status = slots_add_metrics(setup->catalogue, &config->jobs, setup->usage_catalogue, err);
     if (status == 0)
         status = catalogue_add_health(setup->catalogue, err);
-    return status < 0 ? error_wrap(err, status, "%s", config->path) : 0;
+    /* The counters come first, so a clash with a later group has no line to name. */
+    if (status < 0 && err && !text_starts_with(err->message, config->path))
+        error_prepend(err, "%s", config->path);
+    return status;
 }
 
 int setup_create(const struct config *config, bool wants_all_presets, struct setup **out,

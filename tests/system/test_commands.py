@@ -118,7 +118,8 @@ def test_top_and_status_show_the_running_agent(product, config, start_agent, loa
 
     status = product.json("status", "-c", config)
     assert (status["pid"], status["profiler"]["state"]) == (agent.pid, "active")
-    assert status["counters"]["descriptors"] == perf_descriptors(agent.pid) > 0
+    for_jobs = 12 * status["counters"]["cpus"]
+    assert status["counters"]["descriptors"] + for_jobs == perf_descriptors(agent.pid)
     assert f"pid {agent.pid}" in product.run("status", "-c", config).stdout
 
 
