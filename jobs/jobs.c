@@ -88,6 +88,11 @@ static bool wants_by_task(const struct jobs *jobs)
            !notices_move_code(jobs->notices, NULL);
 }
 
+static void on_counted_late(struct entry *entry, void *context UNUSED)
+{
+    entry->is_rough |= entry->is_hidden && entry->is_running;
+}
+
 /* Lets the counting follow what the census has found. */
 static void ledger_follow(void *context)
 {
@@ -95,9 +100,12 @@ static void ledger_follow(void *context)
     bool was_by_task = jobs->owners.is_by_task;
     ledger_set_by_task(jobs->ledger, wants_by_task(jobs));
     jobs->owners.is_by_task = ledger_is_by_task(jobs->ledger);
+    bool has_begun = jobs->owners.is_by_task && !was_by_task;
+    if (has_begun)
+        roster_visit(&jobs->roster, on_counted_late, NULL);
     /* A stretch that holds a change of hands is split by time, so it had better be short. */
     bool has_rested = clock_monotonic_ns() - jobs->settled_ns > SETTLE_REST_NS;
-    if (jobs->owners.is_by_task > was_by_task || (jobs->census.has_moved_another && has_rested))
+    if (has_begun || (jobs->census.has_moved_another && has_rested))
         settle(jobs);
     else if (jobs->has_arrival)
         ledger_drain(jobs->ledger); /* which starts the clocks of groups that take turns */

@@ -18,7 +18,6 @@ enum {
     /* Environments of new programs that are read in a second, and of old processes in a round. */
     EXECS_PER_SEC = 50,
     ROUND_PER_SEC = 500,
-    MAX_DESCENDANTS = 4096,
 };
 
 #define FIRST_RETRY_NS (5 * NS_PER_MS)
@@ -177,33 +176,6 @@ static struct entry *entry_of_environment(struct inquiries *inquiries,
     return entry;
 }
 
-struct adoption {
-    struct owners *owners;
-    struct claim claim;
-    pid_t pids[MAX_DESCENDANTS];
-    size_t count;
-};
-
-static void on_child(pid_t pid, void *context)
-{
-    struct adoption *adoption = context;
-    if (adoption->count < MAX_DESCENDANTS && owners_claim(adoption->owners, pid, adoption->claim))
-        adoption->pids[adoption->count++] = pid;
-}
-
-/* Children that come later inherit the job by their notices, whatever their environment. */
-static void tree_adopt(struct owners *owners, pid_t pid, struct claim claim)
-{
-    struct adoption adoption = {owners, claim, .count = 0};
-    on_child(pid, &adoption);
-    adoption.claim.is_move = false;
-    for (size_t i = 0; i < adoption.count; i++) {
-        process_list_children(adoption.pids[i], on_child, &adoption);
-        if (!process_exists(adoption.pids[i]))
-            owners_note_exit(owners, adoption.pids[i], clock_monotonic_ns());
-    }
-}
-
 static void process_finding_apply(struct inquiries *inquiries, const struct finding *finding)
 {
     struct census *census = inquiries->census;
@@ -214,7 +186,8 @@ static void process_finding_apply(struct inquiries *inquiries, const struct find
     int64_t now_ns = clock_monotonic_ns();
     bool is_from_round = finding->time_ns == FROM_ROUND;
     int64_t since_ns = is_from_round ? now_ns : finding->time_ns;
-    tree_adopt(census->owners, finding->pid, (struct claim){entry, BY_ENVIRONMENT, since_ns, true});
+    owners_claim_tree(census->owners, finding->pid,
+                      (struct claim){entry, BY_ENVIRONMENT, since_ns, true});
     entry_begin(entry, since_ns);
     if (is_from_round && finding->job.start > 0)
         entry->job.start = MIN(entry->job.start, finding->job.start);

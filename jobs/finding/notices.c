@@ -12,6 +12,8 @@ enum {
     LONGEST_RECORD_BYTES = 1280, /* the kernel cuts a path at 1024 */
 };
 
+#define POLL_NS (100 * NS_PER_MS)
+
 /* One CPU's events and their ring. */
 struct ear {
     int cpu;
@@ -29,6 +31,7 @@ struct notices {
     struct tracepoints tracepoints;
     struct error no_tracepoints; /* why not, or empty */
     bool wakes_on_exec;
+    struct event *poll; /* pending while it does not */
     bool has_lost;
     struct cpu_set cpus;
     struct ear *ears;
@@ -82,6 +85,11 @@ struct notices *notices_create(struct event_base *loop, event_callback_fn on_wak
     struct notices *notices = calloc(1, sizeof *notices);
     if (!notices)
         return NULL;
+    notices->poll = event_new(loop, -1, EV_PERSIST, on_wake, context);
+    if (!notices->poll) {
+        free(notices);
+        return NULL;
+    }
     notices->loop = loop;
     notices->on_wake = on_wake;
     notices->context = context;
@@ -95,6 +103,7 @@ void notices_destroy(struct notices *notices)
         return;
     for (size_t i = 0; i < notices->ear_count; i++)
         ear_close(&notices->ears[i]);
+    event_free(notices->poll);
     free(notices->ears);
     free(notices);
 }
@@ -169,6 +178,11 @@ void notices_wake_on_exec(struct notices *notices, bool is_on)
     if (is_on == notices->wakes_on_exec || !notices_move_code(notices, NULL))
         return;
     notices->wakes_on_exec = is_on;
+    struct timeval period = clock_timeval(POLL_NS);
+    if (is_on)
+        event_del(notices->poll);
+    else
+        event_add(notices->poll, &period);
     for (size_t i = 0; i < notices->ear_count; i++)
         ioctl(notices->ears[i].tracepoint_fds[TRACEPOINT_EXEC],
               is_on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);

@@ -54,7 +54,7 @@ const struct perf_code *notices_move_code(const struct notices *notices, struct 
 int notices_follow_cpus(struct notices *notices, const struct cpu_set *cpus);
 void notices_forget_cpu(struct notices *notices, int cpu);
 
-/* Whether an exec wakes the loop too. It starts off. */
+/* Whether an exec wakes the loop too. Once that is turned off, a timer does, ten times a second. */
 void notices_wake_on_exec(struct notices *notices, bool is_on);
 
 /* Delivers what has happened, and returns up to when. */

@@ -5,6 +5,7 @@
 enum {
     MAX_TASKS = 262144,
     MAX_FOLDERS = 131072,
+    MAX_DESCENDANTS = 4096,
 };
 
 /* The reading that a move causes can be stamped a moment before the notice of that move. */
@@ -113,8 +114,43 @@ bool owners_claim(struct owners *owners, pid_t pid, struct claim claim)
     return true;
 }
 
+struct adoption {
+    struct owners *owners;
+    struct claim claim;
+    pid_t pids[MAX_DESCENDANTS];
+    size_t count;
+};
+
+static void adopt(pid_t pid, void *context)
+{
+    struct adoption *adoption = context;
+    if (adoption->count < MAX_DESCENDANTS && owners_claim(adoption->owners, pid, adoption->claim))
+        adoption->pids[adoption->count++] = pid;
+}
+
+void owners_claim_tree(struct owners *owners, pid_t pid, struct claim claim)
+{
+    struct adoption adoption = {owners, claim, .count = 0};
+    adopt(pid, &adoption);
+    adoption.claim.is_move = false;
+    uint64_t first = owners->fork_count - MIN(owners->fork_count, OWNERS_RECENT_FORKS);
+    for (uint64_t i = first; i < owners->fork_count; i++) {
+        const struct fork *fork = &owners->forks[i % OWNERS_RECENT_FORKS];
+        if (fork->time_ns >= claim.since_ns &&
+            owners_of_process(owners, fork->parent) == claim.entry)
+            adopt(fork->child, &adoption);
+    }
+    for (size_t i = 0; i < adoption.count; i++) {
+        process_list_children(adoption.pids[i], adopt, &adoption);
+        if (!process_exists(adoption.pids[i]))
+            owners_note_exit(owners, adoption.pids[i], claim.since_ns);
+    }
+}
+
 void owners_note_fork(struct owners *owners, pid_t parent, pid_t child, int64_t time_ns)
 {
+    owners->forks[owners->fork_count++ % OWNERS_RECENT_FORKS] =
+        (struct fork){parent, child, time_ns};
     const struct task *from = map_find(&owners->tasks, (uint64_t)parent);
     struct claim claim = {.since_ns = time_ns};
     if (from)

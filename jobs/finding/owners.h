@@ -10,6 +10,7 @@
 
 enum {
     BY_ENVIRONMENT = MAX_HIERARCHIES, /* in place of a hierarchy's index */
+    OWNERS_RECENT_FORKS = 4096,
 };
 
 /* Why a process is thought to be a job's. */
@@ -20,6 +21,12 @@ struct claim {
     bool is_move; /* it may have been running at that moment */
 };
 
+struct fork {
+    pid_t parent;
+    pid_t child;
+    int64_t time_ns;
+};
+
 struct owners {
     struct roster *roster;
     int perf_hierarchy; /* or -1 */
@@ -28,6 +35,8 @@ struct owners {
     struct map folders; /* by inode: all of perf's hierarchy */
     uint8_t scan;       /* counts scans, to tell what the latest has not seen */
     uint64_t dropped;
+    struct fork forks[OWNERS_RECENT_FORKS]; /* the latest, in a circle */
+    uint64_t fork_count;
 };
 
 void owners_init(struct owners *owners, struct roster *roster);
@@ -38,6 +47,9 @@ void owners_remove_folder(struct owners *owners, uint64_t inode, int64_t time_ns
 
 /* True if the process changes hands. A claim does not beat a higher one of another hierarchy. */
 bool owners_claim(struct owners *owners, pid_t pid, struct claim claim);
+
+/* Claims a process that was found late, and what has descended from it, orphans too. */
+void owners_claim_tree(struct owners *owners, pid_t pid, struct claim claim);
 
 void owners_note_fork(struct owners *owners, pid_t parent, pid_t child, int64_t time_ns);
 void owners_note_exit(struct owners *owners, pid_t pid, int64_t time_ns);

@@ -214,3 +214,20 @@ TEST(one_user_cannot_fill_the_roster)
     move(&world, V2, JOB, 30, PID);
     ck_assert_str_eq(id_of(&world, PID, 30), "unknown");
 }
+
+TEST(a_process_that_is_found_late_brings_its_orphans_but_not_older_children)
+{
+    CLEANUP(world_deinit) struct world world;
+    world_init(&world);
+    owners_note_fork(&world.owners, PID, PID + 1, ++world.now_ns);
+    int64_t exec_ns = ++world.now_ns;
+    owners_note_fork(&world.owners, PID, PID + 2, ++world.now_ns);
+    owners_note_fork(&world.owners, PID + 2, PID + 3, ++world.now_ns);
+    owners_note_exit(&world.owners, PID + 2, ++world.now_ns);
+    struct entry *entry =
+        roster_add(&world.roster, 1, &(struct job){.id = "9"}, RANK_ENVIRONMENT, NULL);
+    owners_claim_tree(&world.owners, PID, (struct claim){entry, BY_ENVIRONMENT, exec_ns, true});
+    ck_assert_str_eq(id_of(&world, PID + 3, TOP_INODE), "9");
+    ck_assert_str_eq(id_of(&world, PID + 1, TOP_INODE), "system");
+    ck_assert_int_eq(entry->task_count, 0);
+}
