@@ -16,6 +16,7 @@ endfunction()
 # A guest keeps its own time, so these can run beside other work.
 pytest_test(guest guest tests/system/test_guest.py)
 pytest_test(guest_counting guest tests/system/test_guest_counting.py)
+pytest_test(guest_jobs guest tests/system/test_guest_jobs.py)
 
 # The rest measure the whole node, so nothing else may.
 pytest_test(system system tests/system --ignore-glob=*/test_guest*.py)

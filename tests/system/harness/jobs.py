@@ -57,8 +57,14 @@ class JobAgent(Agent):
 
     def job(self, job_id, state="ended"):
         """Waits until the latest run of an id is in that state, and returns it."""
+        states = set()
+
         def check():
             job = self.ask("job", job_id)
+            states.add(job["state"] if job else "unknown")
             return job and job["state"] == state and job
 
-        return wait_for(check, f"job {job_id} to be {state}", timeout=10)
+        try:
+            return wait_for(check, f"job {job_id} to be {state}", timeout=10)
+        except AssertionError as failure:
+            raise AssertionError(f"{failure}; it was {sorted(states)}") from None
