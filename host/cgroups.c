@@ -162,12 +162,13 @@ static void walk_down(struct walk *walk, int depth)
     }
 }
 
-void cgroup_walk(const char *mount, const char *path, cgroup_visit_fn *visit, void *context)
+bool cgroup_walk(const char *mount, const char *path, cgroup_visit_fn *visit, void *context)
 {
     struct walk walk = {.mount_length = strlen(mount), MAX_FOLDERS, visit, context};
     int length = snprintf(walk.path, sizeof walk.path, "%s%s", mount, path[1] ? path : "");
     if (length < (int)sizeof walk.path)
         walk_down(&walk, 0);
+    return walk.folders_left > 0;
 }
 
 struct listing {

@@ -10,6 +10,7 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <time.h>
 
@@ -113,6 +114,14 @@ int process_usage_read(pid_t pid, struct process_usage *out)
 bool process_exists(pid_t pid)
 {
     return pid > 0 && (kill(pid, 0) == 0 || errno != ESRCH);
+}
+
+bool process_has_other_threads(pid_t pid)
+{
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/task", pid);
+    struct stat info;
+    return stat(path, &info) == 0 && info.st_nlink > 3; /* two, and one for each thread */
 }
 
 int process_list_children(pid_t pid, pid_visit_fn *visit, void *context)

@@ -43,6 +43,9 @@ int process_usage_read(pid_t pid, struct process_usage *out);
 /* Also true of one that has ended and not been waited for. */
 bool process_exists(pid_t pid);
 
+/* Beside its first, which may have ended. */
+bool process_has_other_threads(pid_t pid);
+
 typedef void pid_visit_fn(pid_t pid, void *context);
 
 /* The children of the process's first thread. */

@@ -10,7 +10,9 @@ enum {
     TICKS_PER_SWEEP = 5,
     /* While programs begin faster than this, they do not wake us. */
     MOST_EXECS_PER_TICK = 100,
-    MOST_EXECS_TO_WAKE_AGAIN = 10,
+    /* Notices about cgroups past this allowance count as lost, so that no user can keep us busy. */
+    CGROUP_NOTICES_PER_TICK = 2000,
+    MOST_CGROUP_NOTICES_SAVED = 100000,
 };
 
 /* The next job is likely to be of the last one's kind, and so is counted from its first instant. */
@@ -30,11 +32,34 @@ struct jobs {
     struct complaint cpu_failure;
     uint64_t tick_count;
     int exec_count; /* since the last tick */
+    int cgroup_notices_left;
     bool has_arrival;
     int64_t by_task_until_ns;
     int64_t settled_ns;
     uint64_t storms;
 };
+
+static void on_cgroup_notice(struct jobs *jobs, const struct notice *notice)
+{
+    if (jobs->cgroup_notices_left > 0) {
+        jobs->cgroup_notices_left--;
+        census_apply(&jobs->census, notice);
+    } else {
+        census_note_loss(&jobs->census);
+        notices_set_wakes(jobs->notices, WAKES_ON_TIMER_ALONE);
+    }
+}
+
+static void allowances_renew(struct jobs *jobs)
+{
+    if (jobs->cgroup_notices_left > 0)
+        notices_set_wakes(jobs->notices, jobs->exec_count >= MOST_EXECS_PER_TICK
+                                             ? WAKES_ON_CGROUPS
+                                             : WAKES_ON_CGROUPS_AND_EXECS);
+    jobs->cgroup_notices_left =
+        MIN(jobs->cgroup_notices_left + CGROUP_NOTICES_PER_TICK, MOST_CGROUP_NOTICES_SAVED);
+    jobs->exec_count = 0;
+}
 
 static void on_notice(const struct notice *notice, void *context)
 {
@@ -49,8 +74,8 @@ static void on_notice(const struct notice *notice, void *context)
         owners_note_exit(&jobs->owners, notice->pid, notice->time_ns);
         break;
     case NOTICE_EXEC:
-        if (++jobs->exec_count == MOST_EXECS_PER_TICK)
-            notices_wake_on_exec(jobs->notices, false);
+        if (++jobs->exec_count == MOST_EXECS_PER_TICK && jobs->cgroup_notices_left > 0)
+            notices_set_wakes(jobs->notices, WAKES_ON_CGROUPS);
         inquiries_note_exec(jobs->inquiries, notice->pid, notice->time_ns);
         break;
     case NOTICE_LOSS:
@@ -58,7 +83,7 @@ static void on_notice(const struct notice *notice, void *context)
         census_note_loss(&jobs->census);
         break;
     default:
-        census_apply(&jobs->census, notice);
+        on_cgroup_notice(jobs, notice);
     }
 }
 
@@ -181,7 +206,7 @@ static int finding_start(struct jobs *jobs, struct event_base *loop, const struc
         .has_cgroup_ids = tap_can_follow_cgroups(cpu_set_next(setup->cpus, -1)),
         .always_scans = !has_tracepoints || setup->excludes_cpus,
     };
-    notices_wake_on_exec(jobs->notices, true);
+    jobs->cgroup_notices_left = MOST_CGROUP_NOTICES_SAVED;
     return inquiries_create(loop, &jobs->census, setup->reads_environments, ledger_follow, jobs,
                             &jobs->inquiries, err);
 }
@@ -276,9 +301,7 @@ void jobs_tick(struct jobs *jobs, const struct cpu_set *cpus)
     review(jobs);
     inquiries_tick(jobs->inquiries);
     ledger_follow(jobs);
-    if (jobs->exec_count <= MOST_EXECS_TO_WAKE_AGAIN)
-        notices_wake_on_exec(jobs->notices, true);
-    jobs->exec_count = 0;
+    allowances_renew(jobs);
 }
 
 double jobs_settle(struct jobs *jobs)

@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#define NEGLIGIBLE_NS NS_PER_MS
+
 /* One quantity over all jobs. The events come first, and CPU time is the last. */
 struct sum {
     double measured;     /* as counted */
@@ -112,7 +114,9 @@ static struct value job_value(const struct report *report, const struct entry *e
         return value;
     double measured = measured_part(report, &entry->account, quantity);
     value.number = measured + (value.number - measured) * report->sums[quantity].fit;
-    if (report->lost_ns > 0 || entry->is_rough)
+    /* What was done in a folder that is not known may have been this job's. */
+    if (report->lost_ns > 0 || entry->is_rough ||
+        report->roster->unattributed.account.time_ns > NEGLIGIBLE_NS)
         return doubted(value, report->watched_share);
     return value;
 }

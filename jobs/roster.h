@@ -34,12 +34,15 @@ struct entry {
     /* Times are monotonic. */
     int task_count;
     bool is_running;
-    int64_t left_ns;     /* when a task last left it */
-    int64_t ended_ns;    /* while it is not running */
-    int64_t checked_ns;  /* when its folders were last searched for tasks */
-    int64_t reported_ns; /* up to when windows have covered it; 0 if it has not begun */
-    bool is_due;         /* it belongs in the open window */
-    bool is_rough;       /* in the open window, some of its tasks were found late */
+    pid_t left_pid;     /* the task that left it last */
+    int64_t left_ns;    /* and when */
+    int64_t ended_ns;   /* while it is not running */
+    int64_t checked_ns; /* when its folders were last searched for tasks */
+    int64_t
+        populated_until_ns; /* the search found some that are not counted; it need not be redone */
+    int64_t reported_ns;    /* up to when windows have covered it; 0 if it has not begun */
+    bool is_due;            /* it belongs in the open window */
+    bool is_rough;          /* in the open window, some of its tasks were found late */
     bool began_unseen;
     struct account account;
 

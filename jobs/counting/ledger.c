@@ -32,6 +32,7 @@ struct ledger {
     struct station **stations; /* by CPU; NULL for one that was never there */
     size_t station_count;
     size_t open_count;
+    int64_t followed_ns;   /* a CPU that is new may have been at work since then */
     uint64_t record_count; /* in this second */
     struct ledger_losses losses;
     uint64_t scratch[RING_MAX_RECORD_BYTES / sizeof(uint64_t)];
@@ -109,7 +110,8 @@ static void station_close(struct station *station)
 /* What the CPU has done since its last reading will never be known. */
 static void station_fail(struct station *station)
 {
-    station->closed_ns = post_charged_ns(&station->post);
+    station->closed_ns = clock_monotonic_ns();
+    station->ledger->losses.lost_ns += station->closed_ns - post_charged_ns(&station->post);
     station_close(station);
 }
 
@@ -127,7 +129,8 @@ static int station_open(struct station *station)
     for (size_t i = 0; i < station->group_count && status == 0; i++)
         post_add_group(&station->post, &station->groups[i]);
     int64_t now_ns = clock_monotonic_ns();
-    ledger->losses.lost_ns += station->closed_ns ? now_ns - station->closed_ns : 0;
+    int64_t since_ns = MAX(station->closed_ns, ledger->followed_ns);
+    ledger->losses.lost_ns += since_ns ? now_ns - since_ns : 0;
     station->closed_ns = status < 0 ? now_ns : 0;
     if (status < 0)
         station_close(station);
@@ -153,6 +156,7 @@ int ledger_follow_cpus(struct ledger *ledger, const struct cpu_set *cpus)
             status = station_open(station);
         failure = status < 0 ? status : failure;
     }
+    ledger->followed_ns = clock_monotonic_ns();
     return failure;
 }
 

@@ -164,24 +164,19 @@ static bool is_overhead(const struct spot *spot, const char *command)
 static void on_move(struct spot *spot, const struct notice *notice)
 {
     struct census *census = spot->census;
-    spot_enter(spot, notice->inode);
     struct entry *entry = spot->entry && is_overhead(spot, notice->command) ? NULL : spot->entry;
     struct claim claim = {entry, spot->hierarchy, notice->time_ns, true};
-    if (!owners_claim(census->owners, notice->pid, claim))
+    /* With no room for the process, the job must still begin. */
+    if (!owners_claim(census->owners, notice->pid, claim) &&
+        (!entry || owners_of_process(census->owners, notice->pid)))
         return;
     census->has_moved_another |= notice->actor != notice->pid;
     job_enter(census, entry, notice->pid, notice->time_ns);
 }
 
-static void on_loss(struct entry *entry, void *context UNUSED)
-{
-    entry->is_rough |= entry->is_hidden;
-}
-
 void census_note_loss(struct census *census)
 {
-    census->wants_scan = true;
-    roster_visit(census->roster, on_loss, NULL);
+    census->wants_scan = census->is_behind = true;
 }
 
 void census_apply(struct census *census, const struct notice *notice)
@@ -195,11 +190,12 @@ void census_apply(struct census *census, const struct notice *notice)
     spot.path = hierarchy_locate(&census->hierarchies.list[spot.hierarchy], notice->path);
     if (!spot.path)
         return;
-    if (notice->kind == NOTICE_FOLDER_MADE)
-        spot_enter(&spot, notice->inode);
-    else if (notice->kind == NOTICE_FOLDER_REMOVED)
-        spot_leave(&spot, notice->inode);
+    uint64_t inode = census->has_cgroup_ids ? notice->inode : 0;
+    if (notice->kind == NOTICE_FOLDER_REMOVED)
+        spot_leave(&spot, inode);
     else
+        spot_enter(&spot, inode);
+    if (notice->kind == NOTICE_MOVE)
         on_move(&spot, notice);
 }
 
@@ -233,9 +229,11 @@ static void on_walked_folder(const char *path, uint64_t inode, void *context)
                               spot);
 }
 
-static void on_scan_begin(struct entry *entry, void *context UNUSED)
+static void on_scan_begin(struct entry *entry, void *context)
 {
+    const struct census *census = context;
     entry->scanned_in = 0;
+    entry->is_rough |= census->is_behind && entry->is_hidden;
 }
 
 static void on_scan_end(struct entry *entry, void *context)
@@ -252,11 +250,15 @@ static void scan(struct census *census, int64_t now_ns)
     hierarchies_load(&census->hierarchies, "/proc/self");
     census->owners->perf_hierarchy = census->has_cgroup_ids ? census->hierarchies.of_perf : -1;
     owners_begin_scan(census->owners);
-    roster_visit(census->roster, on_scan_begin, NULL);
+    roster_visit(census->roster, on_scan_begin, census);
+    bool is_whole = true;
     for (int i = 0; i < census->hierarchies.count; i++)
-        cgroup_walk(mount_of(census, i), "/", on_walked_folder,
-                    &(struct spot){census, i, .time_ns = now_ns});
+        is_whole &= cgroup_walk(mount_of(census, i), "/", on_walked_folder,
+                                &(struct spot){census, i, .time_ns = now_ns});
     census->scanned_ns = now_ns;
+    census->is_behind = false;
+    if (!is_whole)
+        return;
     roster_visit(census->roster, on_scan_end, census);
     owners_end_scan(census->owners, now_ns);
 }
@@ -274,16 +276,23 @@ void census_scan_if_due(struct census *census)
     census->scan_cost_ns = thread_cpu_ns() - cpu_ns;
 }
 
-/* A child can be born right into a folder, of which there is no notice. */
-static bool folders_search(struct census *census, struct entry *entry)
+/* A child can be born right into a folder, and a process can outlive its first thread. */
+static bool is_populated(struct census *census, struct entry *entry)
 {
+    if (!entry->folder)
+        return process_has_other_threads(entry->left_pid);
     struct spot spot = {census, .time_ns = clock_monotonic_ns()};
-    entry->checked_ns = spot.time_ns;
+    if (spot.time_ns < entry->populated_until_ns && entry_has_folder(entry))
+        return true;
+    int64_t cpu_ns = thread_cpu_ns();
     for (int i = 0; i < MAX_HIERARCHIES && !spot.is_populated; i++) {
         spot.hierarchy = i;
         if (entry->inodes[i])
             cgroup_walk(mount_of(census, i), entry->folder, on_walked_folder, &spot);
     }
+    entry->checked_ns = spot.time_ns;
+    if (spot.is_populated && entry->task_count == 0)
+        entry->populated_until_ns = spot.time_ns + (thread_cpu_ns() - cpu_ns) * SCAN_REST_FACTOR;
     return spot.is_populated;
 }
 
@@ -293,7 +302,8 @@ static void entry_review(struct census *census, struct entry *entry)
     bool is_present = entry->task_count > 0 && (!entry->folder || entry_has_folder(entry));
     bool has_worked = account->last_ns > MAX(entry->checked_ns, entry->ended_ns);
     if (!is_present && (entry->is_running || has_worked))
-        is_present = folders_search(census, entry);
+        is_present = is_populated(census, entry);
+    entry->is_rough |= census->is_behind && entry->is_hidden;
     if (!entry->is_running && account->first_ns)
         job_enter(census, entry, 0, account->first_ns);
     if (entry->is_running && !is_present) {
@@ -313,6 +323,8 @@ static void on_review(struct entry *entry, void *context)
 
 void census_review(struct census *census)
 {
+    /* Work in a folder that we do not know. */
+    census->wants_scan |= census->roster->unattributed.account.time_ns > 0;
     /* A search can find new jobs, which a visit must not add. */
     CLEANUP(buffer_deinit) struct buffer list = {0};
     roster_visit(census->roster, on_review, &list);

@@ -21,6 +21,7 @@ struct census {
     /* The rest starts as zeros. */
     struct hierarchies hierarchies;
     bool wants_scan;
+    bool is_behind; /* notices have been lost since the last scan */
     int64_t scanned_ns;
     int64_t scan_cost_ns;
     size_t hidden_count; /* jobs that perf's cgroups do not show, running or about to */

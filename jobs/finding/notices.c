@@ -30,8 +30,8 @@ struct notices {
     void *context;
     struct tracepoints tracepoints;
     struct error no_tracepoints; /* why not, or empty */
-    bool wakes_on_exec;
-    struct event *poll; /* pending while it does not */
+    enum wakes wakes;
+    struct event *poll;
     bool has_lost;
     struct cpu_set cpus;
     struct ear *ears;
@@ -55,7 +55,7 @@ static int tracepoint_open(const struct notices *notices, size_t name, int cpu)
         perf_attr_timed(notices->tracepoints.list[name].code, TRACEPOINT_SAMPLE_TYPE);
     attr.sample_period = 1;
     attr.wakeup_events = 1;
-    attr.disabled = name == TRACEPOINT_EXEC && !notices->wakes_on_exec;
+    attr.disabled = name == TRACEPOINT_EXEC && notices->wakes != WAKES_ON_CGROUPS_AND_EXECS;
     return perf_open(&attr, -1, cpu, -1);
 }
 
@@ -173,19 +173,25 @@ int notices_follow_cpus(struct notices *notices, const struct cpu_set *cpus)
     return failure;
 }
 
-void notices_wake_on_exec(struct notices *notices, bool is_on)
+void notices_set_wakes(struct notices *notices, enum wakes wakes)
 {
-    if (is_on == notices->wakes_on_exec || !notices_move_code(notices, NULL))
+    if (wakes == notices->wakes || !notices_move_code(notices, NULL))
         return;
-    notices->wakes_on_exec = is_on;
+    notices->wakes = wakes;
+    bool has_execs = wakes == WAKES_ON_CGROUPS_AND_EXECS;
     struct timeval period = clock_timeval(POLL_NS);
-    if (is_on)
+    if (has_execs)
         event_del(notices->poll);
     else
         event_add(notices->poll, &period);
-    for (size_t i = 0; i < notices->ear_count; i++)
-        ioctl(notices->ears[i].tracepoint_fds[TRACEPOINT_EXEC],
-              is_on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+    for (struct ear *ear = notices->ears; ear < notices->ears + notices->ear_count; ear++) {
+        ioctl(ear->tracepoint_fds[TRACEPOINT_EXEC],
+              has_execs ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+        if (wakes == WAKES_ON_TIMER_ALONE)
+            event_del(ear->wake);
+        else
+            event_add(ear->wake, NULL);
+    }
 }
 
 static void ear_look_ahead(struct notices *notices, struct ear *ear, int64_t until_ns)

@@ -27,7 +27,7 @@ struct notice {
     pid_t pid;
     pid_t actor; /* the parent, or the one who did the move */
     int hierarchy_number;
-    uint64_t inode;      /* of the folder; 0 before Linux 5.5 */
+    uint64_t inode;      /* of the folder; before Linux 5.5 it is some other number */
     const char *path;    /* the kernel's */
     const char *command; /* of the process that was moved */
 };
@@ -54,8 +54,14 @@ const struct perf_code *notices_move_code(const struct notices *notices, struct 
 int notices_follow_cpus(struct notices *notices, const struct cpu_set *cpus);
 void notices_forget_cpu(struct notices *notices, int cpu);
 
-/* Whether an exec wakes the loop too. Once that is turned off, a timer does, ten times a second. */
-void notices_wake_on_exec(struct notices *notices, bool is_on);
+/* What wakes the loop. Below the first, a timer does too, ten times a second. */
+enum wakes {
+    WAKES_ON_CGROUPS_AND_EXECS,
+    WAKES_ON_CGROUPS,
+    WAKES_ON_TIMER_ALONE,
+};
+
+void notices_set_wakes(struct notices *notices, enum wakes wakes);
 
 /* Delivers what has happened, and returns up to when. */
 int64_t notices_drain(struct notices *notices, notice_fn *deliver, void *context);

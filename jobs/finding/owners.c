@@ -53,8 +53,13 @@ void owners_add_folder(struct owners *owners, uint64_t inode, struct entry *entr
 void owners_remove_folder(struct owners *owners, uint64_t inode, int64_t time_ns)
 {
     struct folder *folder = map_find(&owners->folders, inode);
-    if (folder)
-        folder->removed_ns = time_ns;
+    if (!folder)
+        return;
+    folder->removed_ns = time_ns;
+    if (owners->folders.count > MAX_FOLDERS / 2) {
+        entry_point(&folder->entry, NULL); /* the room is for those that are still there */
+        map_remove(&owners->folders, inode);
+    }
 }
 
 static void task_leave(const struct task *task, int64_t time_ns)
@@ -164,6 +169,8 @@ void owners_note_fork(struct owners *owners, pid_t parent, pid_t child, int64_t 
 void owners_note_exit(struct owners *owners, pid_t pid, int64_t time_ns)
 {
     struct task *task = map_find(&owners->tasks, (uint64_t)pid);
+    if (task && task->now)
+        task->now->left_pid = pid;
     if (task)
         task_die(task, time_ns);
 }

@@ -45,8 +45,7 @@ int tracepoints_load(struct tracepoints *out, struct error *err)
 static void fields_decode(struct cursor *raw, const struct trace_field *fields, struct notice *out)
 {
     out->hierarchy_number = (int)trace_field_number(raw, fields[FIELD_ROOT]);
-    if (fields[FIELD_ID].size == sizeof(uint64_t))
-        out->inode = trace_field_number(raw, fields[FIELD_ID]);
+    out->inode = trace_field_number(raw, fields[FIELD_ID]);
     out->path = trace_field_text(raw, fields[FIELD_PATH]);
     if (out->kind == NOTICE_MOVE) {
         out->pid = (pid_t)trace_field_number(raw, fields[FIELD_PID]);

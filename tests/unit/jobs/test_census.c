@@ -61,10 +61,13 @@ static void world_init(struct world *world)
     roster_init(&world->roster, 0);
     owners_init(&world->owners, &world->roster);
     world->owners.perf_hierarchy = V2;
-    world->census = (struct census){
-        world->layouts,  &world->roster,
-        &world->owners,  on_arrival,
-        .scanned_ns = 1, .hierarchies = {{{V2, "/usr", ""}, {V1, "/etc", ""}}, 2, V2}};
+    world->census = (struct census){world->layouts,
+                                    &world->roster,
+                                    &world->owners,
+                                    on_arrival,
+                                    .has_cgroup_ids = true,
+                                    .scanned_ns = 1,
+                                    .hierarchies = {{{V2, "/usr", ""}, {V1, "/etc", ""}}, 2, V2}};
     make(world, V2, "/", TOP_INODE);
 }
 

@@ -69,6 +69,7 @@ TEST(the_system_gets_what_the_jobs_leave_without_its_idle_time)
     assert_numbers(result.time, 30, 10, 4, 1);
     assert_numbers(result.count, 5, 100, 20, 7);
     ck_assert_int_eq(result.count[SYSTEM].state, VALUE_EXACT);
+    ck_assert_int_eq(result.count[0].state, VALUE_ESTIMATED); /* the unattributed may be its */
 }
 
 TEST(time_that_a_hypervisor_stole_is_not_a_jobs)
