@@ -36,10 +36,11 @@ void health_fill(struct agent *agent, struct window *window, const struct profil
     double cpu_seconds = (double)MAX(usage.cpu_ns - agent->reported_cpu_ns, 0) / NS_PER_SEC;
     agent->reported_cpu_ns = usage.cpu_ns;
     const struct archive *archive = recall_archive(agent->recall);
-    uint64_t output_drops =
-        archive_dropped(archive) + (agent->statsd ? statsd_dropped(agent->statsd) : 0);
-    uint64_t drops = result->dropped + output_drops - agent->reported_drops;
-    agent->reported_drops = output_drops;
+    uint64_t own_drops = archive_dropped(archive) +
+                         (agent->statsd ? statsd_dropped(agent->statsd) : 0) +
+                         (agent->jobs ? jobs_dropped(agent->jobs) : 0);
+    uint64_t drops = result->dropped + own_drops - agent->reported_drops;
+    agent->reported_drops = own_drops;
     double age = (double)(clock_monotonic_ns() - agent->opened_ns) / NS_PER_SEC;
 
     window_set(window, "agent_up", value_exact(1));

@@ -173,6 +173,7 @@ static void on_status(struct agent *agent, struct client *client, const json_t *
                                 : state_json("disabled", "the config has no statsd section"));
     json_object_update_new(status, cost_status(agent));
     json_object_set_new(status, "pauses", courtesy_status(agent));
+    json_object_set_new(status, "jobs", accounting_status(agent));
     json_object_set_new(status, "history", archive_status(recall_archive(agent->recall)));
     client_send(client, status, NULL);
 }

@@ -47,6 +47,9 @@ static int file_ask(const struct history_options *history, const json_t *request
 static int answer_unpack(struct answer *answer, struct error *err)
 {
     answer->is_limited = json_is_true(answer_get(answer, "names_hidden"));
+    const char *trouble = json_get_text(answer->message.body, "trouble");
+    if (trouble[0])
+        log_warning("this may lack some time, because history is failing: %s", trouble);
     const json_t *catalogue = answer_get(answer, "catalogue");
     if (catalogue)
         return catalogue_from_json(catalogue, &answer->catalogue, err);

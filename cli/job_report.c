@@ -73,7 +73,7 @@ static void cpu_show(const struct report *report)
 static void caveats_show(const struct report *report)
 {
     double gap = json_get_number(report->json, "gap_seconds");
-    if (gap >= 1)
+    if (gap > 0)
         row_show(report, "Gap", "%s of its life was not watched; the figures cover the other %s",
                  show_time_spent(gap).text,
                  show_time_spent(json_get_number(report->json, "seconds")).text);

@@ -131,7 +131,7 @@ static void life_add(struct sheet *sheet, const json_t *job, bool is_agent_down,
 {
     const char *state = json_get_text(job, "state");
     bool is_stale = is_agent_down && strcmp(state, "running") == 0;
-    bool has_gap = json_get_number(job, "gap_seconds") >= 1;
+    bool has_gap = json_get_number(job, "gap_seconds") > 0;
     sheet->has_stale |= is_stale;
     sheet->has_gap |= has_gap;
     table_add_cell(&sheet->table, "%s%s", state, is_stale ? "?" : "");

@@ -242,6 +242,8 @@ static void run_end_unseen(struct store *store, int64_t key)
     if (!runs_load(store, key, &run))
         return;
     run.job.end = fmax(fmax(store->state.sighted, run.job.start), 1);
+    for (size_t i = 0; i < run.sums.count; i++) /* what it did after that is not known */
+        run.sums.cells[i].state = MAX(run.sums.cells[i].state, VALUE_ESTIMATED);
     identity_write(store, key, &run.job);
     totals_write(store, &run, (struct addition){0});
 }

@@ -74,7 +74,11 @@ int store_list_running(struct store *store, struct job **jobs, size_t *count, st
     CLEANUP(free) struct job *found = NULL;
     size_t found_count = 0;
     tables_begin(store, false);
-    sqlite3_stmt *rows = db_query(&store->db, "SELECT key FROM runs WHERE stop = 0", "");
+    sqlite3_stmt *rows = db_query(&store->db,
+                                  "SELECT key FROM runs WHERE stop = 0 UNION ALL SELECT * FROM"
+                                  " (SELECT key FROM runs WHERE stop > 0 AND NOT by_environment"
+                                  " ORDER BY stop DESC LIMIT 200)",
+                                  "");
     while (db_next(&store->db, rows)) {
         CLEANUP(run_deinit) struct run run = {0};
         if (!runs_load(store, sqlite3_column_int64(rows, 0), &run))

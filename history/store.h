@@ -34,7 +34,10 @@ DEFINE_CLEANUP(store_close, struct store *)
  */
 int store_append(struct store *store, const struct window *window, struct error *err);
 
-/* The jobs that were running in the last stored window, with their marks. The caller frees them. */
+/*
+ * The jobs that may go on, with their marks: those that were running in the last stored window, and
+ * the latest that ended, which may only be between two steps. The caller frees them.
+ */
 int store_list_running(struct store *store, struct job **jobs, size_t *count, struct error *err);
 
 /* Who asks. One who is not trusted sees the node's numbers, and jobs and names only of this uid. */

@@ -67,24 +67,38 @@ json_t *present_window(struct answer *answer, struct subject subject)
     CLEANUP(window_release) struct window *window = window_of(answer, subject);
     json_t *json = window ? window_to_json(window, RANK_BY_FUNCTION, 0) : NULL;
     json_object_del(json, "hot");
-    answer_set(answer, json, "gap_seconds", json_from_number(round(subject.gap_seconds)));
+    answer_set(answer, json, "gap_seconds", json_from_number(round(subject.gap_seconds * 10) / 10));
     return json;
+}
+
+static json_t *job_with(struct answer *answer, const struct job *job, struct subject subject)
+{
+    CLEANUP(json_decref) json_t *window = present_window(answer, subject);
+    CLEANUP(json_decref) json_t *json = job_to_json(job);
+    return json_object_update_missing(json, window) < 0 ? NULL : TAKE(json);
 }
 
 json_t *present_job(struct answer *answer, const struct job *job, const struct sums *sums,
                     double lasted_seconds)
 {
-    struct subject subject = {.sums = sums, .gap_seconds = gap_of(lasted_seconds, sums->seconds)};
-    CLEANUP(json_decref) json_t *window = present_window(answer, subject);
-    CLEANUP(json_decref) json_t *json = job_to_json(job);
-    return json_object_update_missing(json, window) < 0 ? NULL : TAKE(json);
+    return job_with(
+        answer, job,
+        (struct subject){.sums = sums, .gap_seconds = gap_of(lasted_seconds, sums->seconds)});
 }
 
 json_t *present_run(struct answer *answer, const struct run *run)
 {
     const struct job *job = &run->job;
     double lasted_seconds = job->start > 0 ? run_stop(answer->store, job) - job->start : 0;
-    return present_job(answer, job, &run->sums, lasted_seconds);
+    /*
+     * A run's own times are exact, so even a quick restart shows. Only a window's start is rounded,
+     * and the wall clock may be slewed.
+     */
+    double slack_seconds = (job->end > 0 ? 0.05 : 0.55) + lasted_seconds / 2000;
+    double gap = lasted_seconds - run->sums.seconds;
+    bool has_gap = gap >= MIN(slack_seconds, ROUNDING_SECONDS);
+    return job_with(answer, job,
+                    (struct subject){.sums = &run->sums, .gap_seconds = has_gap ? gap : 0});
 }
 
 json_t *present_catalogue(struct answer *answer, const json_t *window)

@@ -281,8 +281,10 @@ def test_a_newer_or_damaged_file_is_refused_and_left_alone(product, down):
     assert path.read_bytes() == b"precious" * 1000
 
 
-def test_status_tells_of_history(node):
-    assert f"MiB in {node.config.state_dir}/history.db" in node.run("status").stdout
+def test_status_tells_of_jobs_and_history(node):
+    text = node.run("status").stdout
+    assert f"MiB in {node.config.state_dir}/history.db" in text
+    assert "\nJobs       active" in text
 
 
 @pytest.mark.slow

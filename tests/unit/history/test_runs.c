@@ -112,6 +112,7 @@ TEST(a_job_that_ended_unseen_ends_where_it_was_last_seen_and_may_run_again)
     scene_pass(&scene, 2);
     scene_ask(&scene, "{'request': 'job', 'job': '7'}");
     assert_number(&scene, "job.end", EPOCH + 180);
+    assert_text(&scene, "job.metrics.cpu_seconds.state", "estimated");
     assert_number(&scene, "job.seconds", 180);
 
     run_for(&scene, &job, 1, 0);
