@@ -3,6 +3,7 @@
 import os
 import secrets
 import shlex
+import subprocess
 import sys
 import time
 import uuid
@@ -201,3 +202,33 @@ def test_descriptors_return_to_their_number_after_many_jobs(agent, runner, cgrou
     baseline = descriptors()
     churn(40)
     wait_for(lambda: descriptors() <= baseline, f"the agent to be back at {baseline} descriptors")
+
+
+CHANGES_WHEN_MOVED = """
+import mmap, os, sys, time
+print(flush=True)
+while sys.argv[1] not in open("/proc/self/cgroup").read():
+    with mmap.mmap(-1, 2**16) as pages:
+        pages.write(bytes(2**16))
+end = time.process_time() + 0.2
+while time.process_time() < end:
+    pass
+os._exit(0)
+"""
+
+
+@pytest.mark.parametrize("cgroups", [2], indirect=True, ids=["v2"])
+def test_faults_before_a_move_are_not_spread_over_the_time_after_it(agent, cgroups):
+    """A scheduler moves several processes in a row; this is the second of them."""
+    job_id = new_id()
+    folder = slurm_folder(cgroups, job_id)
+    command = [sys.executable, "-S", "-c", CHANGES_WHEN_MOVED, f"job_{job_id}"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as second:
+        second.stdout.readline()
+        with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as first:
+            move(first.pid, slurm_folder(cgroups, new_id()))
+        before = faults_so_far(second.pid)
+        wait_for(lambda: faults_so_far(second.pid) > before + 2000, "faults between the moves")
+        move(second.pid, folder)
+    metric = agent.job(job_id)["metrics"]["page_faults"]
+    assert metric["value"] < 500 or metric["state"] == "estimated", metric

@@ -78,19 +78,19 @@ def test_a_job_that_ends_while_the_agent_is_down_is_not_left_running(start_agent
 
 @V1_IS_SLOW
 def test_a_switch_storm_keeps_cpu_time_right_and_admits_estimates(start_agent, loads, cgroups):
-    rounds = 250_000
+    rounds = 150_000
     agent = start_agent()
     jobs = dict(new_job(cgroups) for _ in range(2))
-    output = loads.run("ping_pong", rounds, *jobs.values(), 10_000).stdout
+    output = loads.run("ping_pong", rounds, *jobs.values(), 16_000).stdout
     _, *cpu_seconds = map(float, output.split())
-    assert cpu_seconds[1] > 1.3 * cpu_seconds[0], "an even split must not pass"
+    assert cpu_seconds[1] - cpu_seconds[0] > 3e-6 * rounds, "an even split must not pass"
     reports = [agent.job(job_id) for job_id in jobs]
     found = [value(job, "cpu_seconds") for job in reports]
     print(f"{found}, and by their own clocks {cpu_seconds}")
     assert sum(found) == pytest.approx(sum(cpu_seconds), rel=0.03)
-    # The scheduler and perf end a turn at different points of a switch. With turns of a few
-    # microseconds, that alone puts `perf stat -G` up to 7% from a process's own clock.
-    assert found == pytest.approx(cpu_seconds, rel=0.1)
+    # The scheduler and perf end a turn at different points of a switch, so even `perf stat -G` is
+    # about a microsecond a turn from a process's own clock.
+    assert found == pytest.approx(cpu_seconds, abs=1.5e-6 * rounds)
     for job in reports:
         is_right = value(job, "context_switches") == pytest.approx(rounds, rel=0.03)
         assert is_right or job["metrics"]["context_switches"]["state"] == "estimated"
