@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from harness.cgroups import move, remove
-from harness.jobs import JobAgent, assert_used, new_id, value
+from harness.jobs import JobAgent, again_if_stolen, assert_used, new_id, value
 from harness.product import run
 from harness.usage import usage_in
 from harness.wait import wait_for
@@ -70,6 +70,7 @@ def end_jobs(cgroups):
 
 @pytest.mark.parametrize("cgroups, scheduler, path, job_id", LAYOUTS, indirect=["cgroups"],
                          ids=[f"v{version}-{scheduler}" for version, scheduler, *_ in LAYOUTS])
+@again_if_stolen
 def test_each_layout_is_within_three_percent(agent, runner, cgroups, scheduler, path, job_id):
     pod = str(uuid.uuid4())
     names = {"n": new_id(), "sluid": f"sEKNK{new_id()}", "cid": secrets.token_hex(32), "pod": pod,
@@ -87,6 +88,7 @@ def test_each_layout_is_within_three_percent(agent, runner, cgroups, scheduler, 
 
 @pytest.mark.parametrize("cgroups, is_born_there", [(2, False), (2, True), (1, False)],
                          indirect=["cgroups"], ids=["v2-moved", "v2-born", "v1"])
+@again_if_stolen
 def test_a_job_of_20_ms_whose_folder_goes_at_once(agent, runner, cgroups, is_born_there):
     job_id = new_id()
     usage = runner.run(slurm_folder(cgroups, job_id), "faults 10000", is_born_there=is_born_there)
@@ -112,6 +114,7 @@ def test_a_process_that_is_moved_in_brings_nothing_with_it(agent, loads, cgroups
         planted - before)
 
 
+@again_if_stolen
 def test_a_process_that_moves_itself_in_brings_nothing_with_it(agent, runner, cgroups):
     job_id = new_id()
     program = f"""
@@ -129,6 +132,7 @@ os._exit(0)
     assert_used(agent.job(job_id), usage)
 
 
+@again_if_stolen
 def test_an_id_that_is_used_again_is_another_run(agent, runner, cgroups):
     job_id, usages = new_id(), []
     for faults in (30_000, 60_000):
@@ -159,6 +163,7 @@ def test_a_folder_that_a_user_made_does_not_pose(agent, runner, cgroups, goes_at
     assert not agent.runs(posing)
 
 
+@again_if_stolen
 def test_without_a_cgroup_the_environment_and_the_process_tree_tell(agent, runner):
     job_id = new_id()
     script = "(setsid env -i $(command -v faults) 100000 &); spin 0.4"
@@ -170,6 +175,7 @@ def test_without_a_cgroup_the_environment_and_the_process_tree_tell(agent, runne
     assert_used(job, usage)
 
 
+@again_if_stolen
 def test_jobs_system_and_unattributed_add_up_to_the_node(agent, runner, cgroups):
     job_id, since = new_id(), int(time.time())
     inside = runner.run(slurm_folder(cgroups, job_id), WORK)

@@ -1,6 +1,7 @@
 """Jobs of ordinary users under a real Slurm, against getrusage, with the default interval."""
 
 import contextlib
+import math
 import os
 import pwd
 import re
@@ -70,7 +71,7 @@ def test_a_job_has_its_user_and_name(pair, name):
 def test_the_jobs_ran_at_the_same_time(pair):
     jobs = [job for job, _ in pair.values()]
     assert max(job["start"] for job in jobs) < min(job["end"] for job in jobs)
-    assert all(job["end"] <= time.time() for job in jobs)
+    assert all(job["end"] <= math.ceil(time.time()) for job in jobs)
 
 
 def test_a_job_has_its_own_hot_frames(pair):

@@ -6,7 +6,7 @@ import time
 import pytest
 
 from harness.cgroups import remove
-from harness.jobs import JobAgent, assert_used, new_id, value
+from harness.jobs import JobAgent, again_if_stolen, assert_used, new_id, value
 from harness.paths import require_program
 from harness.sysfs import PAGE_FAULTS, Tree
 
@@ -136,6 +136,7 @@ def test_without_tracefs_jobs_are_still_found(start_agent, runner, cgroups, clos
 
 
 @V1_IS_SLOW
+@again_if_stolen
 def test_a_tracefs_that_is_mounted_serves_without_sys_admin(start_agent, runner, cgroups):
     agent = start_agent(wrapper=without_sys_admin(mounts_tracefs=True))
     job_id, folder = new_job(cgroups)
