@@ -158,6 +158,6 @@ struct store_extent store_measure(struct store *store)
             extent.first = head.start;
         }
     }
-    db_take_status(&store->db, NULL);
+    extent.is_damaged = db_take_status(&store->db, NULL) == -EBADMSG;
     return extent;
 }

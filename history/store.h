@@ -62,8 +62,9 @@ int store_answer(struct store *store, const struct question *question, struct me
                  struct error *err);
 
 struct store_extent {
-    int64_t bytes; /* with the journal */
-    int64_t first; /* the start of the oldest span, in epoch seconds; 0 if there is none */
+    bool is_damaged; /* in the little that measuring reads */
+    int64_t bytes;   /* with the journal */
+    int64_t first;   /* the start of the oldest span, in epoch seconds; 0 if there is none */
     uint64_t
         dropped; /* spans, jobs and names given up early to stay under the cap, since opening */
 };

@@ -48,6 +48,7 @@ struct entry {
 
     struct {
         bool is_complete;
+        bool is_refilled; /* its folder was empty, so the newcomers may be another job */
         bool is_listed;
         int count;
         pid_t hint;

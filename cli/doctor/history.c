@@ -45,6 +45,8 @@ static int file_measure(const struct history_options *history, struct store_exte
     CLEANUP(store_close) struct store *store = NULL;
     int status = store_open(&options, &store, err);
     *out = status == 0 ? store_measure(store) : (struct store_extent){0};
+    if (out->is_damaged)
+        return error_set(err, -EBADMSG, "%s is damaged", history->path);
     return status == -ENOENT ? 0 : status;
 }
 

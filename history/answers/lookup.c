@@ -95,5 +95,7 @@ int lookup_run(struct answer *answer, struct run *out, struct error *err)
     char id[sizeof out->job.id];
     TEXT_COPY(id, request->job);
     text_make_printable(id);
-    return error_set(err, -ENODATA, "history has no job \"%s\"%s", id, whose);
+    return error_set(err, -ENODATA, "history has no job \"%s\"%s%s", id, whose,
+                     id[strspn(id, "0123456789")] ? ""
+                                                  : "; an array's tasks go by ids such as 4_1");
 }

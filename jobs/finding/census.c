@@ -54,6 +54,12 @@ static void folder_drop(struct census *census, struct entry *entry, int hierarch
     census_recount(census, entry);
 }
 
+static void folders_drop(struct census *census, struct entry *entry, int64_t time_ns)
+{
+    for (int i = 0; i < MAX_HIERARCHIES; i++)
+        folder_drop(census, entry, i, time_ns);
+}
+
 static void folder_keep(struct census *census, struct entry *entry, int hierarchy, uint64_t inode)
 {
     entry->scanned_in |= 1U << hierarchy;
@@ -101,8 +107,7 @@ static struct entry *entry_for(struct spot *spot, uint64_t inode)
     inode = is_own_folder(spot) ? inode : 0;
     struct entry *entry = roster_find(census->roster, key_of(spot));
     if (entry && is_another_run(entry, spot->hierarchy, inode)) {
-        for (int i = 0; i < MAX_HIERARCHIES; i++)
-            folder_drop(census, entry, i, spot->time_ns);
+        folders_drop(census, entry, spot->time_ns);
         entry = NULL;
     }
     if (!entry) {
@@ -133,7 +138,7 @@ static void spot_enter(struct spot *spot, uint64_t inode)
     if (spot->entry && spot->place.is_overhead)
         spot->entry = NULL;
     if (spot->hierarchy == spot->census->owners->perf_hierarchy)
-        owners_add_folder(spot->census->owners, inode, spot->entry);
+        owners_add_folder(spot->census->owners, inode, spot->entry, spot->time_ns);
 }
 
 static void spot_leave(struct spot *spot, uint64_t inode)
@@ -152,6 +157,7 @@ static void job_enter(struct census *census, struct entry *entry, pid_t pid, int
 {
     if (!entry_is_job(entry))
         return;
+    entry->asking.is_refilled |= entry->reported_ns && entry->task_count == 1 && pid;
     entry_begin(entry, time_ns);
     census->on_arrival(entry, pid, census->context);
 }
@@ -204,11 +210,6 @@ static void on_listed_process(pid_t pid, void *context)
     struct spot *spot = context;
     struct census *census = spot->census;
     struct entry *entry = spot->entry;
-    char command[32] = "";
-    if (spot->place.overhead_command)
-        file_read_line(command, sizeof command, "/proc/%d/comm", pid);
-    if (is_overhead(spot, command))
-        return;
     spot->is_populated = true;
     struct claim claim = {entry, spot->hierarchy, spot->time_ns, false};
     if (!owners_claim(census->owners, pid, claim))
@@ -219,14 +220,38 @@ static void on_listed_process(pid_t pid, void *context)
               entry->account.first_ns ? entry->account.first_ns : spot->time_ns);
 }
 
+static void on_overhead_candidate(pid_t pid, void *context)
+{
+    struct spot *spot = context;
+    char command[32] = "";
+    file_read_line(command, sizeof command, "/proc/%d/comm", pid);
+    if (is_overhead(spot, command))
+        spot->entry = NULL;
+}
+
 static void on_walked_folder(const char *path, uint64_t inode, void *context)
 {
     struct spot *spot = context;
+    const char *mount = mount_of(spot->census, spot->hierarchy);
     spot->path = path;
     spot_enter(spot, inode);
+    /* What lies beside the scheduler's own process is its child, not yet moved to a step. */
+    if (spot->entry && spot->place.overhead_command)
+        cgroup_list_processes(mount, path, on_overhead_candidate, spot);
     if (spot->entry)
-        cgroup_list_processes(mount_of(spot->census, spot->hierarchy), path, on_listed_process,
-                              spot);
+        cgroup_list_processes(mount, path, on_listed_process, spot);
+}
+
+void census_split(struct census *census, struct entry *entry)
+{
+    struct spot spot = {census, .time_ns = clock_monotonic_ns()};
+    const struct entry old = *entry;
+    folders_drop(census, entry, spot.time_ns);
+    for (spot.hierarchy = 0; spot.hierarchy < MAX_HIERARCHIES; spot.hierarchy++)
+        if (old.inodes[spot.hierarchy])
+            cgroup_walk(mount_of(census, spot.hierarchy), old.folder, on_walked_folder, &spot);
+    entry->left_ns = old.left_ns;
+    entry->is_rough = true; /* it may have the newcomer's first moment */
 }
 
 static void on_scan_begin(struct entry *entry, void *context)

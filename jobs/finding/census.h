@@ -40,5 +40,8 @@ void census_scan_if_due(struct census *census);
 /* Begins and ends jobs by the tasks that they have, once the accounts are up to date. */
 void census_review(struct census *census);
 
+/* The processes that are in the job's folder now are another run. */
+void census_split(struct census *census, struct entry *entry);
+
 /* To be called when a job has begun or ended, or its folders have changed. */
 void census_recount(struct census *census, struct entry *entry);

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/hash.h"
+#include "base/text.h"
 #include "host/clock.h"
 #include "host/file.h"
 #include "host/process.h"
@@ -15,6 +16,7 @@ enum {
      */
     UNPROMPTED_ASKS = 12,
     MOST_ASKS = 64,
+    ASKS_OF_ROOT = 6, /* after which it is taken to stay root */
     /* Environments of new programs that are read in a second, and of old processes in a round. */
     EXECS_PER_SEC = 50,
     ROUND_PER_SEC = 500,
@@ -68,8 +70,19 @@ static void entry_schedule(struct inquiries *inquiries, struct entry *entry, int
     event_active(inquiries->due, EV_TIMEOUT, 0);
 }
 
+/* Other folders are named after one job. */
+static bool is_shared_folder(const struct entry *entry)
+{
+    return entry->rank == RANK_RULE || strcmp(entry->job.scheduler, "htcondor") == 0;
+}
+
 void inquiries_note_arrival(struct inquiries *inquiries, struct entry *entry, pid_t pid)
 {
+    entry->asking.is_refilled &= is_shared_folder(entry) && entry->job.uid != JOB_NO_UID;
+    if (entry->asking.is_refilled && entry->task_count == 1) {
+        entry->asking.is_complete = false;
+        entry->asking.count = 0;
+    }
     entry->asking.hint = pid ? pid : entry->asking.hint;
     entry_schedule(inquiries, entry, 0);
 }
@@ -84,6 +97,11 @@ static int entry_ask(struct inquiries *inquiries, const struct entry *entry)
                      entry->folder);
     struct inquiry inquiry = {INQUIRY_FOLDER, entry->job,         entry->rank,
                               folder,         entry->asking.hint, 0};
+    if (entry->asking.is_refilled) {
+        inquiry.job.uid = JOB_NO_UID;
+        if (inquiry.job.alias[0]) /* the slot, so that the job ad is read again */
+            TEXT_COPY(inquiry.job.id, entry->job.alias);
+    }
     return inquirer_ask(inquiries->inquirer, &inquiry);
 }
 
@@ -122,9 +140,30 @@ static void on_due(int fd UNUSED, short what UNUSED, void *context)
         timer_set(inquiries, next_ns - now_ns);
 }
 
+/* A task comes in as root, and only then becomes its user. */
+static void refill_judge(struct inquiries *inquiries, struct entry *entry,
+                         const struct finding *finding)
+{
+    const struct job *newcomer = &finding->job;
+    if (newcomer->uid == JOB_NO_UID || (newcomer->uid == 0 && entry->asking.count < ASKS_OF_ROOT))
+        return;
+    entry->asking.is_refilled = false;
+    entry->asking.is_complete = true;
+    bool has_other_id =
+        strcmp(newcomer->id, entry->job.id) != 0 && strcmp(newcomer->id, entry->job.alias) != 0;
+    if (newcomer->uid != entry->job.uid || has_other_id) {
+        census_split(inquiries->census, entry);
+        inquiries->on_change(inquiries->context);
+    }
+}
+
 static void folder_finding_apply(struct inquiries *inquiries, const struct finding *finding)
 {
     struct entry *entry = roster_find_run(inquiries->census->roster, finding->job.run);
+    if (entry && entry->asking.is_refilled) {
+        refill_judge(inquiries, entry, finding);
+        return;
+    }
     /* One that found no process has only what it was given, which may be out of date by now. */
     if (!entry || entry->asking.is_complete || (finding->job.start == 0 && entry->job.user[0]))
         return;
@@ -176,9 +215,22 @@ static struct entry *entry_of_environment(struct inquiries *inquiries,
     return entry;
 }
 
+/* The job of a process, if it is known by its environment and may yet drop root. */
+static struct entry *rooted_job_of(const struct inquiries *inquiries, pid_t pid)
+{
+    struct entry *entry = owners_of_process(inquiries->census->owners, pid);
+    return entry && entry->rank == RANK_ENVIRONMENT && entry->job.uid == 0 ? entry : NULL;
+}
+
 static void process_finding_apply(struct inquiries *inquiries, const struct finding *finding)
 {
     struct census *census = inquiries->census;
+    struct entry *rooted = rooted_job_of(inquiries, finding->pid);
+    if (rooted && finding->job.uid != 0 && strcmp(rooted->job.id, finding->job.id) == 0) {
+        rooted->job.uid = finding->job.uid;
+        TEXT_COPY(rooted->job.user, finding->job.user);
+        TEXT_COPY(rooted->job.name, finding->job.name);
+    }
     struct entry *entry =
         is_outside_jobs(inquiries, finding->pid) ? entry_of_environment(inquiries, finding) : NULL;
     if (!entry)
@@ -215,7 +267,8 @@ void inquiries_note_exec(struct inquiries *inquiries, pid_t pid, int64_t time_ns
     struct entry *entry = owners_of_process(inquiries->census->owners, pid);
     if (entry_is_job(entry))
         inquiries_note_arrival(inquiries, entry, pid);
-    if (!inquiries->reads_environments || !is_outside_jobs(inquiries, pid) || !process_exists(pid))
+    bool is_of_interest = is_outside_jobs(inquiries, pid) || rooted_job_of(inquiries, pid);
+    if (!inquiries->reads_environments || !is_of_interest || !process_exists(pid))
         return;
     if (inquiries->execs_left == 0 || process_ask(inquiries, pid, time_ns) < 0)
         inquiries->wants_round = true;

@@ -9,7 +9,7 @@
 
 struct inquiries;
 
-/* `on_change` is called from the loop when a job has been found by its environment. */
+/* `on_change` is called from the loop when processes change hands, so that counting can follow. */
 int inquiries_create(struct event_base *loop, struct census *census, bool reads_environments,
                      void (*on_change)(void *context), void *context, struct inquiries **out,
                      struct error *err);

@@ -24,6 +24,7 @@ struct task {
 
 struct folder {
     struct entry *entry;
+    int64_t since_ns; /* if it was another run's before; else 0 */
     int64_t removed_ns;
     uint8_t scan;
 };
@@ -40,12 +41,14 @@ void owners_deinit(struct owners *owners)
     map_deinit(&owners->folders);
 }
 
-void owners_add_folder(struct owners *owners, uint64_t inode, struct entry *entry)
+void owners_add_folder(struct owners *owners, uint64_t inode, struct entry *entry, int64_t time_ns)
 {
     struct folder *folder = map_add(&owners->folders, inode);
     owners->dropped += !folder && inode;
     if (!folder)
         return;
+    if (folder->entry && folder->entry != entry)
+        folder->since_ns = time_ns;
     entry_point(&folder->entry, entry);
     folder->scan = owners->scan;
 }
@@ -269,17 +272,18 @@ struct hands {
     int64_t at_ns;
 };
 
-static struct entry *by_cgroup(const struct owners *owners, uint64_t cgroup_id)
+static struct entry *by_cgroup(const struct owners *owners, const struct stretch *stretch)
 {
-    const struct folder *folder = map_find(&owners->folders, cgroup_id);
-    return folder ? folder->entry : &owners->roster->unattributed;
+    const struct folder *folder = map_find(&owners->folders, stretch->cgroup_id);
+    bool is_known = folder && folder->since_ns <= stretch->to_ns;
+    return is_known ? folder->entry : &owners->roster->unattributed;
 }
 
 /* NULL stands for the system. */
 static struct hands hands_of(const struct owners *owners, const struct stretch *stretch)
 {
     bool has_cgroup = stretch->cgroup_id && owners->perf_hierarchy >= 0;
-    struct entry *seen = has_cgroup ? by_cgroup(owners, stretch->cgroup_id) : NULL;
+    struct entry *seen = has_cgroup ? by_cgroup(owners, stretch) : NULL;
     if (stretch->pid < 0 && owners->is_by_task)
         seen = higher(seen, &owners->roster->unattributed);
     const struct task *task = map_find(&owners->tasks, (uint64_t)stretch->pid);

@@ -42,7 +42,7 @@ struct owners {
 void owners_init(struct owners *owners, struct roster *roster);
 void owners_deinit(struct owners *owners);
 
-void owners_add_folder(struct owners *owners, uint64_t inode, struct entry *entry);
+void owners_add_folder(struct owners *owners, uint64_t inode, struct entry *entry, int64_t time_ns);
 void owners_remove_folder(struct owners *owners, uint64_t inode, int64_t time_ns);
 
 /* True if the process changes hands. A claim does not beat a higher one of another hierarchy. */

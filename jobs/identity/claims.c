@@ -44,6 +44,7 @@ static const char *const variable_names[VARIABLE_COUNT] = {
 
 struct witness {
     const struct portrait *process;
+    bool is_in_folder;
     struct environ_value values[VARIABLE_COUNT];
 };
 
@@ -65,7 +66,7 @@ static bool is_positive(const char *text)
 static bool slurm_read(const struct witness *witness, struct job *out)
 {
     const char *id = said(witness, witness->values[SLURM_ID].is_set ? SLURM_ID : SLURM_OLD_ID);
-    if (!is_positive(id) || witness->values[SLURM_SCRIPT].is_set)
+    if (!is_positive(id) || (witness->values[SLURM_SCRIPT].is_set && !witness->is_in_folder))
         return false;
     TEXT_COPY(out->id, id);
     TEXT_COPY(out->name, said(witness, SLURM_NAME));
@@ -184,9 +185,10 @@ claimants claimants_named(const char *scheduler)
     return 0;
 }
 
-bool claim_read(const struct portrait *process, claimants wanted, struct job *out)
+bool claim_read(const struct portrait *process, claimants wanted, bool is_in_folder,
+                struct job *out)
 {
-    struct witness witness = {.process = process};
+    struct witness witness = {.process = process, .is_in_folder = is_in_folder};
     if (environ_read(process->pid, variable_names, VARIABLE_COUNT, witness.values) < 0)
         return false;
     for (size_t i = 0; i < ARRAY_SIZE(all); i++) {

@@ -16,8 +16,10 @@ claimants claimants_named(const char *scheduler);
 /*
  * Sets the scheduler, id, alias and name, from the first of `wanted` that the environment names.
  * The last two may be empty. It blocks for as long as the process's memory or files do.
+ * A prolog or an epilog counts only in the job's folder: it can name a job, but not make one.
  */
-bool claim_read(const struct portrait *process, claimants wanted, struct job *out);
+bool claim_read(const struct portrait *process, claimants wanted, bool is_in_folder,
+                struct job *out);
 
 /* If the claim fits the id that a folder has, gives that job the id that its user knows. */
 bool claim_adopt(struct job *job, const struct job *claim);

@@ -33,39 +33,23 @@ static bool is_of(const struct job *job, const char *scheduler)
 static bool is_launcher(const char *command)
 {
     static const char *const launchers[] = {
-        "sh",
-        "bash",
-        "dash",
-        "csh",
-        "tcsh",
-        "ksh",
-        "zsh",
-        "env",
-        "nice",
-        "nohup",
-        "setsid",
-        "setpriv",
-        "su",
-        "sudo",
-        "runuser",
-        "taskset",
-        "numactl",
-        "time",
-        "timeout",
-        "cgexec",
-        "slurmstepd",
-        "slurm_script",
-        "condor_starter",
-        "pbs_mom",
-        "container-execu",
-        "pause",
-        "conmon",
-        "tini",
-        "docker-init",
-        "dumb-init",
-        "catatonit",
-        "crun",
-        "runc",
+        "sh",           "bash",
+        "dash",         "csh",
+        "tcsh",         "ksh",
+        "zsh",          "env",
+        "nice",         "sleep",
+        "nohup",        "setsid",
+        "setpriv",      "su",
+        "sudo",         "runuser",
+        "taskset",      "numactl",
+        "time",         "timeout",
+        "cgexec",       "slurmstepd",
+        "slurm_script", "condor_starter",
+        "pbs_mom",      "container-execu",
+        "pause",        "conmon",
+        "tini",         "docker-init",
+        "dumb-init",    "catatonit",
+        "crun",         "runc",
     };
     for (size_t i = 0; i < ARRAY_SIZE(launchers); i++)
         if (strcmp(command, launchers[i]) == 0)
@@ -215,7 +199,7 @@ static void sluid_resolve(struct hearing *hearing)
 static bool claim_hear(struct hearing *hearing, const struct portrait *witness)
 {
     struct job claim;
-    if (!claim_read(witness, claimants_named(hearing->job->scheduler), &claim) ||
+    if (!claim_read(witness, claimants_named(hearing->job->scheduler), true, &claim) ||
         !claim_adopt(hearing->job, &claim))
         return false;
     if (claim.name[0])
@@ -227,7 +211,7 @@ static bool claim_hear(struct hearing *hearing, const struct portrait *witness)
 static bool name_hear(struct hearing *hearing, const struct portrait *witness)
 {
     struct job claim;
-    if (!claim_read(witness, hearing->inquest->included, &claim) || !claim.name[0])
+    if (!claim_read(witness, hearing->inquest->included, true, &claim) || !claim.name[0])
         return false;
     TEXT_COPY(hearing->job->name, claim.name);
     return true;
@@ -312,7 +296,7 @@ static enum inquest_outcome process_examine(struct inquest *inquest, pid_t pid, 
     struct hazard *hazard = hazards_enter(inquest->hazards, process.uid, NULL);
     if (!hazard)
         return can_wait ? INQUEST_TOO_EARLY : INQUEST_NOTHING;
-    bool is_claimed = claim_read(&process, inquest->included, &out->job);
+    bool is_claimed = claim_read(&process, inquest->included, false, &out->job);
     hazards_leave(inquest->hazards, hazard);
     if (!is_claimed)
         return INQUEST_NOTHING;

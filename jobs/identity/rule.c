@@ -16,6 +16,11 @@ static bool is_title(const char *text)
 
 static int expression_compile(regex_t *out, const char *text, struct error *err)
 {
+    if (strstr(text, "\\d"))
+        return error_set(err, -EINVAL, "POSIX expressions have no \\d; write [0-9]");
+    if (strstr(text, "/sys/fs/cgroup"))
+        return error_set(err, -EINVAL,
+                         "leave out the mount point: write the path as /proc/PID/cgroup shows it");
     int code = regcomp(out, text, REG_EXTENDED);
     if (code != 0) {
         char cause[128];

@@ -4,6 +4,7 @@ import os
 import secrets
 import shlex
 import subprocess
+import subprocess
 import sys
 import time
 import uuid
@@ -144,6 +145,35 @@ def test_an_id_that_is_used_again_is_another_run(agent, runner, cgroups):
     assert first["end"] <= second["end"]
     assert_used(first, usages[0])
     assert_used(second, usages[1])
+
+
+def test_a_rules_folder_that_another_user_fills_is_another_run(agent, runner, cgroups):
+    job_id = new_id()
+    folder = cgroups.make(f"batch/{job_id}")
+    for uid in (1, 1, NOBODY):
+        runner.run(folder, "spin 0.2", uid=uid)
+    agent.job(job_id)
+    assert {run["uid"]: value(run, "cpu_seconds") for run in agent.runs(job_id)} == pytest.approx(
+        {1: 0.4, NOBODY: 0.2}, abs=0.08)
+
+
+def test_a_job_without_a_cgroup_is_its_users_once_it_has_dropped_root(agent, runner):
+    job_id = f"{new_id()}.head"
+    runner.run(None, f"env PBS_JOBID={job_id} sh -c 'sleep 0.2; setpriv --reuid 1 spin 0.3'")
+    assert agent.job(job_id)["uid"] == 1
+
+
+def test_a_job_outlives_its_first_thread(agent):
+    job_id = new_id()
+    program = ("import ctypes, threading; threading.Thread(target=input).start();"
+               "ctypes.CDLL(None).pthread_exit(0)")
+    with subprocess.Popen([sys.executable, "-c", program], stdin=subprocess.PIPE,
+                          env={"SLURM_JOB_ID": job_id}) as process:
+        agent.job(job_id, "running")
+        wait_for(lambda: "zombie" in Path(f"/proc/{process.pid}/status").read_text(), "its exit")
+        assert agent.ask("job", job_id)["state"] == "running"
+        process.kill()
+    agent.job(job_id)
 
 
 @pytest.mark.parametrize("goes_at_once", [False, True], ids=["stays", "goes"])

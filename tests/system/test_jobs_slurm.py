@@ -68,6 +68,14 @@ def test_a_job_has_its_user_and_name(pair, name):
         "slurm", USERS[name], pwd.getpwnam(USERS[name]).pw_uid, name, "cgroup"]
 
 
+def test_a_job_that_ends_at_once_is_exact_and_not_named_after_the_epilog(slurm, agent, pair):
+    job_id = slurm.submit("true", "-J", "tiny", user="nobody")
+    slurm.output(job_id)
+    job = agent.job(job_id)
+    assert job["name"] == "tiny"
+    assert job["metrics"]["page_faults"]["state"] == "exact"
+
+
 def test_the_jobs_ran_at_the_same_time(pair):
     jobs = [job for job, _ in pair.values()]
     assert max(job["start"] for job in jobs) < min(job["end"] for job in jobs)
