@@ -122,6 +122,8 @@ static void on_counted_late(struct entry *entry, void *context UNUSED)
 static void ledger_follow(void *context)
 {
     struct jobs *jobs = context;
+    if (jobs->has_arrival || jobs->census.hidden_count > 0)
+        ledger_set_has_jobs(jobs->ledger, true);
     bool was_by_task = jobs->owners.is_by_task;
     ledger_set_by_task(jobs->ledger, wants_by_task(jobs));
     jobs->owners.is_by_task = ledger_is_by_task(jobs->ledger);
@@ -272,17 +274,31 @@ const struct group_watcher *jobs_watcher(struct jobs *jobs)
     return ledger_watcher(jobs->ledger);
 }
 
-static void on_running_hidden(struct entry *entry, void *is_any)
+struct head_count {
+    int running;
+    int hidden; /* of those */
+};
+
+static void on_head(struct entry *entry, void *context)
 {
-    *(bool *)is_any |= entry->is_hidden && entry->is_running;
+    struct head_count *count = context;
+    count->running += entry->is_running;
+    count->hidden += entry->is_running && entry->is_hidden;
+}
+
+static struct head_count heads_count(struct jobs *jobs)
+{
+    struct head_count count = {0};
+    roster_visit(&jobs->roster, on_head, &count);
+    return count;
 }
 
 static void review(struct jobs *jobs)
 {
-    bool is_any_hidden = false;
-    roster_visit(&jobs->roster, on_running_hidden, &is_any_hidden);
-    if (is_any_hidden)
+    struct head_count count = heads_count(jobs);
+    if (count.hidden > 0)
         jobs->by_task_until_ns = clock_monotonic_ns() + BY_TASK_MEMORY_NS;
+    ledger_set_has_jobs(jobs->ledger, count.running > 0);
     census_review(&jobs->census);
 }
 
@@ -337,15 +353,9 @@ uint64_t jobs_dropped(const struct jobs *jobs)
     return jobs->roster.dropped + jobs->owners.dropped;
 }
 
-static void on_running(struct entry *entry, void *count)
-{
-    *(int *)count += entry->is_running;
-}
-
 json_t *jobs_status(struct jobs *jobs)
 {
-    int running = 0;
-    roster_visit(&jobs->roster, on_running, &running);
+    int running = heads_count(jobs).running;
     struct error why;
     bool has_tracepoints = notices_move_code(jobs->notices, &why);
     if (!has_tracepoints)

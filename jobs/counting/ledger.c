@@ -257,6 +257,11 @@ void ledger_set_by_task(struct ledger *ledger, bool is_by_task)
             station_fail(station);
 }
 
+void ledger_set_has_jobs(struct ledger *ledger, bool has_jobs)
+{
+    ledger->plan.has_jobs = has_jobs;
+}
+
 void ledger_drain(struct ledger *ledger)
 {
     int64_t until_ns = catch_up(ledger);

@@ -45,6 +45,9 @@ size_t ledger_cpu_count(const struct ledger *ledger);
 void ledger_set_by_task(struct ledger *ledger, bool is_by_task);
 bool ledger_is_by_task(const struct ledger *ledger);
 
+/* Whether any job is running. It takes effect with the next drain. */
+void ledger_set_has_jobs(struct ledger *ledger, bool has_jobs);
+
 /* Charges what has been recorded. */
 void ledger_drain(struct ledger *ledger);
 

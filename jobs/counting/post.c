@@ -141,7 +141,7 @@ static int64_t period_needed(const struct post *post, size_t index)
         return index == 0 ? BLIND_PERIOD_NS : 0;
     int64_t took_turns_ns = post->timeline.groups[index].took_turns_ns;
     bool takes_turns = took_turns_ns && post_charged_ns(post) - took_turns_ns < TURNS_MEMORY_NS;
-    return takes_turns ? TURNS_PERIOD_NS : 0;
+    return takes_turns && post->plan->has_jobs ? TURNS_PERIOD_NS : 0;
 }
 
 void post_set_clocks(struct post *post, bool is_hurried)

@@ -8,6 +8,7 @@
 /* What all posts have in common. */
 struct post_plan {
     struct tap_style style;
+    bool has_jobs;            /* without any, nothing needs telling apart */
     struct timeline timeline; /* a new post's */
     struct group_notice software;
     struct perf_code software_codes[GROUP_MAX_MEMBERS];
