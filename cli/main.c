@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/verb.h"
+#include "host/process.h"
 
 static const struct verb {
     const char *name;
@@ -77,6 +78,8 @@ int main(int argc, char **argv)
         puts("perfgauge " PERFGAUGE_VERSION);
         return STATUS_FINE;
     }
+    if (strcmp(first, "agent") == 0)
+        process_restart_without_malloc_caches(argv);
     if (strcmp(first, "--help") != 0 && strcmp(first, "-h") != 0 && strcmp(first, "help") != 0)
         return verb_run(argc - 1, argv + 1);
     if (argc > 2)

@@ -220,6 +220,8 @@ void db_rollback(struct db *db)
     db->is_in_transaction = false;
     if (!sqlite3_get_autocommit(db->handle))
         sqlite3_exec(db->handle, "ROLLBACK", NULL, NULL, NULL);
+    /* The kernel has these pages too. Kept here, they would grow our memory with the file. */
+    sqlite3_db_release_memory(db->handle);
 }
 
 void db_commit(struct db *db)

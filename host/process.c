@@ -7,6 +7,7 @@
 #include <spawn.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
@@ -83,6 +84,16 @@ void process_start_clean(const char *name)
         if (fd > STDERR_FILENO)
             close(fd);
     }
+}
+
+void process_restart_without_malloc_caches(char *const *argv)
+{
+    char path[PATH_MAX];
+    /* A program with file capabilities loses the variable, and would start again without end. */
+    if (getenv("GLIBC_TUNABLES") || getauxval(AT_SECURE) || !realpath(PROCESS_SELF, path))
+        return;
+    setenv("GLIBC_TUNABLES", "glibc.malloc.tcache_count=0", 1);
+    execv(path, argv);
 }
 
 struct exit_text process_describe_exit(int wait_status)

@@ -27,6 +27,14 @@ pid_t process_spawn(const struct spawn *spawn, struct error *err);
 /* For a child's first steps: closes what the parent leaked above standard error, and names us. */
 void process_start_clean(const char *name);
 
+/*
+ * For a daemon's first step: starts the program again with malloc's per-thread caches off, unless
+ * the environment has tuned malloc already. Those caches hold blocks all over the heap, and so keep
+ * the pages of the largest burst resident for good. It returns if there is nothing to do, or no
+ * way.
+ */
+void process_restart_without_malloc_caches(char *const *argv);
+
 /* "exited with status 2" or "was killed by signal 9 (Killed)". */
 struct exit_text {
     char text[80];
