@@ -27,13 +27,25 @@ struct portion_key {
     int64_t stack;
 };
 
+struct build_key {
+    uint64_t run;
+    int64_t size_bytes;
+    int64_t modified_ns;
+    int32_t path;
+    int32_t build_id;
+    int64_t is_in_other_root;
+};
+
 struct profile {
+    struct sampled_event event;
     struct intern names;
     struct intern frames;
     struct intern stacks;
     struct buffer tallies; /* struct tally, by stack */
     struct intern portions;
     struct buffer portion_tallies;
+    struct intern builds;
+    struct buffer build_tallies;
     struct tally total;
 };
 
@@ -94,6 +106,7 @@ struct profile *profile_create(void)
     intern_init(&profile->frames, PROFILE_MAX_FRAMES, UINT32_MAX);
     intern_init(&profile->stacks, PROFILE_MAX_STACKS, UINT32_MAX);
     intern_init(&profile->portions, PROFILE_MAX_PORTIONS, UINT32_MAX);
+    intern_init(&profile->builds, PROFILE_MAX_BUILDS, UINT32_MAX);
     int frame = frame_add(profile, (struct frame){FRAME_OVERFLOW, ""});
     if (stack_add(profile, (struct stack_key){PROFILE_NO_CALLER, frame}) != OVERFLOW_STACK ||
         portion_add(profile, (struct portion_key){RUN_UNATTRIBUTED, OVERFLOW_STACK}) != 0)
@@ -111,7 +124,58 @@ void profile_destroy(struct profile *profile)
     buffer_deinit(&profile->tallies);
     intern_deinit(&profile->portions);
     buffer_deinit(&profile->portion_tallies);
+    intern_deinit(&profile->builds);
+    buffer_deinit(&profile->build_tallies);
     free(profile);
+}
+
+void profile_set_event(struct profile *profile, const struct sampled_event *event)
+{
+    profile->event = *event;
+    text_make_printable(profile->event.name);
+}
+
+const struct sampled_event *profile_event(const struct profile *profile)
+{
+    return &profile->event;
+}
+
+static int build_add(struct profile *profile, const struct build *build)
+{
+    struct build_key key = {build->run,
+                            build->size_bytes,
+                            build->modified_ns,
+                            name_add(profile, build->path),
+                            name_add(profile, build->build_id),
+                            build->is_in_other_root};
+    if (key.path < 0 || key.build_id < 0)
+        return -ENOSPC;
+    int number = tallied_add(&profile->builds, &profile->build_tallies, &key, sizeof key);
+    if (number >= 0)
+        ((struct tally *)profile->build_tallies.data)[number].samples += build->samples;
+    return number;
+}
+
+void profile_add_build(struct profile *profile, const struct build *build)
+{
+    build_add(profile, build);
+}
+
+int profile_build_count(const struct profile *profile)
+{
+    return (int)profile->builds.count;
+}
+
+struct build profile_build(const struct profile *profile, int number)
+{
+    const struct build_key *key = intern_key(&profile->builds, (uint32_t)number);
+    return (struct build){key->run,
+                          intern_key(&profile->names, (uint32_t)key->path),
+                          intern_key(&profile->names, (uint32_t)key->build_id),
+                          key->size_bytes,
+                          key->modified_ns,
+                          key->is_in_other_root,
+                          ((const struct tally *)profile->build_tallies.data)[number].samples};
 }
 
 int profile_stack(struct profile *profile, int caller, struct frame frame)
@@ -178,6 +242,13 @@ int profile_merge(struct profile *into, const struct profile *from, run_filter_f
         portion.stack = stack_copy(into, from, portion.stack, copies);
         profile_add_portion(into, portion);
     }
+    for (int i = 0; i < profile_build_count(from); i++) {
+        struct build build = profile_build(from, i);
+        if (!filter || filter(&build.run, context))
+            profile_add_build(into, &build);
+    }
+    if (!into->event.name[0])
+        into->event = from->event;
     return 0;
 }
 
@@ -235,14 +306,32 @@ struct tally profile_overflow(const struct profile *profile)
     return *tally_of(profile, OVERFLOW_STACK);
 }
 
+static void builds_encode(const struct profile *profile, struct buffer *out)
+{
+    buffer_put_varint(out, profile->builds.count);
+    for (int number = 0; number < profile_build_count(profile); number++) {
+        struct build build = profile_build(profile, number);
+        buffer_put_text(out, build.path);
+        buffer_put_text(out, build.build_id);
+        const uint64_t numbers[] = {build.run, (uint64_t)build.size_bytes,
+                                    (uint64_t)build.modified_ns, build.is_in_other_root,
+                                    build.samples};
+        for (size_t i = 0; i < ARRAY_SIZE(numbers); i++)
+            buffer_put_varint(out, numbers[i]);
+    }
+}
+
 /*
- * The encoding is the version, then four tables that each start with their length: names (text),
- * frames (function, binary), stacks (caller + 1, frame) and portions (run, stack, samples, weight).
- * Numbers are varints.
+ * The encoding is the version, the event (name, whether it is time), and five tables that each
+ * start with their length: names (text), frames (function, binary), stacks (caller + 1, frame),
+ * portions (run, stack, samples, weight) and builds (path, build id, run, size, modification time,
+ * whether in another root, samples). Numbers are varints.
  */
 void profile_encode(const struct profile *profile, struct buffer *out)
 {
     buffer_put_varint(out, ENCODING_VERSION);
+    buffer_put_text(out, profile->event.name);
+    buffer_put_varint(out, profile->event.is_time);
     buffer_put_varint(out, profile->names.count);
     buffer_append(out, profile->names.keys.data, profile->names.keys.size);
     buffer_put_varint(out, profile->frames.count);
@@ -264,6 +353,7 @@ void profile_encode(const struct profile *profile, struct buffer *out)
         buffer_put_varint(out, portion.tally.samples);
         buffer_put_varint(out, portion.tally.weight);
     }
+    builds_encode(profile, out);
 }
 
 static int32_t decode_below(struct cursor *cursor, uint64_t limit)
@@ -309,6 +399,19 @@ static int decode_portion(struct profile *profile, struct cursor *cursor)
     return number;
 }
 
+static int decode_build(struct profile *profile, struct cursor *cursor)
+{
+    struct build build;
+    build.path = cursor_text(cursor);
+    build.build_id = cursor_text(cursor);
+    build.run = cursor_varint(cursor);
+    build.size_bytes = (int64_t)cursor_varint(cursor);
+    build.modified_ns = (int64_t)cursor_varint(cursor);
+    build.is_in_other_root = cursor_varint(cursor);
+    build.samples = cursor_varint(cursor);
+    return build_add(profile, &build);
+}
+
 /* Rows are distinct, so each must land on the number that the encoder gave it. */
 static void decode_table(struct profile *profile, struct cursor *cursor,
                          int (*decode_row)(struct profile *, struct cursor *))
@@ -327,10 +430,15 @@ int profile_decode(const void *bytes, size_t size, struct profile **out, struct 
     CLEANUP(profile_destroy) struct profile *profile = profile_create();
     if (!profile)
         return error_no_memory(err);
+    struct sampled_event event;
+    TEXT_COPY(event.name, cursor_text(&cursor));
+    event.is_time = cursor_varint(&cursor);
+    profile_set_event(profile, &event);
     decode_table(profile, &cursor, decode_name);
     decode_table(profile, &cursor, decode_frame);
     decode_table(profile, &cursor, decode_stack);
     decode_table(profile, &cursor, decode_portion);
+    decode_table(profile, &cursor, decode_build);
     if (cursor.failed || cursor.left > 0)
         return error_set(err, -EBADMSG, "the profile is damaged");
     *out = TAKE(profile);

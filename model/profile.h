@@ -15,12 +15,14 @@
 #include "base/buffer.h"
 #include "base/cleanup.h"
 #include "base/error.h"
+#include "model/build.h"
 #include "model/job.h"
 
 enum {
     PROFILE_MAX_FRAMES = 16384,
     PROFILE_MAX_STACKS = 65536,
     PROFILE_MAX_PORTIONS = 131072,
+    PROFILE_MAX_BUILDS = 4096,
     PROFILE_MAX_NAME_BYTES = 1 << 20, /* all names together */
     PROFILE_MAX_NAME = 4095,
     PROFILE_NO_CALLER = -1,
@@ -29,6 +31,10 @@ enum {
 #define FRAME_UNKNOWN "[unknown]"
 #define FRAME_OVERFLOW "[overflow]"
 #define BINARY_KERNEL "[kernel]"
+
+/* Two kinds of frames are no code. They lie at the bottom of a stack, in this order. */
+#define BINARY_LABEL "[label]"     /* the function is the phase that the program said it was in */
+#define BINARY_CUT_OFF "[cut off]" /* the function says why the callers are missing */
 
 struct frame {
     const char *function;
@@ -53,6 +59,15 @@ struct profile *profile_create(void);
 void profile_destroy(struct profile *profile);
 DEFINE_CLEANUP(profile_destroy, struct profile *)
 
+/* What the weights count. A merge gives it to a profile that has none. */
+struct sampled_event {
+    char name[64]; /* empty if it is not known, and then a weight is a sample */
+    bool is_time;  /* in nanoseconds */
+};
+
+void profile_set_event(struct profile *profile, const struct sampled_event *event);
+const struct sampled_event *profile_event(const struct profile *profile);
+
 /* The stack that is `frame` on top of `caller`. Never fails: see "[overflow]" above. */
 int profile_stack(struct profile *profile, int caller, struct frame frame);
 
@@ -63,6 +78,11 @@ static inline void profile_add(struct profile *profile, int stack, struct tally 
 {
     profile_add_portion(profile, (struct portion){RUN_UNATTRIBUTED, stack, tally});
 }
+
+/* Adds its samples to the equal build. Past the cap it is left out. Merges take builds along. */
+void profile_add_build(struct profile *profile, const struct build *build);
+int profile_build_count(const struct profile *profile);
+struct build profile_build(const struct profile *profile, int number);
 
 /* Whether to take a run's samples. It may change the run that they go to. */
 typedef bool run_filter_fn(uint64_t *run, void *context);

@@ -1,1 +1,1 @@
-perfgauge_component(profiler USES base host model LIBS lib::iberty lib::z Threads::Threads)
+perfgauge_component(profiler USES base host model LIBS lib::iberty lib::lzma lib::z Threads::Threads)

@@ -17,4 +17,5 @@ struct profiler_options {
     struct cpu_set excluded; /* get no event at all, even if a target has them */
     uint64_t frequency_hz;   /* samples a second on each CPU, if `period` is 0 */
     uint64_t period;         /* events between samples */
+    uint64_t stack_bytes;    /* copied from the top of the stack; 0 gives leaf frames alone */
 };

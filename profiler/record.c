@@ -3,6 +3,7 @@
 #include <sys/sysmacros.h>
 
 #include "base/cursor.h"
+#include "base/macros.h"
 
 enum {
     TRAILER_BYTES = 16 /* pid, tid and time end every record that is not a sample */
@@ -10,9 +11,10 @@ enum {
 
 uint64_t record_sample_type(const struct record_format *format)
 {
+    uint64_t stacks = PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
     /* Asked for the period, a software event ignores its fixed one and samples every event. */
     return PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME |
-           (format->period ? 0 : PERF_SAMPLE_PERIOD) |
+           (format->period ? 0 : PERF_SAMPLE_PERIOD) | (format->has_stacks ? stacks : 0) |
            (format->has_cgroups ? PERF_SAMPLE_CGROUP : 0);
 }
 
@@ -37,6 +39,32 @@ static void decode_task(struct cursor *body, struct record *out)
     out->tid = (pid_t)cursor_u32(body);
 }
 
+static void decode_chain(struct cursor *body, struct record_stacks *out)
+{
+    uint64_t count = cursor_u64(body);
+    const uint64_t *chain = cursor_bytes(body, MIN(count, UINT16_MAX) * sizeof *chain);
+    if (!chain || count == 0 || chain[0] != PERF_CONTEXT_KERNEL)
+        return;
+    out->kernel = chain + 1;
+    while (out->kernel_count < count - 1 && out->kernel[out->kernel_count] < PERF_CONTEXT_MAX)
+        out->kernel_count++;
+}
+
+static void decode_stacks(struct cursor *body, struct record_stacks *out)
+{
+    decode_chain(body, out);
+    uint64_t abi = cursor_u64(body);
+    if (abi != PERF_SAMPLE_REGS_ABI_NONE)
+        out->registers =
+            cursor_bytes(body, sizeof(uint64_t) * (size_t)__builtin_popcountll(RECORD_REGISTERS));
+    out->is_32_bit = abi == PERF_SAMPLE_REGS_ABI_32;
+    uint64_t room = cursor_u64(body);
+    out->copy = cursor_bytes(body, room);
+    uint64_t used = room > 0 ? cursor_u64(body) : 0;
+    out->copy_bytes = MIN(used, room);
+    out->is_copy_full = room > 0 && used >= room;
+}
+
 static enum record_kind decode_sample(struct cursor *body, uint16_t misc,
                                       const struct record_format *format, struct record *out)
 {
@@ -45,6 +73,8 @@ static enum record_kind decode_sample(struct cursor *body, uint16_t misc,
     decode_task(body, out);
     out->time_ns = (int64_t)cursor_u64(body);
     out->sample.weight = format->period ? format->period : cursor_u64(body);
+    if (format->has_stacks)
+        decode_stacks(body, &out->sample.stacks);
     out->sample.cgroup_id = format->has_cgroups ? cursor_u64(body) : 0;
     return RECORD_SAMPLE;
 }

@@ -45,6 +45,29 @@ struct record_symbol {
     const char *name;
 };
 
+/* The user registers that a sample has, in perf's order: all that an unwind rule can name. */
+#if defined(__x86_64__)
+#define RECORD_REGISTERS UINT64_C(0xff01ff) /* ax to ip, and r8 to r15 */
+#define RECORD_REGISTER_OF_ADDRESS 8
+#elif defined(__aarch64__)
+#define RECORD_REGISTERS ((UINT64_C(1) << 33) - 1) /* x0 to x30, sp and pc */
+#define RECORD_REGISTER_OF_ADDRESS 32
+#else
+#define RECORD_REGISTERS 0
+#define RECORD_REGISTER_OF_ADDRESS 0
+#endif
+
+/* All zeros unless the event was asked for stacks. */
+struct record_stacks {
+    const uint64_t *kernel; /* the kernel's call chain, the leaf first, without context marks */
+    size_t kernel_count;
+    const uint64_t *registers; /* as the thread left user mode; NULL in a kernel thread */
+    bool is_32_bit;
+    const uint8_t *copy; /* from the stack pointer up */
+    size_t copy_bytes;
+    bool is_copy_full; /* so the stack may go on beyond it */
+};
+
 struct record {
     enum record_kind kind;
     int64_t time_ns;
@@ -56,6 +79,7 @@ struct record {
             uint64_t address;
             uint64_t weight;
             uint64_t cgroup_id; /* 0 if the kernel does not tell */
+            struct record_stacks stacks;
         } sample;
         struct record_map map;
         pid_t parent_pid;
@@ -72,6 +96,7 @@ struct record_format {
     uint64_t period; /* the weight of every sample; 0 if each carries its own */
     bool has_build_ids;
     bool has_cgroups;
+    bool has_stacks;
 };
 
 uint64_t record_sample_type(const struct record_format *format);

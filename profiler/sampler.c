@@ -68,6 +68,12 @@ static struct perf_event_attr attr_for(const struct sampler *sampler, const stru
     attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = attr.sample_id_all = 1;
     /* Only software events heed this; hardware ones ignore or refuse it. */
     attr.exclude_idle = attr.type == PERF_TYPE_SOFTWARE;
+    if (code && options->stack_bytes) {
+        attr.sample_regs_user = RECORD_REGISTERS;
+        attr.sample_stack_user = (uint32_t)options->stack_bytes;
+        attr.exclude_callchain_user = 1;
+        attr.exclude_callchain_kernel = attr.exclude_kernel;
+    }
     attr.use_clockid = 1;
     attr.clockid = CLOCK_MONOTONIC;
     attr.watermark = 1;
@@ -131,6 +137,7 @@ static int cpu_open(struct sampler *sampler, int cpu, const struct perf_code *co
     /* Partial records are checked against /proc, which shows no build ids and no BPF programs. */
     enum features best = sampler->is_partial ? FEATURES_BASIC : FEATURES_BUILD_IDS;
     event->lane.format.period = sampler->options.period;
+    event->lane.format.has_stacks = attr.sample_stack_user > 0;
     event->fd = open_with_best_features(&attr, cpu, best, &event->lane.format);
     if (event->fd < 0)
         return event->fd;

@@ -1,0 +1,32 @@
+/*
+ * Names of compiled code from the perf maps that runtimes write (/tmp/perf-PID.map, as the process
+ * sees it). A map counts only if it is the process's user's and that very process wrote it. What is
+ * remembered is bounded. One thread at a time.
+ */
+#pragma once
+
+#include "profiler/symbols/readers.h"
+
+#define BINARY_JIT "[jit]"
+
+struct jit_point {
+    pid_t pid;
+    pid_t tid;
+    int64_t time_ns; /* of the sample */
+    uint64_t address;
+};
+
+struct jit_names;
+
+/* Borrows `readers`. NULL if memory runs out. */
+struct jit_names *jit_names_create(struct readers *readers);
+void jit_names_destroy(struct jit_names *names);
+
+typedef void jit_name_fn(size_t index, const char *name, void *context);
+
+/* Calls `deliver` for each point that has a name. The points are of one process, in any order. */
+void jit_names_find(struct jit_names *names, const struct jit_point *points, size_t count,
+                    int64_t deadline_ns, jit_name_fn *deliver, void *context);
+
+/* The process has ended or begun another program. */
+void jit_names_forget(struct jit_names *names, pid_t pid);

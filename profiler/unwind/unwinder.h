@@ -1,0 +1,54 @@
+/*
+ * From a thread's registers and a copy of the top of its stack to the addresses of its callers, by
+ * the `.eh_frame` rules of the files that it has mapped, or else by frame pointers. One thread at a
+ * time.
+ */
+#pragma once
+
+#include "profiler/mappings.h"
+#include "profiler/symbols/readers.h"
+
+enum {
+    UNWIND_MAX_FRAMES = 256
+};
+
+/* Why a walk ended. */
+enum walk_end {
+    WALK_WHOLE,
+    WALK_COPY_TOO_SHORT,
+    WALK_TOO_DEEP,
+    WALK_NO_RULES,     /* the code has none, and no frame pointer to go by */
+    WALK_UNREADABLE,   /* its file could not be read */
+    WALK_UNKNOWN_CODE, /* an address is in no mapping that we know */
+    WALK_BAD_STACK,    /* the rules lead nowhere */
+    WALK_32_BIT,
+};
+
+struct walked_frame {
+    /* Where the thread is, or inside the call that it will return from: what is to be named. */
+    uint64_t address;
+    const struct mapping *mapping; /* NULL only in the first */
+};
+
+struct walk {
+    struct walked_frame frames[UNWIND_MAX_FRAMES]; /* the leaf first */
+    size_t count;
+    enum walk_end end;
+};
+
+struct unwinder;
+
+/* Borrows `readers`. NULL if memory runs out. */
+struct unwinder *unwinder_create(struct readers *readers);
+void unwinder_destroy(struct unwinder *unwinder);
+
+/*
+ * `sample` has user registers, and `mappings` are its process's at that time. Rules that are not
+ * cached are read from the file that ran, waiting until `deadline_ns` at most. It never gives a
+ * frame that it is not sure of.
+ */
+void unwinder_walk(struct unwinder *unwinder, const struct record *sample,
+                   const struct mappings *mappings, int64_t deadline_ns, struct walk *out);
+
+/* Closes the files that walks have opened. To be called after each batch of samples. */
+void unwinder_let_go(struct unwinder *unwinder);
