@@ -46,6 +46,7 @@ struct engine {
     struct readers readers;
     struct profile *profile;
     bool is_partial;
+    bool keeps_unnamed;
     int64_t start_ns;
     uint64_t lost_samples;
     engine_ask_fn *ask;
@@ -93,6 +94,25 @@ void engine_scan(struct engine *engine, bool is_partial, struct error *limits)
     if (processes_explain_denied(denied, &processes) < 0)
         error_format(limits, 0, "%s%s%s", processes.message, limits->message[0] ? ". Also, " : "",
                      limits->message);
+}
+
+void engine_scan_only(struct engine *engine, const pid_t *pids, size_t count, struct error *limits)
+{
+    for (size_t i = 0; i < count; i++)
+        processes_learn(engine->processes, pids[i]);
+    engine->start_ns = clock_monotonic_ns();
+    *limits = (struct error){0};
+    kernel_names_check(engine->kernel, limits);
+}
+
+void engine_set_event(struct engine *engine, const struct sampled_event *event)
+{
+    profile_set_event(engine->profile, event);
+}
+
+void engine_keep_unnamed(struct engine *engine)
+{
+    engine->keeps_unnamed = true;
 }
 
 void engine_set_asker(struct engine *engine, engine_ask_fn *ask, void *context)
@@ -356,6 +376,7 @@ int engine_cut(struct engine *engine, int64_t end_ns, int64_t deadline_ns,
     attribute(engine, end_ns, end_ns);
     settle(engine, (struct round){end_ns, deadline_ns, HASTE_FINAL});
     carry_over(engine, next);
+    profile_set_event(next, profile_event(engine->profile));
     *out = (struct engine_window){
         engine->profile, engine->lost_samples,
         engine->binaries.dropped + processes_take_dropped(engine->processes) +

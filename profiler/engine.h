@@ -43,6 +43,20 @@ DEFINE_CLEANUP(engine_destroy, struct engine *)
  */
 void engine_scan(struct engine *engine, bool is_partial, struct error *limits);
 
+/*
+ * In place of engine_scan(), for records that follow only these processes and their offspring, on
+ * every CPU. With none, as for a command that has yet to exec, all is learnt from the records.
+ * Other processes are read from /proc when they are first sampled. `limits` is about the kernel's
+ * names.
+ */
+void engine_scan_only(struct engine *engine, const pid_t *pids, size_t count, struct error *limits);
+
+/* What the samples' weights count, for this window and those to come. */
+void engine_set_event(struct engine *engine, const struct sampled_event *event);
+
+/* From now on a frame with no name, in a file with a build id, is a model/unnamed.h frame. */
+void engine_keep_unnamed(struct engine *engine);
+
 /* Fills in one run for each origin. */
 typedef void engine_ask_fn(const struct origin *origins, size_t count, uint64_t *runs,
                            void *context);

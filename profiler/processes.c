@@ -181,6 +181,19 @@ static int process_read(struct processes *processes, struct process *process, pi
     return status == -ENOENT ? maps_read(process->pid, add_entry, &reading) : status;
 }
 
+int processes_learn(struct processes *processes, pid_t pid)
+{
+    struct process *process = process_start(processes, pid);
+    if (!process)
+        return -ENOMEM;
+    process->may_have_threads = true;
+    int status = process_read(processes, process, pid);
+    if (process->mappings.count == 0)
+        process_remove(processes, process);
+    evict_past_caps(processes);
+    return status;
+}
+
 size_t processes_scan(struct processes *processes, bool is_partial)
 {
     processes->is_partial = is_partial;
@@ -189,15 +202,8 @@ size_t processes_scan(struct processes *processes, bool is_partial)
     file_list("/proc", "[1-9]*", &pids);
     size_t denied = 0;
     for (size_t i = 0; i < pids.count; i++) {
-        struct process *process = process_start(processes, (pid_t)strtol(pids.names[i], NULL, 10));
-        if (!process)
-            continue;
-        process->may_have_threads = true;
-        int status = process_read(processes, process, process->pid);
+        int status = processes_learn(processes, (pid_t)strtol(pids.names[i], NULL, 10));
         denied += status == -EACCES || status == -EPERM;
-        if (process->mappings.count == 0)
-            process_remove(processes, process);
-        evict_past_caps(processes);
     }
     return denied;
 }

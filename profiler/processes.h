@@ -27,6 +27,9 @@ void processes_destroy(struct processes *processes);
  */
 size_t processes_scan(struct processes *processes, bool is_partial);
 
+/* Reads one process from /proc, in place of what was known. */
+int processes_learn(struct processes *processes, pid_t pid);
+
 /* 0 if so many refusals are to be expected; else -EACCES, with what they cost and the remedy. */
 int processes_explain_denied(size_t denied, struct error *err);
 
