@@ -1,6 +1,6 @@
 /*
- * Runs each reading on a thread and waits only so long, so that a hung file system costs the names
- * of its own files and nothing else. It starts as {0}, and belongs to one thread.
+ * Runs each job on a thread and waits only so long, so that a hung file system costs the names and
+ * stacks of its own files and nothing else. It starts as {0}, and belongs to one thread.
  */
 #pragma once
 
@@ -12,10 +12,18 @@ enum {
     READERS_MAX_STUCK = 16
 };
 
+/* `work` owns all that the job uses, `path` included, since it may be left behind on its thread. */
+struct reader_job {
+    const char *path; /* of the file that it may hang on */
+    void *work;
+    void *(*run)(void *work);
+    void (*destroy)(void *work);
+};
+
 struct readers {
     struct {
         pthread_t thread;
-        struct file_reading *reading;
+        struct reader_job job;
     } stuck[READERS_MAX_STUCK];
     size_t stuck_count;
 };
@@ -24,7 +32,10 @@ struct readers {
 void readers_deinit(struct readers *readers);
 
 /*
- * Returns the reading's status. With -ETIMEDOUT it has taken `*reading` and left NULL. -EBUSY if a
- * reading in the same folder is still stuck, or too many are.
+ * 0 once the job has run. With -ETIMEDOUT it has taken the job's work, and destroys it later.
+ * -EBUSY if the deadline is past, a job in the same folder is still stuck, or too many are.
  */
+int readers_run_job(struct readers *readers, struct reader_job job, int64_t deadline_ns);
+
+/* The same for a reading, whose status it returns. With -ETIMEDOUT it leaves `*reading` NULL. */
 int readers_run(struct readers *readers, struct file_reading **reading, int64_t deadline_ns);

@@ -5,25 +5,10 @@
 #pragma once
 
 #include <limits.h>
-#include <sys/types.h>
 
 #include "base/cleanup.h"
 #include "profiler/symbols/functions.h"
-
-/* What changes when a file is written. */
-struct file_stamp {
-    int64_t size_bytes;
-    int64_t modified_ns;
-    int64_t changed_ns; /* on the wall clock; unlike the other, no user can set it */
-};
-
-/* A thread that had the file mapped, and where. */
-struct witness {
-    pid_t pid;
-    pid_t tid;
-    uint64_t start;
-    uint64_t end;
-};
+#include "profiler/symbols/reach.h"
 
 struct file_reading {
     char path[PATH_MAX];
@@ -46,8 +31,3 @@ DEFINE_CLEANUP(file_reading_destroy, struct file_reading *)
 
 /* Fills the second half. It blocks for as long as the file system does. */
 void file_reading_run(struct file_reading *reading);
-
-static inline bool file_stamp_equal(const struct file_stamp *left, const struct file_stamp *right)
-{
-    return memcmp(left, right, sizeof *left) == 0;
-}
