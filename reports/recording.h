@@ -4,6 +4,7 @@
 #include "model/profile.h"
 
 #define RECORDING_MAX_BYTES (64 << 20)
+#define RECORDING_VERSION 1
 
 struct recording {
     char name[64];
@@ -15,6 +16,7 @@ struct recording {
     uint64_t frequency_hz; /* 0 if it was sampled by period */
     uint64_t period;
     uint64_t lost_samples;
+    bool is_user_mode_only;  /* time in the kernel took no samples */
     struct profile *profile; /* owned; it has the event, and model/unnamed.h frames */
 };
 
@@ -25,9 +27,10 @@ static inline void recording_deinit_at_exit(struct recording *recording)
     recording_deinit(recording);
 }
 
-/* Whether the bytes begin as a recording does, of any version. */
+/* Whether the bytes begin as a recording does, of any version, however early they end. */
 bool recording_is_one(const void *bytes, size_t size);
 
+/* Runs mean something on their own node only, so all samples come back as RUN_UNATTRIBUTED. */
 int recording_encode(const struct recording *recording, struct buffer *out);
 
 /* It trusts nothing. -EPROTO for a newer version, and -EBADMSG for a cut or damaged file. */
