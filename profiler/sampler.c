@@ -13,6 +13,7 @@ enum {
     LARGE_RING_BYTES = 512 << 10,
     SMALLEST_RING_BYTES = 16 << 10,
     LARGE_RING_FROM_HZ = 500,
+    FEWEST_SAMPLES_IN_RING = 3,
 };
 
 /* What a kernel may lack, newest first. Each refusal takes one away. */
@@ -55,6 +56,20 @@ static const struct perf_code *code_for(const struct sampler *sampler, int cpu)
     return NULL;
 }
 
+/*
+ * Stack copies fill a ring in few samples. Waking at half gives each visit twice the samples, and
+ * is in time if the other half lasts while the reader is busy, which it can be for a quarter
+ * second.
+ */
+static uint32_t wakeup_bytes_of(const struct sampler *sampler)
+{
+    const struct profiler_options *options = &sampler->options;
+    size_t half_bytes = sampler->ring_bytes / 2;
+    bool has_time = options->stack_bytes && !options->period &&
+                    options->frequency_hz * options->stack_bytes / 4 <= half_bytes;
+    return (uint32_t)(has_time ? half_bytes : half_bytes / 2);
+}
+
 static struct perf_event_attr attr_for(const struct sampler *sampler, const struct perf_code *code)
 {
     static const struct perf_code silent = {.type = PERF_TYPE_SOFTWARE,
@@ -77,7 +92,7 @@ static struct perf_event_attr attr_for(const struct sampler *sampler, const stru
     attr.use_clockid = 1;
     attr.clockid = CLOCK_MONOTONIC;
     attr.watermark = 1;
-    attr.wakeup_watermark = (uint32_t)(sampler->ring_bytes / 4);
+    attr.wakeup_watermark = wakeup_bytes_of(sampler);
     return attr;
 }
 
@@ -234,6 +249,19 @@ static bool excludes_any_cpu(const struct profiler_options *options)
     return cpu_set_count(&possible) > 0;
 }
 
+static size_t ring_bytes_wanted(const struct profiler_options *options)
+{
+    bool is_fast = options->period || options->frequency_hz >= LARGE_RING_FROM_HZ;
+    return is_fast || options->stack_bytes ? LARGE_RING_BYTES : USUAL_RING_BYTES;
+}
+
+static bool can_halve_rings(const struct sampler *sampler)
+{
+    size_t smallest_bytes = (size_t)MAX(SMALLEST_RING_BYTES, sysconf(_SC_PAGESIZE));
+    return sampler->ring_bytes / 2 >=
+           MAX(smallest_bytes, FEWEST_SAMPLES_IN_RING * sampler->options.stack_bytes);
+}
+
 int sampler_create(const struct profiler_options *options, struct sampler **out, struct error *err)
 {
     struct cpu_set online;
@@ -245,11 +273,8 @@ int sampler_create(const struct profiler_options *options, struct sampler **out,
         return error_no_memory(err);
     sampler->options = *options;
     sampler->is_partial = excludes_any_cpu(options);
-    bool is_fast = options->period || options->frequency_hz >= LARGE_RING_FROM_HZ;
-    sampler->ring_bytes = is_fast ? LARGE_RING_BYTES : USUAL_RING_BYTES;
-    size_t smallest_bytes = (size_t)MAX(SMALLEST_RING_BYTES, sysconf(_SC_PAGESIZE));
-    while ((status = open_all(sampler, &online)) == -ENOBUFS &&
-           sampler->ring_bytes > smallest_bytes) {
+    sampler->ring_bytes = ring_bytes_wanted(options);
+    while ((status = open_all(sampler, &online)) == -ENOBUFS && can_halve_rings(sampler)) {
         close_all(sampler);
         sampler->ring_bytes /= 2;
     }
