@@ -1,0 +1,12 @@
+/* Folded stacks: a line for each stack, with its frames from the root on, a space and a count. */
+#pragma once
+
+#include "reports/exports.h"
+
+/* How frames that are more than a function's name are spelled. */
+#define FOLDED_LABEL "[label: "           /* then the phase and "]" */
+#define FOLDED_CUT_OFF "[cut off: "       /* then the reason and "]" */
+#define FOLDED_UNKNOWN FRAME_UNKNOWN " (" /* then the binary and ")" */
+
+/* For export_write(). Equal lines are merged, and lines are in the order of their bytes. */
+int folded_write(const struct export_subject *subject, struct buffer *out);
