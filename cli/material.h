@@ -1,8 +1,8 @@
 /* What `top`, `export` and `report` work on: a stretch of history, a job, or files, merged. */
 #pragma once
 
-#include "agent/config.h"
 #include "cli/source.h"
+#include "cli/verb.h"
 
 /* It starts as {0}, which is the last window. */
 struct picking {
@@ -11,31 +11,56 @@ struct picking {
     size_t file_count;
     char **debug_folders; /* --debug-dir, for the frames that recordings could not name */
     size_t debug_folder_count;
+    const char *label; /* --label: only the samples of this phase; or NULL */
 };
 
 /* A child for a verb's parser, whose input is a struct picking: SOURCE and FILE... */
 extern const struct argp picking_parser;
 
+#define PICKING_ARGUMENTS "[FILE...]"
+
 void picking_deinit(struct picking *picking);
+
+static inline void picking_deinit_at_exit(struct picking *picking)
+{
+    picking_deinit(picking);
+}
+
+/* verb_set_up(), unless there are files: those need no config, and `config` stays NULL. */
+int picking_set_up(const struct picking *picking, const struct common_options *common,
+                   struct config **config);
+
+#define OTHERS_HIDDEN_NOTE                                                                         \
+    "other users' jobs and function names are for root and the config's trusted_users"
 
 struct material {
     /*
      * {"start", "seconds", "metrics"} and, for a job, a job's fields. From files it has no metrics,
-     * and `start` and `seconds` are 0 if none of them tells.
+     * and `start` and `seconds` are 0 if none of them tells. With --label it has "label"; the
+     * metrics are still those of all phases.
      */
     json_t *window;
     struct catalogue *catalogue;
     struct profile *profile; /* never NULL, and with no model/unnamed.h frames */
-    /* The files, as [{"path", "format"}] with a recording's fields added; empty for history. */
+    /*
+     * The files, as [{"path", "format", "samples"}]; empty for history. The format is "folded", or
+     * "recording" with "event" and the fields of struct recording added.
+     */
     json_t *files;
     /* For history: `source` with the time, and the job's run, that the answer is really for. */
     struct source resolved;
     bool is_limited; /* to the asker's own jobs and their names */
 };
 
-/* Fails as history_ask() does, or with what is wrong with a file. */
+/*
+ * Fails as history_ask() does, or with what is wrong with a file; -ENODATA for a label that no
+ * sample has. `out` needs material_deinit() either way.
+ */
 int material_load(const struct config *config, const struct picking *picking, struct material *out,
                   struct error *err);
+
+/* -ENODATA with the reason, if the profile has no samples. */
+int material_require_samples(const struct material *material, struct error *err);
 
 void material_deinit(struct material *material);
 

@@ -18,6 +18,7 @@ enum exit_status {
 int verb_agent(int argc, char **argv);
 int verb_doctor(int argc, char **argv);
 int verb_events(int argc, char **argv);
+int verb_export(int argc, char **argv);
 int verb_history(int argc, char **argv);
 int verb_job(int argc, char **argv);
 int verb_jobs(int argc, char **argv);
