@@ -63,7 +63,6 @@ static double age_seconds(const struct window *window)
 static void banner_show(const struct screen *screen, struct buffer *out)
 {
     struct phrase interval = show_duration(screen->feed->interval_sec);
-    buffer_append_text(out, "perfgauge: ");
     if (screen->feed->remote.fd < 0)
         buffer_append_text(out, "THE AGENT HAS STOPPED; waiting");
     else if (!screen->window)
@@ -71,7 +70,7 @@ static void banner_show(const struct screen *screen, struct buffer *out)
     else
         buffer_printf(out, "%s ago, one every %s", show_duration(age_seconds(screen->window)).text,
                       interval.text);
-    buffer_append_text(out, " (f functions, b binaries, j jobs, q quit)\n");
+    buffer_append_text(out, " (f functions, b binaries, j jobs, l labels, q quit)\n");
     if (screen->feed->are_names_hidden && !screen->view.is_by_job)
         buffer_append_text(out, "Note: " NAMES_HIDDEN_NOTE ".\n");
 }
@@ -137,8 +136,9 @@ static void key_take(struct screen *screen)
     char key = 'q';
     if (read(STDIN_FILENO, &key, 1) <= 0 || key == 'q' || key == 'Q')
         screen->is_done = true;
-    if (key == 'f' || key == 'b' || key == 'j') {
-        screen->view.by = key == 'b' ? RANK_BY_BINARY : RANK_BY_FUNCTION;
+    if (key == 'f' || key == 'b' || key == 'j' || key == 'l') {
+        enum rank_by by = key == 'b' ? RANK_BY_BINARY : RANK_BY_FUNCTION;
+        screen->view.by = key == 'l' ? RANK_BY_LABEL : by;
         screen->view.is_by_job = key == 'j';
     }
 }

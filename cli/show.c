@@ -147,13 +147,20 @@ static void rows_show(const json_t *hot, const struct view *view, struct buffer 
             MAX(binary_width, show_width(json_get_text(json_array_get(hot, i), "binary")));
     binary_width = MIN(binary_width, MAX_BINARY_WIDTH);
     bool has_functions = view->by == RANK_BY_FUNCTION;
-    buffer_printf(out, "  %6s %8s  %-*s%s\n", "SHARE", "SAMPLES", has_functions ? binary_width : 0,
-                  "BINARY", has_functions ? "  FUNCTION" : "");
+    int samples_width =
+        MAX(snprintf(NULL, 0, "%.0f", json_get_number(json_array_get(hot, 0), "samples")), 8);
+    bool has_totals = json_object_get(json_array_get(hot, 0), "total_percent");
+    buffer_printf(out, "   SHARE%s %*s  %-*s%s\n", has_totals ? "   TOTAL" : "", samples_width,
+                  "SAMPLES", has_functions ? binary_width : 0,
+                  view->by == RANK_BY_LABEL ? "LABEL" : "BINARY",
+                  has_functions ? "  FUNCTION" : "");
     for (size_t i = 0; i < json_array_size(hot); i++) {
         const json_t *row = json_array_get(hot, i);
         size_t line_start = out->size;
-        buffer_printf(out, "  %5.1f%% %8.0f  ", json_get_number(row, "percent"),
-                      json_get_number(row, "samples"));
+        buffer_printf(out, "  %5.1f%%", json_get_number(row, "percent"));
+        if (has_totals)
+            buffer_printf(out, "  %5.1f%%", json_get_number(row, "total_percent"));
+        buffer_printf(out, " %*.0f  ", samples_width, json_get_number(row, "samples"));
         if (has_functions) {
             show_fitted(out, json_get_text(row, "binary"), binary_width, true);
             buffer_append_text(out, "  ");
@@ -186,6 +193,9 @@ void show_hot(const json_t *window, bool is_job, const struct view *view, struct
     if (!is_profiled || view->limit == 0)
         return;
     buffer_append_text(out, "\n");
+    if (json_object_get(window, "label"))
+        show_labelled(out, "", 2, view->columns,
+                      "Of the samples with the label \"%s\":", json_get_text(window, "label"));
     if (json_array_size(hot) > 0)
         rows_show(hot, view, out);
     else if (is_job)

@@ -29,16 +29,21 @@ static void job_name_show(const struct job *job, int columns, struct buffer *out
                   job->user[0] ? " of " : "", job->user, job->name[0] ? ": " : "", job->name);
 }
 
+void span_show_heading(const json_t *window, int columns, struct buffer *out)
+{
+    struct job job = job_from_json(window);
+    if (job.id[0])
+        job_name_show(&job, columns, out);
+    show_heading(window, out);
+}
+
 void span_show(const struct answer *answer, const struct view *view, struct buffer *out)
 {
     const json_t *window = span_window(answer);
-    struct job job = job_from_json(window);
-    if (job.id[0])
-        job_name_show(&job, view->columns, out);
-    show_heading(window, out);
+    span_show_heading(window, view->columns, out);
     if (!view->is_by_job) {
         show_counters(window, answer->catalogue, view->columns, out);
-        show_hot(window, job.id[0], view, out);
+        show_hot(window, job_from_json(window).id[0], view, out);
     } else if (json_object_size(json_object_get(json_object_get(window, "system"), "metrics"))) {
         job_table_show_shares(window, answer->catalogue, view->columns, out);
     } else {

@@ -1,6 +1,7 @@
 #include <string.h>
 
 #include "base/log.h"
+#include "cli/material_show.h"
 #include "cli/screen.h"
 #include "cli/span.h"
 #include "cli/verb.h"
@@ -12,7 +13,7 @@ enum {
 };
 
 struct arguments {
-    struct source source;
+    struct picking picking;
     struct view view;
     bool is_once;
 };
@@ -20,18 +21,31 @@ struct arguments {
 static void by_parse(const struct argp_state *state, const char *text, struct view *view)
 {
     view->is_by_job = strcasecmp(text, "job") == 0;
-    view->by = strcasecmp(text, "binary") == 0 ? RANK_BY_BINARY : RANK_BY_FUNCTION;
-    if (!view->is_by_job && view->by == RANK_BY_FUNCTION && strcasecmp(text, "function") != 0)
-        argp_error(state, "--by takes function, binary or job, not \"%s\"", text);
+    if (view->is_by_job || strcasecmp(text, "function") == 0)
+        view->by = RANK_BY_FUNCTION;
+    else if (strcasecmp(text, "binary") == 0)
+        view->by = RANK_BY_BINARY;
+    else if (strcasecmp(text, "label") == 0)
+        view->by = RANK_BY_LABEL;
+    else
+        argp_error(state, "--by takes function, binary, job or label, not \"%s\"", text);
+}
+
+static void by_job_check(const struct argp_state *state, const struct picking *picking)
+{
+    const char *other = picking->label ? "--label" : "files";
+    if (picking->source.job || picking->label || picking->file_count > 0)
+        argp_error(state, "--by job divides the whole node, so it does not go with %s",
+                   picking->source.job ? "--job" : other);
 }
 
 static error_t option_parse(int key, char *argument, struct argp_state *state)
 {
     struct arguments *arguments = state->input;
     if (key == ARGP_KEY_INIT)
-        state->child_inputs[0] = state->child_inputs[1] = &arguments->source;
-    else if (key == ARGP_KEY_END && arguments->view.is_by_job && arguments->source.job)
-        argp_error(state, "--by job divides the whole node, so it does not go with --job");
+        state->child_inputs[0] = &arguments->picking;
+    else if (key == ARGP_KEY_END && arguments->view.is_by_job)
+        by_job_check(state, &arguments->picking);
     else if (key == OPTION_BY)
         by_parse(state, argument, &arguments->view);
     else if (key == 'n')
@@ -46,23 +60,27 @@ static error_t option_parse(int key, char *argument, struct argp_state *state)
 static const struct argp parser = {
     .options =
         (const struct argp_option[]){
-            {"by", OPTION_BY, "WHAT", 0, "Add up by function (the default), binary or job", 0},
+            {"by", OPTION_BY, "WHAT", 0, "Add up by function (the default), binary, job or label",
+             0},
             {"limit", 'n', "N", 0, "Show at most N rows (20, or what fits the terminal)", 0},
             {"once", OPTION_ONCE, NULL, 0, "Print one window, even on a terminal", 0},
             {0},
         },
     .parser = option_parse,
-    .children = (const struct argp_child[]){{&source_time_parser, 0, "From history:", 1},
-                                            {&source_job_parser, 0, NULL, 2},
-                                            {0}},
-    .doc = "Show the counters and hot functions of the last window, of a past time or of a job.\v"
-           "With no time and no job, it stays open on a terminal and shows each new window; q "
-           "quits. Otherwise, and with --json, it prints once. --job alone is the job's whole "
-           "life. " SOURCE_TIME_HELP " It exits 3 if no agent is running and history cannot "
-           "answer, and 4 if there is no such data.\n\nExamples:\n"
-           "  perfgauge top --by job\n"
-           "  perfgauge top --at 03:10 --for 20m --by binary\n"
-           "  perfgauge top --job 4711 --since -10m",
+    .children = (const struct argp_child[]){{.argp = &picking_parser}, {0}},
+    .args_doc = PICKING_ARGUMENTS,
+    .doc =
+        "Show the counters and hot functions of the last window, a past time, a job or files.\v"
+        "With no time, job, label or file, it stays open on a terminal and shows each new window; "
+        "q "
+        "quits. Otherwise, and with --json, it prints once. --job alone is the job's whole "
+        "life. Each FILE is a recording or folded stacks, and several are merged. " SOURCE_TIME_HELP
+        " It exits 3 if no agent is running and history cannot "
+        "answer, and 4 if there is no such data.\n\nExamples:\n"
+        "  perfgauge top --by job\n"
+        "  perfgauge top --at 03:10 --for 20m --by binary\n"
+        "  perfgauge top --job 4711 --since -10m\n"
+        "  perfgauge top --by label node*.rec",
 };
 
 static int span_print(const struct config *config, const struct source *source,
@@ -74,12 +92,30 @@ static int span_print(const struct config *config, const struct source *source,
     if (status < 0)
         return verb_fail(status, &err);
     if (answer.is_limited && !source->job)
-        log_info(
-            "other users' jobs and function names are for root and the config's trusted_users");
+        log_info(OTHERS_HIDDEN_NOTE);
     if (is_json)
         return verb_finish(verb_print_json(json_incref(span_window(&answer))));
     CLEANUP(buffer_deinit) struct buffer text = {0};
     span_show(&answer, view, &text);
+    return verb_finish(verb_print(&text));
+}
+
+static int material_print(const struct config *config, const struct picking *picking,
+                          const struct view *view, bool is_json)
+{
+    CLEANUP(material_deinit) struct material material = {0};
+    struct error err;
+    int status = material_load(config, picking, &material, &err);
+    if (status == 0 && picking->file_count > 0)
+        status = material_require_samples(&material, &err);
+    if (status < 0)
+        return verb_fail(status, &err);
+    if (material.is_limited && !picking->source.job)
+        log_info(OTHERS_HIDDEN_NOTE);
+    if (is_json)
+        return verb_finish(verb_print_json(material_to_json(&material, view)));
+    CLEANUP(buffer_deinit) struct buffer text = {0};
+    material_show(&material, view, &text);
     return verb_finish(verb_print(&text));
 }
 
@@ -122,20 +158,34 @@ static bool terminal_can_redraw(void)
     return isatty(STDOUT_FILENO) && !(kind && strcmp(kind, "dumb") == 0);
 }
 
+static int top_run(struct arguments *arguments, const struct common_options *common)
+{
+    const struct picking *picking = &arguments->picking;
+    struct view *view = &arguments->view;
+    CLEANUP(config_destroy) struct config *config = NULL;
+    int exit_status = picking_set_up(picking, common, &config);
+    if (exit_status != STATUS_FINE)
+        return exit_status;
+
+    bool is_past = source_is_given(&picking->source);
+    bool needs_stacks =
+        picking->file_count > 0 || picking->label || (is_past && view->by == RANK_BY_LABEL);
+    if (!is_past && !needs_stacks && !arguments->is_once && !common->is_json &&
+        terminal_can_redraw())
+        return windows_follow(config, view);
+    if (view->limit == SIZE_MAX)
+        view->limit = DEFAULT_LIMIT;
+    if (needs_stacks)
+        return material_print(config, picking, view, common->is_json);
+    return is_past ? span_print(config, &picking->source, view, common->is_json)
+                   : last_window_print(config, view, common->is_json);
+}
+
 int verb_top(int argc, char **argv)
 {
     struct arguments arguments = {.view = {.limit = SIZE_MAX, .columns = show_columns()}};
     struct common_options common = verb_parse(&parser, argc, argv, &arguments);
-    CLEANUP(config_destroy) struct config *config = NULL;
-    int exit_status = verb_set_up(&common, &config, NULL);
-    if (exit_status != STATUS_FINE)
-        return exit_status;
-
-    bool is_past = source_is_given(&arguments.source);
-    if (!is_past && !arguments.is_once && !common.is_json && terminal_can_redraw())
-        return windows_follow(config, &arguments.view);
-    if (arguments.view.limit == SIZE_MAX)
-        arguments.view.limit = DEFAULT_LIMIT;
-    return is_past ? span_print(config, &arguments.source, &arguments.view, common.is_json)
-                   : last_window_print(config, &arguments.view, common.is_json);
+    int exit_status = top_run(&arguments, &common);
+    picking_deinit(&arguments.picking);
+    return exit_status;
 }

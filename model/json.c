@@ -158,23 +158,28 @@ static json_t *ranking_to_json(const struct ranking *ranking)
     CLEANUP(json_decref) json_t *list = json_array();
     for (size_t i = 0; i < ranking->count; i++) {
         const struct ranked *row = &ranking->rows[i];
-        json_t *entry = json_pack("{ss ss sf sI}", "function", row->frame.function, "binary",
-                                  row->frame.binary, "percent", rounded(row->percent, 100),
-                                  "samples", (json_int_t)row->tally.samples);
+        json_t *total = ranking->has_totals ? json_real(rounded(row->total_percent, 100)) : NULL;
+        json_t *entry =
+            json_pack("{ss ss sf so* sI}", "function", row->frame.function, "binary",
+                      row->frame.binary, "percent", rounded(row->percent, 100), "total_percent",
+                      total, "samples", (json_int_t)row->tally.samples);
         if (json_array_append_new(list, entry) < 0)
             return NULL;
     }
     return TAKE(list);
 }
 
-json_t *window_to_json(const struct window *window, enum rank_by by, size_t limit)
+json_t *hot_to_json(const struct profile *profile, enum rank_by by, size_t limit)
 {
     CLEANUP(ranking_deinit) struct ranking hot;
-    if (ranking_init(&hot, window->profile, by, limit) < 0)
-        return NULL;
+    return ranking_init(&hot, profile, by, limit) < 0 ? NULL : ranking_to_json(&hot);
+}
+
+json_t *window_to_json(const struct window *window, enum rank_by by, size_t limit)
+{
     return json_pack("{sI sf so so}", "start", (json_int_t)window->start, "seconds",
                      rounded(window->seconds, 1e6), "metrics", metrics_to_json(window), "hot",
-                     ranking_to_json(&hot));
+                     hot_to_json(window->profile, by, limit));
 }
 
 static void reading_from_json(struct window *window, const struct metric *metric,

@@ -33,6 +33,10 @@ int catalogue_from_json(const json_t *json, struct catalogue **out, struct error
 json_t *job_to_json(const struct job *job);
 struct job job_from_json(const json_t *json);
 
+/* [{"function", "binary", "percent", "samples"}, ...], with "total_percent" where stacks tell it.
+ */
+json_t *hot_to_json(const struct profile *profile, enum rank_by by, size_t limit);
+
 /* {"start", "seconds", "metrics": {NAME: {"value", "state", "coverage"}}, "hot": [...]} */
 json_t *window_to_json(const struct window *window, enum rank_by by, size_t limit);
 

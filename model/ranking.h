@@ -1,4 +1,4 @@
-/* The hottest functions or binaries of a profile, by the samples that ended in them. */
+/* The hottest functions, binaries or phases of a profile, by the samples that ended in them. */
 #pragma once
 
 #include <stddef.h>
@@ -8,17 +8,20 @@
 enum rank_by {
     RANK_BY_FUNCTION,
     RANK_BY_BINARY, /* both names of a row's frame are the binary's */
+    RANK_BY_LABEL,  /* the frames of model/phase.h */
 };
 
 struct ranked {
     struct frame frame; /* points into the profile */
     struct tally tally;
-    double percent; /* of the profile's weight */
+    double percent;       /* of the profile's weight */
+    double total_percent; /* with the samples in what it called, each counted once */
 };
 
 struct ranking {
     struct ranked *rows; /* hottest first; ties by name */
     size_t count;
+    bool has_totals; /* only stacks with callers tell a total, and a phase has none */
 };
 
 /* At most `limit` rows. A NULL profile has none. */
