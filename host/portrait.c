@@ -61,11 +61,17 @@ static int stat_read(struct portrait *portrait)
     return 0;
 }
 
-// NOLINTNEXTLINE(readability-non-const-parameter): a line_visit_fn
-static void uid_note(char *line, void *context)
+static void status_note(char *line, void *context)
 {
-    if (text_starts_with(line, "Uid:"))
-        *(uid_t *)context = (uid_t)strtoul(line + strlen("Uid:"), NULL, 10);
+    struct portrait *portrait = context;
+    const char *last = strrchr(line, '\t');
+    if (last && text_starts_with(line, "Uid:")) {
+        portrait->uid = (uid_t)strtoul(line + strlen("Uid:"), NULL, 10);
+        portrait->file_uid = (uid_t)strtoul(last, NULL, 10);
+    } else if (last && (text_starts_with(line, "Tgid:") || text_starts_with(line, "NStgid:"))) {
+        portrait->inner_pid = (pid_t)strtol(last, NULL, 10);
+        portrait->is_nested = last != strchr(line, '\t');
+    }
 }
 
 int portrait_read(pid_t pid, struct portrait *out)
@@ -76,6 +82,6 @@ int portrait_read(pid_t pid, struct portrait *out)
         return status;
     char path[32];
     snprintf(path, sizeof path, "/proc/%d/status", pid);
-    lines_read(path, uid_note, &out->uid);
+    lines_read(path, status_note, out);
     return out->uid == (uid_t)-1 ? -ESRCH : 0;
 }

@@ -6,7 +6,10 @@
 
 struct portrait {
     pid_t pid;
+    pid_t inner_pid;    /* the process's own idea of it, in its pid namespace */
+    bool is_nested;     /* that namespace is not ours */
     uid_t uid;          /* the real one */
+    uid_t file_uid;     /* the owner of the files that it makes */
     double age_seconds; /* to a clock tick */
     double start;       /* epoch seconds */
     unsigned long long start_ticks;

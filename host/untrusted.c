@@ -45,20 +45,31 @@ int untrusted_open(const char *path)
     return reopen_if_regular(open(path, O_PATH | O_CLOEXEC));
 }
 
-int untrusted_open_as(pid_t tid, const char *path)
+static int open_in_root(pid_t tid, const char *path, int flags)
 {
     char root_path[32];
     snprintf(root_path, sizeof root_path, "/proc/%d/root", tid);
     CLEANUP(close) int root = open(root_path, O_PATH | O_CLOEXEC | O_DIRECTORY);
     if (root < 0)
         return last_errno();
-    struct open_how how = {.flags = O_PATH | O_CLOEXEC,
+    struct open_how how = {.flags = (unsigned)flags,
                            .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
     int handle = (int)syscall(SYS_openat2, root, path, &how, sizeof how);
     /* Before Linux 5.6, and under seccomp filters that are as old. */
     if (handle < 0 && (errno == ENOSYS || errno == EPERM))
-        handle = openat(root, path + strspn(path, "/"), O_PATH | O_CLOEXEC);
+        handle = openat(root, path + strspn(path, "/"), flags);
     return reopen_if_regular(handle);
+}
+
+int untrusted_open_as(pid_t tid, const char *path)
+{
+    return open_in_root(tid, path, O_PATH | O_CLOEXEC);
+}
+
+int untrusted_open_no_link(pid_t tid, const char *path)
+{
+    int flags = O_PATH | O_CLOEXEC | O_NOFOLLOW;
+    return tid ? open_in_root(tid, path, flags) : reopen_if_regular(open(path, flags));
 }
 
 int untrusted_read(int fd, uint64_t offset, void *out, size_t size)

@@ -14,5 +14,8 @@ int untrusted_open(const char *path);
 /* The same for a path as the thread `tid` sees it, in its own root and mount namespace. */
 int untrusted_open_as(pid_t tid, const char *path);
 
+/* The same, but not if the path ends in a symbolic link. A `tid` of 0 stands for us. */
+int untrusted_open_no_link(pid_t tid, const char *path);
+
 /* Reads exactly `size` bytes. -ENODATA if the file ends first. */
 int untrusted_read(int fd, uint64_t offset, void *out, size_t size);

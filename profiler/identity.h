@@ -22,3 +22,10 @@ static inline bool build_id_equal(const struct build_id *left, const struct buil
     /* Some kernels pad every build id with zeros to the full length, so sizes may differ. */
     return left->size && right->size && memcmp(left->bytes, right->bytes, sizeof left->bytes) == 0;
 }
+
+/* In hex; empty if there is none. */
+struct build_id_text {
+    char text[41];
+};
+struct build_id_text build_id_format(const struct build_id *id);
+bool build_id_parse(const char *text, struct build_id *out);

@@ -66,11 +66,9 @@ static bool try_build_id(const struct search *search)
     const struct build_id *id = &search->binary->build_id;
     if (id->size < 2)
         return false;
-    char digits[2 * sizeof id->bytes + 1];
-    for (size_t i = 0; i < id->size; i++)
-        snprintf(digits + 2 * i, 3, "%02x", id->bytes[i]);
+    struct build_id_text hex = build_id_format(id);
     char path[128];
-    snprintf(path, sizeof path, DEBUG_FOLDER "/.build-id/%.2s/%s.debug", digits, digits + 2);
+    snprintf(path, sizeof path, DEBUG_FOLDER "/.build-id/%.2s/%s.debug", hex.text, hex.text + 2);
     return try_path(search, path);
 }
 

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "host/untrusted.h"
 #include "model/profile.h"
+#include "profiler/symbols/mini_debug.h"
 #include "profiler/symbols/plt.h"
 
 enum {
@@ -19,6 +20,13 @@ struct names {
     const struct elf *elf;
     const Elf64_Shdr *section;
     char *loaded; /* all of them, for a small table */
+};
+
+/* A symbol table, which may be missing. */
+struct listing {
+    const Elf64_Shdr *table;
+    uint64_t count;
+    struct names names;
 };
 
 /* The nearest that any function comes to a wanted offset, from either side. */
@@ -100,13 +108,14 @@ static bool is_function(const Elf64_Sym *symbol)
            symbol->st_shndx != SHN_ABS;
 }
 
-static void pass_symbols(struct pass *pass, const Elf64_Shdr *table, const struct names *names)
+static void pass_symbols(struct pass *pass, const struct listing *listing)
 {
     Elf64_Sym batch[BATCH_SYMBOLS];
-    uint64_t total = MIN(elf_symbol_count(names->elf, table), MAX_SYMBOLS);
+    const struct names *names = &listing->names;
+    uint64_t total = listing->count;
     for (uint64_t first = 0; first < total && pass->status == 0; first += BATCH_SYMBOLS) {
         size_t count = MIN(total - first, BATCH_SYMBOLS);
-        pass->status = elf_read_symbols(names->elf, table, first, count, batch);
+        pass->status = elf_read_symbols(names->elf, listing->table, first, count, batch);
         for (size_t i = 0; i < count && pass->status == 0; i++) {
             uint64_t start;
             if (is_function(&batch[i]) &&
@@ -117,18 +126,18 @@ static void pass_symbols(struct pass *pass, const Elf64_Shdr *table, const struc
     }
 }
 
-static void pass_stub(uint64_t address, uint32_t number, void *context)
+static void pass_stub(uint64_t address, size_t size, uint32_t number, void *context)
 {
     struct pass *pass = context;
     uint64_t start;
-    if (!elf_code_offset(pass->binary, address, &start) || !pass_meets(pass, start, PLT_STUB_BYTES))
+    if (!elf_code_offset(pass->binary, address, &start) || !pass_meets(pass, start, size))
         return;
     const Elf64_Shdr *table = elf_section_of_type(pass->binary, SHT_DYNSYM);
     Elf64_Sym symbol;
     if (!table || elf_read_symbols(pass->binary, table, number, 1, &symbol) < 0)
         return;
     struct names names = {pass->binary, elf_section(pass->binary, table->sh_link), NULL};
-    pass_take(pass, start, PLT_STUB_BYTES, &names, symbol.st_name, "@plt");
+    pass_take(pass, start, size, &names, symbol.st_name, "@plt");
 }
 
 /* Each gap stops at the next wanted offset too, as a function beyond that did not narrow it. */
@@ -151,18 +160,37 @@ static void pass_gaps(struct pass *pass)
     }
 }
 
+static struct listing listing_open(const struct elf *elf)
+{
+    const Elf64_Shdr *table = elf_section_of_type(elf, SHT_SYMTAB);
+    if (!table)
+        table = elf_section_of_type(elf, SHT_DYNSYM);
+    const Elf64_Shdr *strings = table ? elf_section(elf, table->sh_link) : NULL;
+    uint64_t count = strings ? MIN(elf_symbol_count(elf, table), MAX_SYMBOLS) : 0;
+    bool is_small = count <= SMALL_TABLE_SYMBOLS;
+    char *loaded = is_small ? elf_load(elf, strings, SMALL_TABLE_NAME_BYTES) : NULL;
+    return (struct listing){table, count, {elf, strings, loaded}};
+}
+
+static void listing_close_at_exit(struct listing *listing)
+{
+    free(listing->names.loaded);
+}
+
+static bool listing_is_small(const struct listing *listing)
+{
+    return listing->count == 0 || listing->names.loaded;
+}
+
 int64_t functions_read(const struct elf *binary, const struct elf *source, struct offsets wanted,
                        struct symbol_table *out)
 {
-    const Elf64_Shdr *table = elf_section_of_type(source, SHT_SYMTAB);
-    if (!table)
-        table = elf_section_of_type(source, SHT_DYNSYM);
-    uint64_t total = MIN(elf_symbol_count(source, table), MAX_SYMBOLS);
-    const Elf64_Shdr *strings = table ? elf_section(source, table->sh_link) : NULL;
-    CLEANUP(free) char *loaded = NULL;
-    if (total <= SMALL_TABLE_SYMBOLS)
-        loaded = elf_load(source, strings, SMALL_TABLE_NAME_BYTES);
-    bool is_whole = loaded || !strings;
+    CLEANUP(elf_close) struct elf mini = ELF_CLOSED;
+    if (!elf_section_of_type(source, SHT_SYMTAB))
+        mini_debug_open(binary, &mini);
+    CLEANUP(listing_close) struct listing own = listing_open(source);
+    CLEANUP(listing_close) struct listing packed = listing_open(&mini);
+    bool is_whole = listing_is_small(&own) && listing_is_small(&packed);
 
     CLEANUP(free) struct gap *gaps = is_whole ? NULL : calloc(wanted.count + 1, sizeof *gaps);
     if (!is_whole && !gaps)
@@ -170,13 +198,15 @@ int64_t functions_read(const struct elf *binary, const struct elf *source, struc
     for (size_t i = 0; gaps && i < wanted.count; i++)
         gaps[i].end = UINT64_MAX;
     struct pass pass = {binary, wanted, gaps, out, 0};
-    if (strings)
-        pass_symbols(&pass, table, &(struct names){source, strings, loaded});
+    pass_symbols(&pass, &own);
+    pass_symbols(&pass, &packed);
     plt_for_each(binary, pass_stub, &pass);
     if (gaps)
         pass_gaps(&pass);
     symbol_table_sort(out);
     /* What a full table took is still true, and the rest can be asked for again. */
     out->is_complete = is_whole && pass.status == 0;
-    return pass.status < 0 && pass.status != -ENOSPC ? pass.status : (int64_t)total;
+    if (pass.status < 0 && pass.status != -ENOSPC)
+        return pass.status;
+    return (int64_t)(own.count + packed.count);
 }

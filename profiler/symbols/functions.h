@@ -13,8 +13,8 @@ struct offsets {
 };
 
 /*
- * Fills an empty table from the symbols of `source`, which is `binary` or its debug file. Returns
- * how many symbols that has, or a negative errno.
+ * Fills an empty table from the symbols of `source`, which is `binary` or its debug file, and
+ * from MiniDebugInfo if that has no .symtab. Returns how many symbols they have, or -errno.
  */
 int64_t functions_read(const struct elf *binary, const struct elf *source, struct offsets wanted,
                        struct symbol_table *out);
