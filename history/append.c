@@ -48,10 +48,12 @@ void append_window(struct store *store, const struct window *window, enum thrift
     numbering_update(&store->node_numbering, &store->db, window->catalogue, store->state.clock);
     numbering_sum(&store->node_numbering, &store->names, window, &span.sums);
     shares_from_usages(store, window, &span.shares);
-    stacks_add_profile(&span.stacks, window->profile, &store->names);
+    stacks_import(&span.stacks, window->profile, &store->names);
     if (thrift != THRIFT_NONE) {
         stacks_trim(&span.stacks, 0);
         store->dropping++;
+    } else {
+        store->names.allowance_bytes += store->budget.spare_bytes / 32; /* for the builds */
     }
     if (window->usage_count > 0)
         runs_record(store, window, &span.shares, &span.stacks,

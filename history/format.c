@@ -32,14 +32,14 @@ static const char schema[] =
     "CREATE TABLE details (id INTEGER PRIMARY KEY, shares BLOB, stacks BLOB);"
     "CREATE TABLE runs (key INTEGER PRIMARY KEY, run INT UNIQUE, mark INT, scheduler TEXT, id TEXT,"
     " alias TEXT, name TEXT, user TEXT, uid INT, by_environment INT, start REAL, stop REAL,"
-    " first_clock INT, last_clock INT, has_stacks INT, cpu_seconds REAL, job_clock INT,"
+    " first_clock INT, last_clock INT, stacks_kept INT, cpu_seconds REAL, job_clock INT,"
     " idle_hash INT, idle BLOB, sums BLOB);"
     "CREATE INDEX runs_by_id ON runs (id, by_environment, first_clock, start);"
     "CREATE INDEX runs_by_alias ON runs (alias, by_environment, first_clock, start)"
     " WHERE alias <> '';"
     "CREATE INDEX runs_by_stop ON runs (stop, start, uid, user, scheduler);"
-    "CREATE INDEX runs_by_age ON runs (has_stacks, last_clock) WHERE stop > 0;"
-    "CREATE TABLE run_stacks (key INTEGER PRIMARY KEY, stacks BLOB);";
+    "CREATE INDEX runs_by_age ON runs (stacks_kept, last_clock) WHERE stop > 0;"
+    "CREATE TABLE run_profiles (key INTEGER PRIMARY KEY, builds BLOB, stacks BLOB);";
 
 static const char *const side_suffixes[] = {"-wal", "-shm"};
 

@@ -2,13 +2,20 @@
 
 #include "base/hash.h"
 #include "history/blob.h"
+#include "model/profile.h"
 
 enum {
-    CACHE_NAMES = 4096,
-    CACHE_BYTES = 192 << 10,
+    CACHE_NAMES = 8192,
+    CACHE_BYTES = 512 << 10,
     ROW_BYTES = 32, /* what a name costs besides its text */
     /* A window changes the uses of hundreds of names. In blocks, that is only a few rows. */
     BLOCK_NAMES = 64,
+};
+
+static const char *const fixed_names[NAME_FIRST_STORED] = {
+    [NAME_LABEL] = BINARY_LABEL,
+    [NAME_CUT_OFF] = BINARY_CUT_OFF,
+    [NAME_CALLERS_NOT_KEPT] = FRAME_CALLERS_NOT_KEPT,
 };
 
 struct block_change {
@@ -58,6 +65,9 @@ static void cache_add(struct names *names, const char *text, uint64_t id)
 /* An index on the text itself would store it a second time. */
 static uint64_t row_find_or_add(struct names *names, const char *text)
 {
+    for (uint64_t id = NAME_NONE + 1; id < NAME_FIRST_STORED; id++)
+        if (strcmp(text, fixed_names[id]) == 0)
+            return id;
     struct db *db = names->db;
     int64_t hash = (int32_t)hash_text(text);
     uint64_t id = db_run(db, "SELECT id FROM names WHERE hash = ? AND text = ?", "it", hash, text);
@@ -69,7 +79,8 @@ static uint64_t row_find_or_add(struct names *names, const char *text)
         return NAME_NONE;
     }
     names->allowance_bytes -= bytes;
-    db_run(db, "INSERT INTO names (hash, text) VALUES (?, ?)", "it", hash, text);
+    db_run(db, "INSERT INTO names VALUES (coalesce((SELECT max(id) FROM names) + 1, ?), ?, ?)",
+           "iit", (int64_t)NAME_FIRST_STORED, hash, text);
     id = db->status < 0 ? NAME_NONE : (uint64_t)sqlite3_last_insert_rowid(db->handle);
     names_count_use(names, id, 0); /* so that it goes again if nothing comes to use it */
     return id;
@@ -93,8 +104,10 @@ void names_get(struct names *names, uint64_t id, struct buffer *out)
     CLEANUP(sqlite3_reset)
     sqlite3_stmt *row = db_query(names->db, "SELECT text, hash FROM names WHERE id = ?", "i", id);
     buffer_truncate(out, 0);
-    if (db_next(names->db, row) &&
-        sqlite3_column_int64(row, 1) == (int32_t)hash_text(db_text(row, 0)))
+    if (id != NAME_NONE && id < NAME_FIRST_STORED)
+        buffer_append_text(out, fixed_names[id]);
+    else if (db_next(names->db, row) &&
+             sqlite3_column_int64(row, 1) == (int32_t)hash_text(db_text(row, 0)))
         buffer_append_text(out, db_text(row, 0));
     else
         db_fail_damaged(names->db, "a name");
@@ -118,7 +131,7 @@ static struct block_change *change_of(struct names *names, uint64_t block)
 
 void names_count_use(struct names *names, uint64_t id, int change)
 {
-    bool counts = id != NAME_NONE && names->db->status == 0;
+    bool counts = id >= NAME_FIRST_STORED && names->db->status == 0;
     struct block_change *pending = counts ? change_of(names, id / BLOCK_NAMES) : NULL;
     if (!pending)
         return;

@@ -1,7 +1,7 @@
 /*
- * The names of functions and binaries, and the values of text metrics. Each is stored once, and
- * blobs refer to it by number. Its uses are counted, and it goes with the last one. Failures are
- * left in the db.
+ * The names of functions, binaries and builds, and the values of text metrics. Each is stored once,
+ * and blobs refer to it by number. Its uses are counted, and it goes with the last one. Failures
+ * are left in the db.
  */
 #pragma once
 
@@ -10,6 +10,16 @@
 
 #define NAME_NONE UINT64_C(0)
 #define NAME_LIMIT (UINT64_C(1) << 48)
+
+/* These have no rows, so that stacks can be cut down without the db. */
+enum {
+    NAME_LABEL = 1,
+    NAME_CUT_OFF,
+    NAME_CALLERS_NOT_KEPT,
+    NAME_FIRST_STORED,
+};
+
+#define FRAME_CALLERS_NOT_KEPT "[callers not kept in history]"
 
 enum {
     NAMES_HINTS = 256

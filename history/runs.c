@@ -4,10 +4,9 @@
 
 #include "base/hash.h"
 #include "base/text.h"
+#include "history/run_profiles.h"
 
 enum {
-    KEPT_STACKS = 256,
-    FILE_BYTES_PER_STACK = 8 << 10,
     MAX_RUNNING = 16384,
     FILE_BYTES_PER_RUNNING = 6 << 10,
     ROW_BYTES = 200, /* what a row and its indexes take besides texts and sums */
@@ -87,48 +86,13 @@ bool runs_load(struct store *store, int64_t key, struct run *out)
     return store->db.status == 0;
 }
 
-void runs_load_stacks(struct store *store, int64_t key, struct stacks *out)
-{
-    CLEANUP(sqlite3_reset)
-    sqlite3_stmt *row =
-        db_query(&store->db, "SELECT stacks FROM run_stacks WHERE key = ?", "i", key);
-    if (db_next(&store->db, row))
-        tables_unpack_stacks(store, db_blob(row, 0), out);
-}
-
-/* `added` may be NULL. */
-static void stacks_rewrite(struct store *store, int64_t key, const struct stacks *added,
-                           size_t limit)
-{
-    CLEANUP(stacks_deinit) struct stacks stacks = {0};
-    runs_load_stacks(store, key, &stacks);
-    stacks_count_uses(&stacks, &store->names, -1);
-    if (added)
-        stacks_merge(&stacks, added, NULL, NULL);
-    stacks_trim(&stacks, limit);
-    stacks_count_uses(&stacks, &store->names, +1);
-    CLEANUP(buffer_deinit) struct buffer blob = {0};
-    tables_pack_stacks(store, &stacks, &blob);
-    db_run(&store->db, "REPLACE INTO run_stacks VALUES (?, ?)", "ib", key, &blob);
-    db_run(&store->db, "UPDATE runs SET has_stacks = ?1 WHERE key = ?2 AND has_stacks <> ?1", "ii",
-           (int64_t)(limit > 0), key);
-}
-
-void runs_strip_stacks(struct store *store, int64_t key)
-{
-    stacks_rewrite(store, key, NULL, 0);
-}
-
 void runs_delete(struct store *store, int64_t key)
 {
     CLEANUP(run_deinit) struct run run = {0};
-    CLEANUP(stacks_deinit) struct stacks stacks = {0};
     if (!runs_load(store, key, &run))
         db_fail_damaged(&store->db, "the index of jobs");
     store->state.run_bytes -= run.bytes;
-    runs_load_stacks(store, key, &stacks);
-    stacks_count_uses(&stacks, &store->names, -1);
-    db_run(&store->db, "DELETE FROM run_stacks WHERE key = ?", "i", key);
+    run_profiles_delete(store, key);
     db_run(&store->db, "DELETE FROM runs WHERE key = ?", "i", key);
 }
 
@@ -197,8 +161,8 @@ static void totals_write(struct store *store, const struct run *run, struct addi
 static int64_t row_create(struct store *store, uint64_t run)
 {
     db_run(&store->db,
-           "INSERT INTO runs (run, first_clock, has_stacks, cpu_seconds) VALUES (?, ?, 0, 0)", "ii",
-           run, store->state.clock);
+           "INSERT INTO runs (run, first_clock, stacks_kept, cpu_seconds) VALUES (?, ?, 0, 0)",
+           "ii", run, store->state.clock);
     return sqlite3_last_insert_rowid(store->db.handle);
 }
 
@@ -253,8 +217,14 @@ struct entry {
     int64_t key;        /* of its row, if that says it is running */
     uint64_t idle_hash; /* the row's */
     bool is_done;
-    struct stacks stacks;
+    struct run_profile profile;
 };
+
+static bool entry_is_sampled(const struct entry *entry)
+{
+    const struct run_profile *profile = &entry->profile;
+    return profile->stacks.count > 0 || profile->stacks.failed || profile->builds.count > 0;
+}
 
 struct recording {
     struct store *store;
@@ -264,6 +234,7 @@ struct recording {
     int64_t job_clock; /* at the window's end */
     size_t running, max_running;
     size_t brief; /* jobs that began and ended in the window */
+    size_t sampled;
 };
 
 static struct entry *entry_of(const struct recording *recording, uint64_t run)
@@ -315,7 +286,21 @@ static void stacks_deal_out(struct recording *recording, const struct stacks *st
         stack.run = RUN_UNATTRIBUTED; /* the row says whose they are */
         if (stack.caller != PROFILE_NO_CALLER)
             stack.caller = copies[stack.caller];
-        copies[i] = stacks_add(&entry->stacks, stack);
+        if (entry->profile.stacks.count == 0) {
+            entry->profile.stacks.event = stacks->event;
+            recording->sampled++;
+        }
+        copies[i] = stacks_add(&entry->profile.stacks, stack);
+    }
+}
+
+static void builds_deal_out(struct recording *recording, const struct profile *profile)
+{
+    for (int i = 0; profile && i < profile_build_count(profile); i++) {
+        struct build build = profile_build(profile, i);
+        struct entry *entry = run_is_job(build.run) ? entry_of(recording, build.run) : NULL;
+        if (entry)
+            builds_add(&entry->profile.builds, &build, &recording->store->names);
     }
 }
 
@@ -343,12 +328,8 @@ static void job_record(struct recording *recording, const struct job *job)
     int64_t key = entry->key ? entry->key : runs_key_of(store, job->run);
     if (!addition.idle_hash || addition.idle_hash != entry->idle_hash)
         key = run_add(store, key, *job, &share->sums, addition);
-    if (entry->stacks.count == 0 && !entry->stacks.failed)
-        return;
-    /* Otherwise a function that turns hot late in a long job would never get a place. */
-    size_t limit = tables_afford(store, KEPT_STACKS, FILE_BYTES_PER_STACK);
-    stacks_mark_fresh(&entry->stacks, limit / 8);
-    stacks_rewrite(store, key, &entry->stacks, limit);
+    if (entry_is_sampled(entry))
+        run_profiles_add(store, key, &entry->profile, recording->sampled);
 }
 
 void runs_record(struct store *store, const struct window *window, const struct shares *shares,
@@ -367,11 +348,12 @@ void runs_record(struct store *store, const struct window *window, const struct 
     };
     running_rows_match(&recording);
     stacks_deal_out(&recording, stacks);
+    builds_deal_out(&recording, window->profile);
     for (size_t i = 0; i < window->usage_count; i++)
         if (run_is_job(window->usages[i].job.run))
             job_record(&recording, &window->usages[i].job);
     for (size_t i = 0; i < shares->count; i++)
-        stacks_deinit(&entries[i].stacks);
+        stacks_deinit(&entries[i].profile.stacks);
     store->state.job_clock = recording.job_clock;
     store->state.sighted = (double)window->start + window->seconds;
 }

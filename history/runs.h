@@ -1,5 +1,5 @@
 /*
- * The stored runs: one row for each, with its totals, and its stacks beside it.
+ * The stored runs: one row for each, with its totals, and its profile beside it (run_profiles.h).
  *
  * A window in which a job is as idle as in the one before writes nothing. The row says what an idle
  * window of it looks like, and the time since is added whenever the row is read.
@@ -26,7 +26,6 @@ int64_t runs_key_of(struct store *store, uint64_t run);
 
 /* Fills the empty `out`. False if there is no such row. */
 bool runs_load(struct store *store, int64_t key, struct run *out);
-void runs_load_stacks(struct store *store, int64_t key, struct stacks *out);
 
 /* So many that a window which changes all their rows still fits in the journal. */
 size_t runs_max_running(const struct store *store);
@@ -41,6 +40,4 @@ double run_stop(const struct store *store, const struct job *job);
 void runs_record(struct store *store, const struct window *window, const struct shares *shares,
                  const struct stacks *stacks, size_t max_running);
 
-/* Leaves only the count of its samples. */
-void runs_strip_stacks(struct store *store, int64_t key);
 void runs_delete(struct store *store, int64_t key);

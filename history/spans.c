@@ -6,16 +6,16 @@ enum {
     ROLL_BATCH = 16,
     KEPT_JOBS = 64,
     FILE_BYTES_PER_JOB = 32 << 10,
-    FILE_BYTES_PER_STACK = 8 << 10,
+    HELD_STACKS = 32768, /* in a roll-up, of which half stay when it has more */
 };
 
 static const struct {
     int64_t seconds;
     size_t kept_stacks;
 } tiers[] = {
-    [TIER_WINDOWS] = {1, 1024},
-    [TIER_QUARTERS] = {900, 512},
-    [TIER_DAYS] = {DAY_SECONDS, 512},
+    [TIER_WINDOWS] = {1, 8192},
+    [TIER_QUARTERS] = {900, 4096},
+    [TIER_DAYS] = {DAY_SECONDS, 8192},
 };
 
 #define HEAD_COLUMNS "id, until, start, last_start, stop, seconds, windows"
@@ -274,6 +274,8 @@ static void span_absorb(struct store *store, struct span *into, const struct spa
     spans_add_sums(store, part, &into->sums);
     spans_add_shares(store, part, NULL, NULL, &into->shares);
     spans_add_stacks(store, part, NULL, NULL, &into->stacks);
+    if (into->stacks.count > HELD_STACKS)
+        stacks_trim(&into->stacks, HELD_STACKS / 2);
 }
 
 /* How many of the waiting spans go up now. The newest never does, as it may still grow. */

@@ -15,6 +15,10 @@
 #define DAY_SECONDS INT64_C(86400)
 #define CLOCK_LIMIT (INT64_C(1) << 48)
 
+enum {
+    FILE_BYTES_PER_STACK = 2 << 10, /* for tables_afford() */
+};
+
 enum tier {
     TIER_WINDOWS,
     TIER_QUARTERS,

@@ -1,5 +1,6 @@
 #include "history/upkeep.h"
 
+#include "history/run_profiles.h"
 #include "history/runs.h"
 #include "history/spans.h"
 
@@ -12,6 +13,7 @@ enum {
 enum kind {
     KIND_WINDOW,
     KIND_QUARTER,
+    KIND_RUN_COLD_STACKS,
     KIND_RUN_STACKS,
     KIND_DAY_DETAILS,
     /* From here on they are given up only when none of the above is left. */
@@ -26,8 +28,9 @@ enum kind {
 
 /* Spans and runs are kept this long. The details shrink in this proportion under pressure. */
 static const int64_t lifetime_days[KIND_COUNT] = {
-    [KIND_WINDOW] = 2,        [KIND_QUARTER] = 35, [KIND_RUN_STACKS] = 90,
-    [KIND_DAY_DETAILS] = 365, [KIND_RUN] = 731,    [KIND_DAY] = 731,
+    [KIND_WINDOW] = 2,      [KIND_QUARTER] = 35,      [KIND_RUN_COLD_STACKS] = 2,
+    [KIND_RUN_STACKS] = 90, [KIND_DAY_DETAILS] = 365, [KIND_RUN] = 731,
+    [KIND_DAY] = 731,
 };
 
 /* The row of a kind that goes first. */
@@ -79,29 +82,33 @@ static struct victim victim_from_row(struct store *store, enum kind kind, sqlite
     return victim;
 }
 
-static struct victim oldest_ended(struct store *store, enum kind kind, int64_t has_stacks)
+static struct victim oldest_ended(struct store *store, enum kind kind, enum stacks_kept kept)
 {
     return victim_from_row(store, kind,
                            db_query(&store->db,
                                     "SELECT key, last_clock FROM runs INDEXED BY runs_by_age"
-                                    " WHERE stop > 0 AND has_stacks = ? ORDER BY last_clock",
-                                    "i", has_stacks));
+                                    " WHERE stop > 0 AND stacks_kept = ? ORDER BY last_clock",
+                                    "i", (int64_t)kept));
 }
 
-static struct victim smallest_running(struct store *store, enum kind kind, int64_t has_stacks)
+static struct victim smallest_running(struct store *store, enum kind kind, enum stacks_kept kept)
 {
     return victim_from_row(store, kind,
                            db_query(&store->db,
-                                    "SELECT key, 0 FROM runs WHERE stop = 0 AND has_stacks >= ?"
+                                    "SELECT key, 0 FROM runs WHERE stop = 0 AND stacks_kept >= ?"
                                     " ORDER BY cpu_seconds LIMIT 1",
-                                    "i", has_stacks));
+                                    "i", (int64_t)kept));
 }
 
 static struct victim oldest_run(struct store *store)
 {
-    struct victim with = oldest_ended(store, KIND_RUN, true);
-    struct victim without = oldest_ended(store, KIND_RUN, false);
-    return !with.exists || (without.exists && without.clock <= with.clock) ? without : with;
+    struct victim oldest = {0};
+    for (enum stacks_kept kept = STACKS_KEPT_NONE; kept <= STACKS_KEPT_MANY; kept++) {
+        struct victim victim = oldest_ended(store, KIND_RUN, kept);
+        if (victim.exists && (!oldest.exists || victim.clock < oldest.clock))
+            oldest = victim;
+    }
+    return oldest;
 }
 
 static struct victim victim_of(struct store *store, enum kind kind)
@@ -111,8 +118,10 @@ static struct victim victim_of(struct store *store, enum kind kind)
         return oldest_span(store, kind, TIER_WINDOWS);
     case KIND_QUARTER:
         return oldest_span(store, kind, TIER_QUARTERS);
+    case KIND_RUN_COLD_STACKS:
+        return oldest_ended(store, kind, STACKS_KEPT_MANY);
     case KIND_RUN_STACKS:
-        return oldest_ended(store, kind, true);
+        return oldest_ended(store, kind, STACKS_KEPT_FEW);
     case KIND_WAITING_STACKS:
     case KIND_WAITING_DETAILS:
         return oldest_waiting(store, kind);
@@ -122,7 +131,8 @@ static struct victim victim_of(struct store *store, enum kind kind)
     case KIND_DAY:
         return oldest_span(store, kind, TIER_DAYS);
     default:
-        return smallest_running(store, kind, kind == KIND_RUNNING_STACKS);
+        return smallest_running(store, kind,
+                                kind == KIND_RUNNING_STACKS ? STACKS_KEPT_FEW : STACKS_KEPT_NONE);
     }
 }
 
@@ -136,9 +146,12 @@ static void victim_remove(struct store *store, const struct victim *victim)
     case KIND_DAY_DETAILS:
         spans_delete_details(store, &victim->head);
         break;
+    case KIND_RUN_COLD_STACKS:
+        run_profiles_reduce(store, victim->key, STACKS_KEPT_FEW);
+        break;
     case KIND_RUN_STACKS:
     case KIND_RUNNING_STACKS:
-        runs_strip_stacks(store, victim->key);
+        run_profiles_reduce(store, victim->key, STACKS_KEPT_NONE);
         break;
     case KIND_RUN:
     case KIND_RUNNING:
@@ -213,8 +226,9 @@ static size_t shed(struct store *store, size_t max_rows, int64_t max_used_bytes)
             break;
         victim_remove(store, &victim);
         names_settle(&store->names);
+        /* Cold stacks only ever had the room that was to spare. */
+        store->dropping += victim.kind != KIND_RUN_COLD_STACKS;
     }
-    store->dropping += rows;
     tables_commit(store);
     return store->db.status < 0 ? 0 : rows;
 }

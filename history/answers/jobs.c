@@ -1,4 +1,5 @@
 /* The answers to `jobs` and `job`. */
+#include "history/answers/hot.h"
 #include "history/answers/lookup.h"
 #include "history/answers/present.h"
 
@@ -88,7 +89,7 @@ int answer_job(struct answer *answer, struct error *err)
         return status;
     json_t *body = answer->message->body;
     CLEANUP(json_decref) json_t *job = present_run(answer, &run);
-    present_run_stacks(answer, &run, job);
+    hot_present_run(answer, &run, job);
     answer_set(answer, body, "job", json_incref(job));
     answer_set(answer, body, "other_runs", other_runs(answer, &run));
     answer_set(answer, body, "catalogue", present_catalogue(answer, job));

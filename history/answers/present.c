@@ -2,16 +2,9 @@
 
 #include <math.h>
 
-#include "base/text.h"
-
 enum {
     ROUNDING_SECONDS = 2,
-    MAX_NAMED_STACKS = 4096,
-    MAX_HOT_BYTES = MESSAGE_MAX_LINE_BYTES / 4,
 };
-
-#define FRAME_HIDDEN "[hidden]"
-#define FRAME_OTHER_JOBS "[other jobs]"
 
 double gap_of(double lasted_seconds, double watched_seconds)
 {
@@ -109,100 +102,4 @@ json_t *present_catalogue(struct answer *answer, const json_t *window)
         if (!json_object_get(metrics, json_get_text(json_array_get(entries, i), "name")))
             json_array_remove(entries, i);
     return entries;
-}
-
-static struct profile *profile_by_function(struct answer *answer, const struct stacks *stacks)
-{
-    CLEANUP(profile_destroy) struct profile *profile = profile_create();
-    CLEANUP(free) int *copies = calloc(stacks->count + 1, sizeof *copies);
-    CLEANUP(buffer_deinit) struct buffer function = {0};
-    CLEANUP(buffer_deinit) struct buffer binary = {0};
-    if (!profile || !copies)
-        return NULL;
-    for (size_t i = 0; i < stacks->count; i++) {
-        const struct stack *stack = &stacks->all[i];
-        bool is_hidden = !answer->request->viewer.is_trusted && !run_is_single_job(stack->run);
-        struct frame frame = {is_hidden ? FRAME_HIDDEN : FRAME_OVERFLOW, ""};
-        if (stack->function != NAME_NONE) {
-            names_get(&answer->store->names, stack->function, &function);
-            names_get(&answer->store->names, stack->binary, &binary);
-            frame = (struct frame){buffer_text(&function), buffer_text(&binary)};
-        }
-        int caller = stack->caller == PROFILE_NO_CALLER ? stack->caller : copies[stack->caller];
-        copies[i] = profile_stack(profile, caller, frame);
-        profile_add(profile, copies[i], stack->tally);
-    }
-    return TAKE(profile);
-}
-
-static int frame_of_run(struct answer *answer, uint64_t number, struct profile *profile)
-{
-    CLEANUP(run_deinit) struct run run = {.job = job_stand_in(number)};
-    if (run_is_job(number) && !runs_load(answer->store, runs_key_of(answer->store, number), &run))
-        TEXT_COPY(run.job.id, FRAME_OTHER_JOBS);
-    return profile_stack(profile, PROFILE_NO_CALLER, (struct frame){run.job.id, run.job.scheduler});
-}
-
-static struct profile *profile_by_job(struct answer *answer, const struct stacks *stacks)
-{
-    CLEANUP(stacks_deinit) struct stacks totals = {0};
-    stacks_merge(&totals, stacks, NULL, NULL);
-    stacks_trim(&totals, 0);
-    struct profile *profile = totals.failed ? NULL : profile_create();
-    for (size_t i = 0; profile && i < totals.count; i++)
-        profile_add(profile, frame_of_run(answer, totals.all[i].run, profile), totals.all[i].tally);
-    return profile;
-}
-
-/* Names may be long, so the limit on rows alone does not make them fit. */
-static json_t *hot_rows(struct answer *answer, struct profile *profile)
-{
-    CLEANUP(catalogue_release) struct catalogue *none = catalogue_create();
-    CLEANUP(window_release) struct window *window = none && profile ? window_create(none) : NULL;
-    if (!window)
-        return NULL;
-    window->profile = profile;
-    CLEANUP(json_decref)
-    json_t *json = window_to_json(window, answer->request->by, answer->request->limit);
-    window->profile = NULL;
-    json_t *rows = json_object_get(json, "hot");
-    size_t fitting = 0;
-    for (size_t bytes = 0; fitting < json_array_size(rows); fitting++)
-        if ((bytes += answer_json_bytes(json_array_get(rows, fitting))) > MAX_HOT_BYTES)
-            break;
-    while (json_array_size(rows) > fitting)
-        json_array_remove(rows, json_array_size(rows) - 1);
-    return json_incref(rows);
-}
-
-static bool has_own_samples(const struct stacks *stacks)
-{
-    for (size_t i = 0; i < stacks->count; i++)
-        if (run_is_single_job(stacks->all[i].run))
-            return true;
-    return false;
-}
-
-void present_stacks(struct answer *answer, struct stacks *stacks, json_t *window)
-{
-    const struct request *request = answer->request;
-    stacks_trim(stacks, MAX_NAMED_STACKS);
-    db_check(answer->db, stacks->failed ? -ENOMEM : 0);
-    if (!request->viewer.is_trusted && !request->is_by_job && !has_own_samples(stacks))
-        stacks_deinit(stacks);
-    CLEANUP(profile_destroy)
-    struct profile *profile =
-        request->is_by_job ? profile_by_job(answer, stacks) : profile_by_function(answer, stacks);
-    answer_set(answer, window, "hot", hot_rows(answer, profile));
-    if (request->wants_profile && stacks->count > 0)
-        answer->message->profile = TAKE(profile);
-}
-
-void present_run_stacks(struct answer *answer, const struct run *run, json_t *window)
-{
-    CLEANUP(stacks_deinit) struct stacks stacks = {0};
-    runs_load_stacks(answer->store, run->key, &stacks);
-    for (size_t i = 0; i < stacks.count; i++)
-        stacks.all[i].run = run->job.run;
-    present_stacks(answer, &stacks, window);
 }

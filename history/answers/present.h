@@ -1,4 +1,4 @@
-/* Sums and stacks as the JSON of an answer. Each function gives a new json_t, or NULL. */
+/* Sums as the JSON of an answer. Each function gives a new json_t, or NULL. */
 #pragma once
 
 #include "history/answers/answer.h"
@@ -30,12 +30,3 @@ json_t *present_run(struct answer *answer, const struct run *run);
 
 /* The entries of the metrics that `window` has. */
 json_t *present_catalogue(struct answer *answer, const json_t *window);
-
-/*
- * Gives `window` its `hot`, and the message its profile if that was asked for. The overflow of
- * anything but a single job is "[hidden]" to a viewer who is not trusted.
- */
-void present_stacks(struct answer *answer, struct stacks *stacks, json_t *window);
-
-/* The same for the stacks in a run's row. */
-void present_run_stacks(struct answer *answer, const struct run *run, json_t *window);

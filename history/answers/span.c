@@ -3,13 +3,13 @@
 
 #include "base/text.h"
 #include "history/answers/cover.h"
+#include "history/answers/hot.h"
 #include "history/answers/lookup.h"
 #include "history/answers/present.h"
 
 enum {
-    /* While spans are added up, twice these are held at most. */
-    HELD_JOBS = 256,
-    HELD_STACKS = 4096,
+    HELD_JOBS = 256,    /* while spans are added up, twice these are held at most */
+    PROFILED_JOBS = 16, /* that stay apart in a profile that is too large */
     MAX_OWN_RUNS = 8192,
     MAX_JOBS_BYTES = MESSAGE_MAX_LINE_BYTES / 2,
     JOB_BYTES = 1200,
@@ -55,15 +55,26 @@ static enum stacks_choice choose_visible(uint64_t *run, const void *context)
     const struct total *total = context;
     const struct request *request = total->answer->request;
     if (total->run)
-        return choose_one_run(run, &total->run->job.run);
+        return *run == total->run->job.run ? hot_choice(request) : STACKS_SKIP;
     bool is_visible =
         request->viewer.is_trusted || intern_find(&total->own_runs, run, sizeof *run) >= 0;
-    /* Where runs are not told apart, a function that several of them ran is one stack. */
-    if (!request->is_by_job)
-        *run = is_visible ? RUN_FIRST_JOB : RUN_OTHERS;
-    else if (!is_visible && run_is_job(*run))
+    if (!is_visible && (run_is_job(*run) || !request->is_by_job))
         *run = RUN_OTHERS;
-    return is_visible && !request->is_by_job ? STACKS_TAKE : STACKS_TAKE_NAMELESS;
+    /* Where runs are not told apart, a function that several of them ran is one stack. */
+    else if (!request->is_by_job && !request->wants_profile)
+        *run = RUN_OWN_OTHERS;
+    return is_visible ? hot_choice(request) : STACKS_TAKE_NAMELESS;
+}
+
+/* So that a long time with thousands of jobs has room for more than a few stacks of each. */
+static void stacks_make_room(struct total *total)
+{
+    struct stacks *stacks = &total->span.stacks;
+    const struct request *request = total->answer->request;
+    if (request->wants_profile)
+        stacks_fold_small_jobs(stacks, PROFILED_JOBS,
+                               request->viewer.is_trusted ? RUN_OTHERS : RUN_OWN_OTHERS);
+    stacks_trim(stacks, HOT_MAX_STACKS);
 }
 
 static void jobs_trim(struct total *total, size_t limit)
@@ -83,8 +94,8 @@ static void total_add(struct total *total, const struct span_head *head)
     spans_add_stacks(store, head, choose_visible, total, &span->stacks);
     if (span->shares.count > 2 * HELD_JOBS)
         jobs_trim(total, HELD_JOBS);
-    if (span->stacks.count > 2 * HELD_STACKS)
-        stacks_trim(&span->stacks, HELD_STACKS);
+    if (span->stacks.count > 2 * HOT_MAX_STACKS)
+        stacks_make_room(total);
 }
 
 static void total_fill(struct total *total)
@@ -99,6 +110,8 @@ static void total_fill(struct total *total)
         own_runs_load(total, (struct period){total->extent.start, total->extent.stop});
     for (size_t i = 0; i < heads.count && answer->db->status == 0; i++)
         total_add(total, &heads.all[i]);
+    if (total->span.stacks.count > HOT_MAX_STACKS)
+        stacks_make_room(total);
 }
 
 /* Shares whose rows are gone go to RUN_OTHERS. */
@@ -200,7 +213,7 @@ static json_t *node_present(struct total *total)
         present_window(total->answer, (struct subject){(int64_t)extent->start, &total->span.sums,
                                                        extent->gap_seconds, extent->windows == 1});
     answer_set(total->answer, window, "end", json_from_number(round(extent->stop)));
-    present_stacks(total->answer, &total->span.stacks, window);
+    hot_present(total->answer, &total->span.stacks, window);
     return window;
 }
 
@@ -216,7 +229,8 @@ static json_t *job_present(struct total *total)
     json_t *window = present_job(answer, job, &share->sums, there.to - there.from);
     answer_set(answer, window, "start", json_from_number(floor(there.from)));
     answer_set(answer, window, "end", json_from_number(round(there.to)));
-    present_stacks(answer, &total->span.stacks, window);
+    hot_present(answer, &total->span.stacks, window);
+    hot_present_builds(answer, total->run, window);
     return window;
 }
 
@@ -227,7 +241,7 @@ static json_t *span_present(struct answer *answer, const struct run *run)
     if (run && request->from <= run->job.start &&
         request->to >= run_stop(answer->store, &run->job)) {
         json_t *window = present_run(answer, run);
-        present_run_stacks(answer, run, window);
+        hot_present_run(answer, run, window);
         return window;
     }
     CLEANUP(total_deinit) struct total total = {.answer = answer, .run = run};

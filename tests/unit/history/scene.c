@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "history/tables.h"
+#include "history/upkeep.h"
 
 /* Check's own assertions write to a file even when they hold, which loops cannot afford. */
 #define require(condition, ...) ((condition) ? (void)0 : ck_abort_msg(__VA_ARGS__))
@@ -66,6 +67,7 @@ struct window *scene_window(struct scene *scene)
     window->start = scene->now;
     window->seconds = (double)scene->interval;
     window->profile = profile_create();
+    profile_set_event(window->profile, &(struct sampled_event){"cpu-clock", true});
     window_set(window, "page_faults", value_exact(window->seconds));
     window_set_text(window, "hot1_frame", "solve [solver]", value_exact(0));
     window_set(window, "hot1_pct", value_exact(70));
@@ -103,9 +105,18 @@ void scene_sample(struct scene *scene, uint64_t run, const char *path, uint64_t 
     struct profile *profile = scene_window(scene)->profile;
     CLEANUP(free) char *copy = strdup(path);
     int stack = PROFILE_NO_CALLER;
-    for (char *rest = copy; rest;)
-        stack = profile_stack(profile, stack, (struct frame){strsep(&rest, ";"), "solver"});
+    for (char *rest = copy; rest;) {
+        const char *name = strsep(&rest, ";");
+        stack = profile_stack(profile, stack,
+                              (struct frame){name, name[0] == '@' ? BINARY_LABEL : "solver"});
+    }
     profile_add_portion(profile, (struct portion){run, stack, {samples, 1000 * samples}});
+}
+
+void scene_build(struct scene *scene, uint64_t run, const char *path, uint64_t samples)
+{
+    struct build build = {run, path, "c0ffee", 4096, EPOCH * 1000000000 + 1, true, samples};
+    profile_add_build(scene_window(scene)->profile, &build);
 }
 
 struct window *scene_close(struct scene *scene)
@@ -134,6 +145,12 @@ void scene_pass(struct scene *scene, int windows)
 {
     for (int i = 0; i < windows; i++)
         scene_store(scene);
+}
+
+void scene_squeeze(struct scene *scene)
+{
+    struct store *store = scene->store;
+    upkeep_make_room(store, store->budget.file_bytes - tables_used_bytes(store) + 1);
 }
 
 int scene_try(struct scene *scene, const char *format, ...)
@@ -185,6 +202,32 @@ double scene_samples(const struct scene *scene, const char *path, const char *fu
         if (!function || strcmp(json_get_text(json_array_get(rows, i), "function"), function) == 0)
             samples += json_get_number(json_array_get(rows, i), "samples");
     return samples;
+}
+
+static bool stack_is(const struct profile *profile, int stack, const char *path)
+{
+    for (size_t end = strlen(path) + 1; stack != PROFILE_NO_CALLER;) {
+        const char *name = profile_stack_frame(profile, stack).function;
+        size_t length = strlen(name);
+        if (end <= length || memcmp(path + (end -= length + 1), name, length) != 0)
+            return false;
+        stack = profile_stack_caller(profile, stack);
+        if (end == 0)
+            return stack == PROFILE_NO_CALLER;
+    }
+    return false;
+}
+
+uint64_t scene_stack_samples(const struct scene *scene, uint64_t run, const char *path)
+{
+    const struct profile *profile = scene->answer.profile;
+    require(profile, "the answer has no profile");
+    for (int i = 0; i < profile_portion_count(profile); i++) {
+        struct portion portion = profile_portion(profile, i);
+        if (portion.run == run && stack_is(profile, portion.stack, path))
+            return portion.tally.samples;
+    }
+    return 0;
 }
 
 int64_t scene_sql(const char *sql)

@@ -46,8 +46,11 @@ struct job scene_job(const struct scene *scene, int number, uid_t uid);
 /* Adds a usage with 10 page faults for each CPU second, and returns its window. */
 struct window *scene_use(struct scene *scene, const struct job *job, double cpu_seconds);
 
-/* `path` is functions from the root to the leaf, with ';' between them. */
+/* `path` is functions from the root to the leaf, with ';' between them. "@NAME" is a phase. */
 void scene_sample(struct scene *scene, uint64_t run, const char *path, uint64_t samples);
+
+/* Plants an executable, whose id and numbers are the same for every path. */
+void scene_build(struct scene *scene, uint64_t run, const char *path, uint64_t samples);
 
 /* Completes the open window, moves the time on and hands the window over. */
 struct window *scene_close(struct scene *scene);
@@ -55,6 +58,9 @@ struct window *scene_close(struct scene *scene);
 /* The same, but it is appended. */
 void scene_store(struct scene *scene);
 void scene_pass(struct scene *scene, int windows);
+
+/* Makes the store free a page, as if it were full. */
+void scene_squeeze(struct scene *scene);
 
 /* The request is JSON with ' for ". */
 int scene_try(struct scene *scene, const char *format, ...) PRINTF_LIKE(2, 3);
@@ -67,6 +73,9 @@ const char *scene_text(const struct scene *scene, const char *path);
 
 /* The samples of a function in the list of hot rows at `path`, or of all if it is NULL. */
 double scene_samples(const struct scene *scene, const char *path, const char *function);
+
+/* The samples that one run has on a stack of the last answer's profile, written as for a sample. */
+uint64_t scene_stack_samples(const struct scene *scene, uint64_t run, const char *path);
 
 #define assert_number(scene, path, wanted)                                                         \
     ck_assert_double_eq_tol(scene_number((scene), (path)), (wanted), 1e-5)

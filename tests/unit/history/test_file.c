@@ -214,7 +214,7 @@ static const char *const damages[] = {
     "UPDATE details SET stacks = substr(stacks, 1, length(stacks) - 1)",
     "UPDATE details SET shares = NULL",
     "UPDATE runs SET sums = 7",
-    "UPDATE run_stacks SET stacks = x'28b52ffd'",
+    "UPDATE run_profiles SET stacks = x'28b52ffd'",
     "UPDATE names SET text = 'another' WHERE text = 'solve'",
     "DELETE FROM names",
     "DELETE FROM state",
@@ -256,7 +256,7 @@ TEST(garbled_blobs_do_no_harm)
         "UPDATE details SET shares = garble(shares)",
         "UPDATE details SET stacks = garble(stacks)",
         "UPDATE runs SET sums = garble(sums)",
-        "UPDATE run_stacks SET stacks = garble(stacks)",
+        "UPDATE run_profiles SET stacks = garble(stacks)",
     };
     uint64_t seed = 1;
     int refused = 0;

@@ -19,6 +19,8 @@ static void file_copy(const char *from, const char *to)
     ck_assert_int_eq(fclose(file), 0);
 }
 
+#define DEEP_STACK "@setup;main;a;b;c;d;e;f;g;h;i;j;k;l;m;n;o;p;q;r;s;t;u;v;w;x;y;z;solve"
+
 /* Forty days in twenty windows, with an ended job in the first two and an idle one in them all. */
 static void story_write(void)
 {
@@ -34,7 +36,8 @@ static void story_write(void)
         solver.end = i == 1 ? (double)(scene.now + 100) : 0;
         if (i < 2) {
             scene_use(&scene, &solver, 50.25);
-            scene_sample(&scene, solver.run, "main;solve", 30);
+            scene_sample(&scene, solver.run, DEEP_STACK, 30);
+            scene_build(&scene, solver.run, "/opt/wing solver", 40);
             scene_sample(&scene, solver.run, "main", 10);
         }
         scene_use(&scene, &idler, 0);
@@ -53,7 +56,13 @@ static void story_check_jobs(struct scene *scene)
     assert_text(scene, "jobs.0.found_by", "environment");
     assert_number(scene, "jobs.0.seconds", 40 * DAY + 3000);
     assert_text(scene, "jobs.0.metrics.ipc.state", "undefined");
-    scene_ask(scene, "{'request': 'job', 'job': 'slurm:5'}");
+    scene_ask(scene, "{'request': 'job', 'job': 'slurm:5', 'profile': true}");
+    ck_assert_uint_eq(scene_stack_samples(scene, 1005, DEEP_STACK), 60);
+    ck_assert_uint_eq(profile_total(scene->answer.profile).weight, 80000);
+    ck_assert_str_eq(profile_event(scene->answer.profile)->name, "cpu-clock");
+    assert_text(scene, "job.builds.0.path", "/opt/wing solver");
+    assert_text(scene, "job.builds.0.build_id", "c0ffee");
+    assert_number(scene, "job.builds.0.samples", 80);
     assert_text(scene, "job.id", "4_1");
     assert_text(scene, "job.name", "wing");
     assert_text(scene, "job.user", "user500");
@@ -95,7 +104,8 @@ static void story_check(void)
     scene.interval = 100 * DAY;
     scene_pass(&scene, 14);
     ck_assert_int_gt(store_measure(scene.store).first, EPOCH + 41 * DAY);
-    ck_assert_int_eq(scene_sql("SELECT count(*) FROM names WHERE text IN ('main', 'solver')"), 0);
+    ck_assert_int_eq(
+        scene_sql("SELECT count(*) FROM names WHERE text = 'main' OR text LIKE '%solver'"), 0);
 }
 
 TEST(todays_format_tells_the_story)

@@ -194,7 +194,7 @@ TEST(a_function_that_turns_hot_late_gets_its_place)
     struct job job = scene_job(&scene, 7, 500);
     for (int window = 0; window < 30; window++) {
         scene_use(&scene, &job, 60);
-        for (int i = 0; i < 300 && window == 0; i++) {
+        for (int i = 0; i < 400 && window == 0; i++) {
             char name[32];
             snprintf(name, sizeof name, "early_%d", i);
             scene_sample(&scene, job.run, name, 100);
@@ -205,5 +205,5 @@ TEST(a_function_that_turns_hot_late_gets_its_place)
     scene_ask(&scene, "{'request': 'job', 'job': '7', 'limit': 1000}");
     ck_assert_double_eq(scene_samples(&scene, "job.hot", "late"), 290);
     ck_assert_double_gt(scene_samples(&scene, "job.hot", FRAME_OVERFLOW), 0);
-    ck_assert_double_eq(scene_samples(&scene, "job.hot", NULL), 30290);
+    ck_assert_double_eq(scene_samples(&scene, "job.hot", NULL), 40290);
 }
