@@ -129,6 +129,28 @@ int text_parse_duration(const char *text, int64_t *duration_ns)
     return 0;
 }
 
+int text_parse_size(const char *text, int64_t *size_bytes)
+{
+    static const char letters[] = "kmgt";
+    if (!isdigit((unsigned char)text[0]))
+        return -EINVAL;
+    char *unit;
+    double bytes = strtod(text, &unit);
+    unit += strspn(unit, " ");
+    const char *letter = *unit ? strchr(letters, tolower((unsigned char)*unit)) : NULL;
+    if (letter) {
+        bytes *= (double)(INT64_C(1) << (10 * (letter - letters + 1)));
+        unit += strcasecmp(unit + 1, "i") == 0 || strcasecmp(unit + 1, "ib") == 0 ? 2 : 1;
+    }
+    if (*unit && strcasecmp(unit, "b") != 0)
+        return -EINVAL;
+    /* Less than a byte must not pass for 0, which often turns a thing off. */
+    if (bytes >= 0x1p63 || (bytes > 0 && bytes < 1))
+        return -ERANGE;
+    *size_bytes = (int64_t)bytes;
+    return 0;
+}
+
 static char letter_folded(char letter)
 {
     return letter == '-' ? '_' : (char)tolower((unsigned char)letter);

@@ -30,6 +30,9 @@ int text_parse_u64(const char *text, uint64_t *number);
 /* "90", "90s", "5m", "2h", "1d", "250ms", "1.5h", "1h30m". Returns 0, -EINVAL or -ERANGE. */
 int text_parse_duration(const char *text, int64_t *duration_ns);
 
+/* "256M", "256 MB", "1.5GiB" or plain bytes, in powers of 1024. Returns 0, -EINVAL or -ERANGE. */
+int text_parse_size(const char *text, int64_t *size_bytes);
+
 /* Finds the nearest of many names: set `wanted`, offer each candidate, then read `best`. */
 struct suggestion {
     const char *wanted;

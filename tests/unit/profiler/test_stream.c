@@ -141,7 +141,8 @@ TEST(random_records_stay_inside_their_bytes)
         struct perf_event_header header = {(uint32_t)unit_random(&seed) % 20,
                                            (uint16_t)unit_random(&seed), (uint16_t)(words * 8)};
         memcpy(bytes, &header, 8);
-        struct record record = record_decode((void *)bytes, &(struct record_format){0, true, true});
+        struct record record =
+            record_decode((void *)bytes, &(struct record_format){0, true, true, round % 2});
         if (record.kind == RECORD_MAP &&
             record.map.path + strlen(record.map.path) >= (char *)(bytes + words))
             ck_abort_msg("a path runs past its record in round %d", round);
