@@ -31,13 +31,20 @@ int remote_open(struct remote *remote, const char *path, json_t *request, struct
     return 0;
 }
 
+static int status_of(const char *error)
+{
+    if (strcmp(error, "no_data") == 0)
+        return -ENODATA;
+    if (strcmp(error, "busy") == 0)
+        return -EBUSY;
+    return strcmp(error, "denied") == 0 ? -EACCES : -EPROTO;
+}
+
 static int answer_check(const json_t *body, struct error *err)
 {
     if (strcmp(json_get_text(body, "type"), "error") != 0)
         return 0;
-    const char *code = json_get_text(body, "error");
-    int status = strcmp(code, "denied") == 0 ? -EACCES : -EPROTO;
-    return error_set(err, strcmp(code, "no_data") == 0 ? -ENODATA : status, "%s",
+    return error_set(err, status_of(json_get_text(body, "error")), "%s",
                      json_get_text(body, "message"));
 }
 

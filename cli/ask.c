@@ -37,8 +37,6 @@ static int file_ask(const struct history_options *history, const json_t *request
     int status = store_open(&options, &store, err);
     if (status < 0)
         return status;
-    log_info("the agent is down, so this is from %s; jobs are known only as of its last window",
-             history->path);
     /* Nothing in the file can be kept from one who may read it. */
     struct question question = {.request = request, .viewer = {true, geteuid()}};
     return store_answer(store, &question, out, err);
@@ -47,9 +45,6 @@ static int file_ask(const struct history_options *history, const json_t *request
 static int answer_unpack(struct answer *answer, struct error *err)
 {
     answer->is_limited = json_is_true(answer_get(answer, "names_hidden"));
-    const char *trouble = json_get_text(answer->message.body, "trouble");
-    if (trouble[0])
-        log_warning("this may lack some time, because history is failing: %s", trouble);
     const json_t *catalogue = answer_get(answer, "catalogue");
     if (catalogue)
         return catalogue_from_json(catalogue, &answer->catalogue, err);
@@ -57,17 +52,32 @@ static int answer_unpack(struct answer *answer, struct error *err)
     return answer->catalogue ? 0 : error_no_memory(err);
 }
 
-int history_ask_agent(const char *socket, json_t *request, struct answer *out, struct error *err)
+static void trouble_log(const struct answer *answer)
+{
+    const char *trouble = json_get_text(answer->message.body, "trouble");
+    if (trouble[0])
+        log_warning("this may lack some time, because history is failing: %s", trouble);
+}
+
+static int agent_ask(const char *socket, json_t *request, struct answer *out, struct error *err)
 {
     answer_deinit(out);
     int status = remote_ask(socket, request, &out->message, err);
     return status < 0 ? status : answer_unpack(out, err);
 }
 
-int history_ask(const struct config *config, json_t *request, struct answer *out, struct error *err)
+int history_ask_agent(const char *socket, json_t *request, struct answer *out, struct error *err)
+{
+    int status = agent_ask(socket, request, out, err);
+    trouble_log(out);
+    return status;
+}
+
+int history_ask_again(const struct config *config, json_t *request, struct answer *out,
+                      struct error *err)
 {
     CLEANUP(json_decref) json_t *owned = request;
-    int status = history_ask_agent(config->socket, json_incref(owned), out, err);
+    int status = agent_ask(config->socket, json_incref(owned), out, err);
     if (status != -ECONNREFUSED)
         return status;
     out->is_from_file = true;
@@ -75,4 +85,14 @@ int history_ask(const struct config *config, json_t *request, struct answer *out
     if (status == 0)
         status = file_ask(&config->history, owned, &out->message, err);
     return status < 0 ? status : answer_unpack(out, err);
+}
+
+int history_ask(const struct config *config, json_t *request, struct answer *out, struct error *err)
+{
+    int status = history_ask_again(config, request, out, err);
+    if (out->is_from_file && (status == 0 || status == -ENODATA))
+        log_info("the agent is down, so this is from %s; jobs are known only as of its last window",
+                 config->history.path);
+    trouble_log(out);
+    return status;
 }

@@ -19,7 +19,11 @@ struct answer {
 int history_ask(const struct config *config, json_t *request, struct answer *out,
                 struct error *err);
 
-/* The same, but only of the agent. */
+/* The same for a command's further questions: it logs nothing. */
+int history_ask_again(const struct config *config, json_t *request, struct answer *out,
+                      struct error *err);
+
+/* As history_ask(), but only of the agent. */
 int history_ask_agent(const char *socket, json_t *request, struct answer *out, struct error *err);
 
 void answer_deinit(struct answer *answer);
