@@ -16,6 +16,7 @@ static const struct verb {
     {"jobs", verb_jobs, "List the jobs that run or ran on this node"},
     {"job", verb_job, "Report what one job used"},
     {"history", verb_history, "Chart one metric over time, or print it as CSV or JSON"},
+    {"report", verb_report, "Write one HTML page with trends, jobs and a flame graph"},
     {"export", verb_export, "Write stacks for other tools, as folded text or pprof"},
     {"status", verb_status, "Show the running agent's state and cost"},
     {"doctor", verb_doctor, "Try what works on this node, with the remedy for what does not"},

@@ -26,6 +26,7 @@ int verb_keeper(int argc, char **argv);
 int verb_metrics(int argc, char **argv);
 int verb_pause(int argc, char **argv);
 int verb_profiler(int argc, char **argv);
+int verb_report(int argc, char **argv);
 int verb_status(int argc, char **argv);
 int verb_top(int argc, char **argv);
 

@@ -1,0 +1,126 @@
+#include "cli/report_data.h"
+
+#include <string.h>
+
+#include "base/log.h"
+#include "base/moment.h"
+#include "cli/span.h"
+#include "host/clock.h"
+#include "host/resolver.h"
+#include "reports/page.h"
+
+enum {
+    MAX_CHARTS = 48,
+    MAX_JOBS = 200,
+    CHART_POINTS = 240,
+    /* For all of a report's questions together. The agent refuses a user who asks too fast. */
+    MAX_RETRIES = 40,
+};
+
+#define RETRY_PAUSE_NS (250 * NS_PER_MS)
+
+struct inquiry {
+    const struct config *config;
+    const struct material *material;
+    int retries;
+    int charts;
+    /* After a failure other than "no such data" there are no more questions: each might wait. */
+    int status;
+    struct error failure;
+};
+
+/* Gives up `request`. */
+static bool inquiry_ask(struct inquiry *inquiry, json_t *request, struct answer *out)
+{
+    CLEANUP(json_decref) json_t *owned = request;
+    if (inquiry->status < 0)
+        return false;
+    for (;; clock_sleep(RETRY_PAUSE_NS)) {
+        int status = history_ask_again(inquiry->config, json_incref(owned), out, &inquiry->failure);
+        if (status == -EBUSY && inquiry->retries++ < MAX_RETRIES)
+            continue;
+        inquiry->status = status == -ENODATA ? 0 : status;
+        return status == 0;
+    }
+}
+
+static json_t *breakdown_ask(struct inquiry *inquiry)
+{
+    const struct source *source = &inquiry->material->resolved;
+    const struct view view = {.is_by_job = true, .limit = MAX_JOBS};
+    CLEANUP(answer_deinit) struct answer answer = {0};
+    if (source->job || !inquiry_ask(inquiry, span_request(source, &view), &answer))
+        return json_null();
+    return json_pack("{sO sO sO sO}", "jobs", answer_get(&answer, "jobs"), "other_jobs",
+                     answer_get(&answer, "other_jobs"), "system", answer_get(&answer, "system"),
+                     "unattributed", answer_get(&answer, "unattributed"));
+}
+
+static bool is_charted(const struct material *material, const struct metric *metric)
+{
+    return metric->kind != METRIC_TEXT &&
+           json_object_get(json_object_get(material->window, "metrics"), metric->name) &&
+           (show_is_counter(metric) || strcmp(metric->name, "jobs_running") == 0);
+}
+
+/* {"metric"} with "step" and "points", or else the "trouble", unless its state says why. */
+static json_t *trend_ask(struct inquiry *inquiry, const char *name, json_t *entry)
+{
+    const struct material *material = inquiry->material;
+    if (!value_is_present(show_metric_of(material->window, name)))
+        return json_pack("{sO}", "metric", entry);
+    if (inquiry->charts++ >= MAX_CHARTS)
+        return json_pack("{sO so}", "metric", entry, "trouble",
+                         json_sprintf("a report has at most %d charts", MAX_CHARTS));
+    json_t *fields = json_pack("{ss si}", "name", name, "points", CHART_POINTS);
+    CLEANUP(answer_deinit) struct answer answer = {0};
+    if (!inquiry_ask(inquiry, source_request(&material->resolved, "series", fields), &answer))
+        return json_pack("{sO ss}", "metric", entry, "trouble",
+                         inquiry->status < 0 ? "history did not answer"
+                                             : "history has it only as a total");
+    return json_pack("{sO sO sO}", "metric", entry, "step", answer_get(&answer, "step"), "points",
+                     answer_get(&answer, "points"));
+}
+
+static json_t *trends_ask(struct inquiry *inquiry)
+{
+    const struct catalogue *catalogue = inquiry->material->catalogue;
+    CLEANUP(json_decref) json_t *entries = catalogue_to_json(catalogue);
+    CLEANUP(json_decref) json_t *trends = json_array();
+    for (size_t i = 0; i < catalogue->count; i++) {
+        const struct metric *metric = &catalogue->metrics[i];
+        if (is_charted(inquiry->material, metric) &&
+            json_array_append_new(trends,
+                                  trend_ask(inquiry, metric->name, json_array_get(entries, i))) < 0)
+            return NULL;
+    }
+    return TAKE(trends);
+}
+
+static json_t *history_part(const struct config *config, const struct material *material)
+{
+    struct inquiry inquiry = {.config = config, .material = material};
+    json_t *breakdown = breakdown_ask(&inquiry);
+    json_t *trends = trends_ask(&inquiry);
+    if (inquiry.status < 0)
+        log_warning("the report lacks some charts or jobs: %s", inquiry.failure.message);
+    return json_pack("{so so so so}", "host", json_from_text(node_name_read().text), "breakdown",
+                     breakdown, "trends", trends, "trouble",
+                     inquiry.status < 0 ? json_from_text(inquiry.failure.message) : json_null());
+}
+
+json_t *report_data_gather(const struct config *config, const struct material *material)
+{
+    int64_t now = clock_wall_ns() / NS_PER_SEC;
+    int64_t start = (int64_t)json_get_number(material->window, "start");
+    int64_t zoned = start ? start : now;
+    CLEANUP(json_decref)
+    json_t *data = json_pack(
+        "{ss sI s{so sI} sO sO sb so}", "version", PERFGAUGE_VERSION, "created", (json_int_t)now,
+        "zone", "name", json_from_text(moment_format(zoned, "%Z").text), "offset",
+        (json_int_t)moment_zone_offset(zoned), "window", material->window, "files", material->files,
+        "is_limited", material->is_limited, "profile", page_profile_to_json(material->profile));
+    if (json_array_size(material->files) > 0)
+        return TAKE(data);
+    return json_object_update_new(data, history_part(config, material)) < 0 ? NULL : TAKE(data);
+}

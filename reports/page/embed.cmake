@@ -1,0 +1,52 @@
+# cmake -DOUTPUT=FILE.c -P embed.cmake
+#
+# Puts the styles and scripts that page.html names into it, and their hashes into its
+# Content-Security-Policy. Writes what comes before and after the data as the arrays of template.h.
+cmake_minimum_required(VERSION 3.18)
+
+function(hash_source text out)
+    set(digits ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/)
+    string(SHA256 hex "${text}")
+    string(REGEX MATCHALL "..." triples "${hex}00")
+    set(base64 "")
+    foreach(triple IN LISTS triples)
+        foreach(shift 6 0)
+            math(EXPR index "(0x${triple} >> ${shift}) & 63")
+            string(SUBSTRING ${digits} ${index} 1 digit)
+            string(APPEND base64 ${digit})
+        endforeach()
+    endforeach()
+    string(SUBSTRING ${base64} 0 43 base64)
+    set(${out} "'sha256-${base64}='" PARENT_SCOPE)
+endfunction()
+
+function(inline tag pattern hashes_marker)
+    set(hashes "")
+    while(page MATCHES "${pattern}")
+        set(reference "${CMAKE_MATCH_0}")
+        file(READ ${CMAKE_CURRENT_LIST_DIR}/${CMAKE_MATCH_1} text)
+        string(REPLACE "${reference}" "<${tag}>${text}</${tag}>" page "${page}")
+        hash_source("${text}" hash)
+        list(APPEND hashes ${hash})
+    endwhile()
+    list(JOIN hashes " " hashes)
+    string(REPLACE ${hashes_marker} "${hashes}" page "${page}")
+    set(page "${page}" PARENT_SCOPE)
+endfunction()
+
+function(append_array name text)
+    string(HEX "${text}" hex)
+    string(REGEX REPLACE "(..)" "0x\\1," bytes ${hex})
+    file(APPEND ${OUTPUT} "const unsigned char ${name}[] = {${bytes}0};\n")
+endfunction()
+
+file(READ ${CMAKE_CURRENT_LIST_DIR}/page.html page)
+inline(style "<link rel=\"stylesheet\" href=\"([a-z_]+\\.css)\">" "@STYLE_HASHES@")
+inline(script "<script src=\"([a-z_]+\\.js)\"></script>" "@SCRIPT_HASHES@")
+
+string(REGEX MATCH "^(.*)@DATA@(.*)$" page "${page}")
+set(before "${CMAKE_MATCH_1}")
+set(after "${CMAKE_MATCH_2}")
+file(WRITE ${OUTPUT} "#include \"reports/page/template.h\"\n")
+append_array(page_before_data "${before}")
+append_array(page_after_data "${after}")

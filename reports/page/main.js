@@ -1,0 +1,22 @@
+// Puts the parts together. docs/reports.md describes the data.
+"use strict";
+
+function showReport(data) {
+  const clock = new Clock(data.zone);
+  const profile = new Profile(data.profile);
+  const owners = ownersOf(data);
+  const explorer = profile.total.weight > 0 ? new Explorer(profile, owners) : null;
+  showSummary(data, profile, clock);
+  showTrends(data, clock);
+  showJobs(owners, explorer);
+  if (explorer) {
+    showPhases(explorer);
+    showFunctions(explorer);
+  } else {
+    showNoSamples(data);
+  }
+  showBuilds(data.window.builds);
+  showFiles(data.files, clock);
+}
+
+showReport(JSON.parse(byId("data").textContent));

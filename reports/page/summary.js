@@ -1,0 +1,92 @@
+// The header: what the report is of, its main figures, and what the reader should know first.
+"use strict";
+
+const FEW_SAMPLES = 100;
+
+const distinct = (files, key) => [...new Set(files.map((file) => file[key]).filter(Boolean))];
+
+function titleOf({ window, files, host }) {
+  if (!files.length) return window.id ? joinKnown([`Job ${window.id}`, window.name], ": ") : `Node ${host}`;
+  const subjects = distinct(files, "subject");
+  if (subjects.length === 1 && files.every((file) => file.subject)) return subjects[0];
+  return files.length === 1 ? files[0].path.split("/").pop() : `${files.length} profiles, merged`;
+}
+
+function endOf(window) {
+  return window.end || window.start + Math.round(window.seconds + (window.gap_seconds ?? 0));
+}
+
+function subtitleOf({ window, files, host }, clock) {
+  const hosts = files.length ? distinct(files, "host") : window.id ? [host] : [];
+  return joinKnown([
+    files.length && joinKnown([formatCounted(files.length, "file"), `(${distinct(files, "format").join(", ")})`], " "),
+    window.id && joinKnown([window.scheduler, "job", window.user && `of ${window.user}`], " "),
+    hosts.length && `on ${hosts.length > 3 ? `${hosts.length} hosts` : hosts.join(", ")}`,
+    window.start && clock.period(window.start, endOf(window)),
+    window.state,
+  ]);
+}
+
+// A figure is [title, value, detail].
+function windowFigures({ window, breakdown }) {
+  const { cpu_seconds: cpu, ipc } = window.metrics ?? {};
+  const caveat = (reading) => reading.state !== "exact" && reading.state;
+  const hasOthers = breakdown && valueOf(breakdown.other_jobs, "cpu_seconds") > 0;
+  return [
+    window.seconds > 0 && ["Measured", formatDuration(window.seconds), window.gap_seconds > 0 && "with gaps"],
+    valueOf(window, "cpu_seconds") !== null && window.seconds > 0 && ["CPU", `${formatNumber(cpu.value / window.seconds)} cores`,
+      joinKnown([`${formatDuration(cpu.value)} in all`, caveat(cpu)])],
+    valueOf(window, "ipc") !== null && ["Instructions per cycle", ipc.value.toFixed(2), caveat(ipc)],
+    breakdown?.jobs.length && ["Jobs", `${breakdown.jobs.length}${hasOthers ? "+" : ""}`],
+  ];
+}
+
+function profileFigures(profile) {
+  const { total, all } = profile;
+  if (!total.samples) return [];
+  const hottest = profile.hottest(all);
+  const cut = profile.cutOffs(all).reduce((sum, each) => sum + each.weight, 0);
+  const kernel = profile.tally(all.filter((portion) => profile.leafOf(portion).isKernel));
+  return [
+    ["Samples", formatCount(total.samples), joinKnown([profile.event.name, cut > 0 && `${formatShare(cut, total.weight)} cut off`])],
+    kernel.samples && ["In the kernel", formatShare(kernel.weight, total.weight)],
+    hottest && ["Hottest function", hottest.frame.name, joinKnown([formatShare(hottest.weight, total.weight), hottest.frame.binary])],
+  ];
+}
+
+function noticesOf({ window, files, is_limited: isLimited, trouble }, profile) {
+  const lost = files.reduce((sum, file) => sum + (file.lost_samples ?? 0), 0);
+  const { samples } = profile.total;
+  return [
+    trouble && `Some charts or jobs are missing: ${trouble}`,
+    files.some((file) => file.is_user_mode_only) && "Time in the kernel was not recorded, so the shares are of user code alone.",
+    window.gap_seconds > 0 && `Nothing was measured for ${formatDuration(window.gap_seconds)} of this time, so totals are too low by what happened then.`,
+    window.found_by === "environment" && "This job has no cgroup. It was found by its processes' environment, which any process can set.",
+    isLimited && !window.id && "The numbers are the whole node's. Jobs and function names are only those of the user who made this report.",
+    window.label && `Only the samples of the phase “${window.label}” are shown. Any metrics are of all phases.`,
+    window.mixed_events && "The profiler sampled on different events in this time, so the shares mix them.",
+    lost > 0 && `${formatCounted(lost, "sample")} got lost in recording, and the shares leave them out.`,
+    samples > 0 && samples < FEW_SAMPLES && `With only ${formatCounted(samples, "sample")}, the shares of functions are rough.`,
+  ];
+}
+
+function showSummary(data, profile, clock) {
+  document.title = `${titleOf(data)} · perfgauge`;
+  byId("title").textContent = titleOf(data);
+  byId("subtitle").textContent = subtitleOf(data, clock);
+  byId("figures").append(...[...windowFigures(data), ...profileFigures(profile)].filter(Boolean).map(
+    ([title, value, detail]) => element("div", element("dt", title), element("dd.value", { title: value }, value), element("dd.detail.name", detail))));
+  fillList("notices", noticesOf(data, profile));
+  byId("footer").textContent = `Made by perfgauge ${data.version} on ${clock.full(data.created)} ${clock.zone.name}.`;
+}
+
+function showNoSamples(data) {
+  reveal("empty");
+  byId("empty-why").textContent = data.files.length
+    ? "The files hold no stacks. A program that only waits, or ends at once, gives none: record for longer, or with a higher --frequency."
+    : joinKnown([
+      "There are no stacks for this time. The CPUs were idle, or the profiler was off; “perfgauge status” says whether it runs now.",
+      data.is_limited && "A user who is not in the config's trusted_users gets only the stacks of their own jobs.",
+      "A longer time may have some: try --since -1h.",
+    ], " ");
+}
