@@ -18,6 +18,7 @@ enum {
 static Elf64_Ehdr widen_header(const Elf32_Ehdr *in)
 {
     return (Elf64_Ehdr){.e_machine = in->e_machine,
+                        .e_entry = in->e_entry,
                         .e_phoff = in->e_phoff,
                         .e_shoff = in->e_shoff,
                         .e_phnum = in->e_phnum,
@@ -90,6 +91,7 @@ static int read_header(struct elf *elf, Elf64_Ehdr *out)
     elf->is_64_bit = ident[EI_CLASS] == ELFCLASS64;
     *out = elf->is_64_bit ? header.wide : widen_header(&header.narrow);
     elf->machine = out->e_machine;
+    elf->entry_address = out->e_entry;
     return 0;
 }
 
@@ -113,6 +115,14 @@ static void find_build_id(struct elf *elf, uint64_t offset, uint64_t size)
     }
 }
 
+static void keep_segment(struct elf *elf, const Elf64_Phdr *segment)
+{
+    if ((segment->p_flags & PF_X) && elf->code_count < ELF_MAX_CODE_SEGMENTS)
+        elf->code[elf->code_count++] = *segment;
+    if (elf->loaded_count < ELF_MAX_LOADED_SEGMENTS)
+        elf->loaded[elf->loaded_count++] = *segment;
+}
+
 static int read_segments(struct elf *elf, const Elf64_Ehdr *header)
 {
     Elf64_Phdr segments[MAX_SEGMENTS];
@@ -122,9 +132,10 @@ static int read_segments(struct elf *elf, const Elf64_Ehdr *header)
         const Elf64_Phdr *segment = &segments[i];
         if (segment->p_type == PT_NOTE)
             find_build_id(elf, segment->p_offset, segment->p_filesz);
-        else if (segment->p_type == PT_LOAD && (segment->p_flags & PF_X) &&
-                 elf->code_count < ELF_MAX_CODE_SEGMENTS)
-            elf->code[elf->code_count++] = *segment;
+        else if (segment->p_type == PT_LOAD)
+            keep_segment(elf, segment);
+        else if (segment->p_type == PT_GNU_EH_FRAME)
+            elf->unwind_header_address = segment->p_vaddr;
     }
     return status;
 }
@@ -215,6 +226,22 @@ bool elf_code_offset(const struct elf *elf, uint64_t address, uint64_t *offset)
         }
     }
     return false;
+}
+
+const Elf64_Phdr *elf_code_at_offset(const struct elf *elf, uint64_t offset)
+{
+    for (size_t i = 0; i < elf->code_count; i++)
+        if (offset - elf->code[i].p_offset < elf->code[i].p_filesz)
+            return &elf->code[i];
+    return NULL;
+}
+
+const Elf64_Phdr *elf_segment_at(const struct elf *elf, uint64_t address)
+{
+    for (size_t i = 0; i < elf->loaded_count; i++)
+        if (address - elf->loaded[i].p_vaddr < elf->loaded[i].p_filesz)
+            return &elf->loaded[i];
+    return NULL;
 }
 
 uint64_t elf_symbol_count(const struct elf *elf, const Elf64_Shdr *table)

@@ -12,6 +12,7 @@
 
 enum {
     ELF_MAX_CODE_SEGMENTS = 16,
+    ELF_MAX_LOADED_SEGMENTS = 32,
 };
 
 struct elf {
@@ -21,6 +22,10 @@ struct elf {
     struct build_id build_id;
     Elf64_Phdr code[ELF_MAX_CODE_SEGMENTS];
     size_t code_count;
+    Elf64_Phdr loaded[ELF_MAX_LOADED_SEGMENTS]; /* code and data */
+    size_t loaded_count;
+    uint64_t entry_address;
+    uint64_t unwind_header_address; /* of .eh_frame_hdr, or 0 */
     Elf64_Shdr *sections;
     size_t section_count;
     char *section_names;
@@ -48,6 +53,12 @@ void *elf_load(const struct elf *elf, const Elf64_Shdr *section, size_t max_byte
 
 /* Where in the file the code at this address lies. False if it is not code. */
 bool elf_code_offset(const struct elf *elf, uint64_t address, uint64_t *offset);
+
+/* The segment that holds the code at this offset in the file, or NULL. */
+const Elf64_Phdr *elf_code_at_offset(const struct elf *elf, uint64_t offset);
+
+/* The segment whose bytes in the file are loaded at this address, or NULL. */
+const Elf64_Phdr *elf_segment_at(const struct elf *elf, uint64_t address);
 
 uint64_t elf_symbol_count(const struct elf *elf, const Elf64_Shdr *table);
 int elf_read_symbols(const struct elf *elf, const Elf64_Shdr *table, uint64_t first, size_t count,

@@ -7,6 +7,7 @@
 
 #include "profiler/mappings.h"
 #include "profiler/symbols/readers.h"
+#include "profiler/unwind/machine.h"
 
 enum {
     UNWIND_MAX_FRAMES = 256
@@ -36,10 +37,16 @@ struct walk {
     enum walk_end end;
 };
 
+struct unwinder_counts {
+    uint64_t lookups; /* visits to files, for rules that were not cached */
+    uint64_t dropped; /* rows of rules, and files, that had to make room */
+};
+
 struct unwinder;
 
 /* Borrows `readers`. NULL if memory runs out. */
 struct unwinder *unwinder_create(struct readers *readers);
+struct unwinder *unwinder_create_for(const struct machine *machine, struct readers *readers);
 void unwinder_destroy(struct unwinder *unwinder);
 
 /*
@@ -50,5 +57,10 @@ void unwinder_destroy(struct unwinder *unwinder);
 void unwinder_walk(struct unwinder *unwinder, const struct record *sample,
                    const struct mappings *mappings, int64_t deadline_ns, struct walk *out);
 
-/* Closes the files that walks have opened. To be called after each batch of samples. */
+/*
+ * Closes the files that walks have opened. To be called after each batch of samples. A file that
+ * the readers refuse for now, as its folder hangs, is left for the next call.
+ */
 void unwinder_let_go(struct unwinder *unwinder);
+
+struct unwinder_counts unwinder_count(const struct unwinder *unwinder);

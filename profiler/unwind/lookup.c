@@ -1,0 +1,110 @@
+#include "profiler/unwind/lookup.h"
+
+#include "profiler/unwind/program.h"
+#include "profiler/unwind/stubs.h"
+
+struct rule_lookup *rule_lookup_create(const struct machine *machine,
+                                       const struct wanted_file *wanted)
+{
+    size_t path_bytes = strlen(wanted->path) + 1;
+    struct rule_lookup *lookup = calloc(1, sizeof *lookup + path_bytes);
+    if (!lookup)
+        return NULL;
+    lookup->machine = *machine;
+    lookup->wanted = *wanted;
+    lookup->wanted.path = memcpy(lookup->path, wanted->path, path_bytes);
+    lookup->file.elf = ELF_CLOSED;
+    return lookup;
+}
+
+void rule_lookup_destroy(struct rule_lookup *lookup)
+{
+    if (!lookup)
+        return;
+    elf_close(&lookup->file.elf);
+    free(lookup->index);
+    free(lookup->rows);
+    free(lookup);
+}
+
+static void find_rows(const struct machine *machine, struct eh_search *search, uint64_t address,
+                      struct rule_rows *out)
+{
+    struct function_entry function;
+    bool is_found = eh_search_find(search, address, &function);
+    /* Where arm64's vDSO has rules for the return from a signal, they skip the interrupted frame.
+     */
+    if (is_found && !(function.common.is_signal_frame && machine->has_link_register))
+        program_run(machine, &function, address, out);
+    else
+        stubs_recognise(machine, search, address, function.span, out);
+}
+
+/* Keeps what lies in the segment, and within the offsets that the cache can hold. */
+static void turn_to_offsets(const Elf64_Phdr *segment, struct rule_rows *rows)
+{
+    uint64_t size = MIN(segment->p_filesz, UINT32_MAX - segment->p_offset);
+    uint64_t shift = segment->p_offset - segment->p_vaddr;
+    size_t kept = 0;
+    for (size_t i = 0; i < rows->count; i++) {
+        struct span span = rows->spans[i];
+        span_narrow(&span, (struct span){segment->p_vaddr, segment->p_vaddr + size});
+        if (span.start >= span.end)
+            continue;
+        rows->spans[kept] = (struct span){span.start + shift, span.end + shift};
+        memmove(&rows->rules[kept++], &rows->rules[i], rule_bytes(&rows->rules[i].rule));
+    }
+    rows->count = kept;
+}
+
+static bool is_usable(const struct rule_lookup *lookup, const Elf64_Phdr *segment)
+{
+    const struct elf *elf = &lookup->file.elf;
+    return segment && elf->is_64_bit && elf->machine == lookup->machine.elf_machine &&
+           segment->p_offset <= lookup->offset && segment->p_vaddr < UINT64_C(1) << 62;
+}
+
+static int read_rows(struct rule_lookup *lookup)
+{
+    const Elf64_Phdr *segment = elf_code_at_offset(&lookup->file.elf, lookup->offset);
+    struct eh_search search = {.elf = &lookup->file.elf, .index = lookup->index};
+    lookup->rows->count = 0;
+    if (is_usable(lookup, segment)) {
+        find_rows(&lookup->machine, &search, lookup->offset - segment->p_offset + segment->p_vaddr,
+                  lookup->rows);
+        turn_to_offsets(segment, lookup->rows);
+    } else {
+        rule_rows_add(lookup->rows, (struct span){lookup->offset, lookup->offset + 1}, RULE_NONE);
+    }
+    lookup->index = search.index;
+    eh_search_deinit(&search);
+    return search.status < 0 ? search.status : file_confirm(&lookup->file);
+}
+
+static int reach_and_read(struct rule_lookup *lookup)
+{
+    struct file_stamp indexed = lookup->file.stamp;
+    elf_close(&lookup->file.elf);
+    int status = file_reach(&lookup->wanted, &lookup->file);
+    if (!file_stamp_equal(&indexed, &lookup->file.stamp))
+        free(TAKE(lookup->index));
+    return status < 0 ? status : read_rows(lookup);
+}
+
+static int visit(struct rule_lookup *lookup)
+{
+    if (!lookup->rows && !(lookup->rows = malloc(sizeof *lookup->rows)))
+        return -ENOMEM;
+    /* An open file that has only been renamed or deleted fails too, and can be reached again. */
+    bool is_read = lookup->file.elf.fd >= 0 && !lookup->must_reach && read_rows(lookup) == 0;
+    return is_read ? 0 : reach_and_read(lookup);
+}
+
+void rule_lookup_run(struct rule_lookup *lookup)
+{
+    lookup->status = visit(lookup);
+    if (lookup->status < 0) {
+        elf_close(&lookup->file.elf);
+        free(TAKE(lookup->index));
+    }
+}

@@ -1,0 +1,34 @@
+/*
+ * One visit to a mapped file for the rules at one offset. Like a reading of names, a lookup owns
+ * all that it uses, so it can run on a thread of its own and be left behind there.
+ */
+#pragma once
+
+#include "base/cleanup.h"
+#include "profiler/symbols/reach.h"
+#include "profiler/unwind/eh_frame.h"
+
+struct rule_lookup {
+    struct machine machine;
+    struct wanted_file wanted; /* whose path is the one below */
+    uint32_t offset;
+    int64_t deadline_ns;
+    bool must_reach; /* through this witness, though the file is open */
+
+    struct reached_file file; /* stays open from one run to the next */
+    struct eh_index *index;   /* or NULL; it is of the file as `file.stamp` describes it */
+
+    int status;
+    struct rule_rows *rows; /* by offset; made by each run, for the caller to take */
+    char path[];
+};
+
+/* NULL if memory runs out. */
+struct rule_lookup *rule_lookup_create(const struct machine *machine,
+                                       const struct wanted_file *wanted);
+
+/* Closing the file can block too. */
+void rule_lookup_destroy(struct rule_lookup *lookup);
+
+/* Fills in `status` and `rows`, and leaves the file open only if it could be read. */
+void rule_lookup_run(struct rule_lookup *lookup);

@@ -1,0 +1,30 @@
+/*
+ * The rule for an address in a mapping: from the cache, or else from the very file that was mapped.
+ * Processes that map one file share its rules. One thread at a time.
+ */
+#pragma once
+
+#include "profiler/unwind/rule.h"
+#include "profiler/unwind/unwinder.h"
+
+struct rule_request {
+    pid_t pid;
+    pid_t tid;
+    int64_t deadline_ns;
+    /* NULL at the start of each walk. They spare looking a file up again for the next frame. */
+    const struct mapping *last_mapping;
+    struct known_file *last_file;
+};
+
+struct rules;
+
+/* Borrows both. NULL if memory runs out. */
+struct rules *rules_create(const struct machine *machine, struct readers *readers);
+void rules_destroy(struct rules *rules);
+
+/* Valid until the next call. NULL if the file cannot be read; RULE_NONE if it has no rule there. */
+const struct rule *rules_find(struct rules *rules, struct rule_request *request,
+                              const struct mapping *mapping, uint64_t address);
+
+void rules_let_go(struct rules *rules);
+struct unwinder_counts rules_count(const struct rules *rules);

@@ -1,0 +1,37 @@
+/*
+ * The latest lookups, one for each file, which keep their files open until they are let go and
+ * their indexes for longer. They run on the readers' threads. It starts as zeros but for the first
+ * two fields, and belongs to one thread.
+ */
+#pragma once
+
+#include "profiler/symbols/readers.h"
+#include "profiler/unwind/lookup.h"
+
+enum {
+    VISITS_MAX = 12
+};
+
+struct visit {
+    uint64_t key;
+    uint64_t turn;
+    struct rule_lookup *lookup; /* NULL in a free slot */
+};
+
+struct visits {
+    const struct machine *machine;
+    struct readers *readers;
+    struct visit slots[VISITS_MAX];
+    uint64_t turn; /* how many have run */
+};
+
+void visits_deinit(struct visits *visits);
+
+/* The visit to the file that `key` stands for, set to go through that witness; or NULL. */
+struct visit *visits_prepare(struct visits *visits, uint64_t key, const struct wanted_file *wanted,
+                             int64_t deadline_ns);
+
+/* The lookup's status, or the readers' refusal. After -ETIMEDOUT the slot is free. */
+int visits_run(struct visits *visits, struct visit *visit, int64_t deadline_ns);
+
+void visits_let_go(struct visits *visits);
