@@ -18,6 +18,7 @@ endforeach()
 
 if(BUILD_TESTING)
     enable_testing()
+    add_subdirectory(bench/unwind)
     add_subdirectory(bench/year)
 endif()
 add_subdirectory(tests)
