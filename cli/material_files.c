@@ -7,6 +7,7 @@
 #include <zlib.h>
 
 #include "base/log.h"
+#include "profiler/symbols/offline.h"
 #include "reports/folded_reader.h"
 #include "reports/recording.h"
 
@@ -146,7 +147,10 @@ static int recording_add(struct merge *merge, const struct recording *recording,
     merge->recordings++;
     merge->user_mode_recordings += recording->is_user_mode_only;
     merge->lost_samples += recording->lost_samples;
-    return pile_add_profile(merge->pile, recording->profile, err);
+    CLEANUP(profile_destroy)
+    struct profile *named = profile_name_offline(recording->profile, merge->picking->debug_folders,
+                                                 merge->picking->debug_folder_count);
+    return named ? pile_add_profile(merge->pile, named, err) : error_no_memory(err);
 }
 
 static int recording_take(struct merge *merge, struct input *input, const char *path,
@@ -162,7 +166,7 @@ static int recording_take(struct merge *merge, struct input *input, const char *
     CLEANUP(recording_deinit) struct recording recording = {0};
     status = recording_decode(input->bytes.data, input->bytes.size, &recording, err);
     if (status < 0)
-        return error_wrap(err, status, "%s: ", input->name);
+        return error_wrap(err, status, "%s", input->name);
     status = event_check(merge, profile_event(recording.profile), input->name, err);
     if (status == 0)
         status = recording_add(merge, &recording, err);

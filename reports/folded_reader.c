@@ -109,7 +109,7 @@ static int line_parse(struct folded_reader *reader, char *line, struct error *er
 
 static int blame(const struct folded_reader *reader, int status, struct error *err)
 {
-    return error_wrap(err, status, "%s:%" PRIu64 ": ", reader->name, reader->lines_read + 1);
+    return error_wrap(err, status, "%s:%" PRIu64, reader->name, reader->lines_read + 1);
 }
 
 static int line_extend(struct folded_reader *reader, const char *bytes, size_t size,
@@ -155,6 +155,6 @@ int folded_read_end(struct folded_reader *reader, struct error *err)
 {
     int status = line_take(reader, err);
     if (status == -EBADMSG && reader->lines_read > 0)
-        error_prepend(err, "the file seems cut short: ");
+        error_prepend(err, "the file seems cut short");
     return status < 0 ? blame(reader, status, err) : 0;
 }
