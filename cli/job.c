@@ -1,6 +1,7 @@
 #include <strings.h>
 
 #include "cli/job_report.h"
+#include "cli/on_disk.h"
 #include "cli/source.h"
 #include "cli/verb.h"
 #include "host/clock.h"
@@ -13,6 +14,8 @@ enum {
     DEFAULT_JSON_ROWS = 20,
     FILE_COLUMNS = 80,
     JUST_ENDED_SEC = 10,
+    DISK_PATIENCE_MS = 1000,
+    ENDING_DISK_PATIENCE_MS = 150, /* a scheduler is waiting */
 };
 
 struct arguments {
@@ -101,5 +104,8 @@ int verb_job(int argc, char **argv)
         status = ending_check(answer_get(&answer, "job"), &err);
     if (status < 0)
         return verb_fail(status, &err);
+    int64_t patience_ms = arguments.is_ending ? ENDING_DISK_PATIENCE_MS : DISK_PATIENCE_MS;
+    on_disk_add(json_object_get(answer_get(&answer, "job"), "builds"),
+                clock_monotonic_ns() + patience_ms * NS_PER_MS);
     return verb_finish(job_print(&answer, &arguments, common.is_json));
 }

@@ -10,6 +10,8 @@
 enum {
     LABEL_WIDTH = 12,
     MOST_OTHER_RUNS = 5,
+    MOST_BUILDS = 3,
+    SHORT_ID_DIGITS = 12,
 };
 
 struct report {
@@ -83,6 +85,47 @@ static void caveats_show(const struct report *report)
                  "that left both is not counted");
 }
 
+static void build_identify(const json_t *build, struct buffer *text)
+{
+    const char *id = json_get_text(build, "build_id");
+    int64_t modified_ns = json_integer_value(json_object_get(build, "modified_ns"));
+    if (id[0])
+        buffer_printf(text, ", build %.*s", SHORT_ID_DIGITS, id);
+    else if (modified_ns)
+        buffer_printf(text, ", written %s", moment_format(modified_ns / NS_PER_SEC, "%F %T").text);
+}
+
+static void build_compare(const json_t *build, struct buffer *text)
+{
+    const char *state = json_get_text(build, "on_disk");
+    const char *new_id = json_get_text(build, "on_disk_build_id");
+    if (strcmp(state, "changed") == 0)
+        buffer_append_text(text, "; the file on disk has changed since");
+    else if (strcmp(state, "gone") == 0)
+        buffer_append_text(text, "; the file is gone");
+    else if (strcmp(state, "unknown") == 0)
+        buffer_printf(text, "; not compared with the file on disk: %s",
+                      json_get_text(build, "on_disk_reason"));
+    if (new_id[0])
+        buffer_printf(text, ", and is now build %.*s", SHORT_ID_DIGITS, new_id);
+}
+
+static void builds_show(const struct report *report)
+{
+    const json_t *builds = json_object_get(report->json, "builds");
+    size_t count = json_array_size(builds);
+    for (size_t i = 0; i < MIN(count, MOST_BUILDS); i++) {
+        const json_t *build = json_array_get(builds, i);
+        CLEANUP(buffer_deinit) struct buffer text = {0};
+        build_identify(build, &text);
+        build_compare(build, &text);
+        row_show(report, "Program", "%s%s", json_get_text(build, "path"), buffer_text(&text));
+    }
+    if (count > MOST_BUILDS)
+        row_show(report, "", "and %zu more with fewer samples, which --json lists",
+                 count - MOST_BUILDS);
+}
+
 static void other_runs_show(const json_t *runs, int columns, struct buffer *out)
 {
     size_t count = json_array_size(runs);
@@ -109,6 +152,7 @@ void job_report_show(const struct answer *answer, const struct view *view, bool 
     who_show(&report, is_ending);
     when_show(&report, answer->is_from_file, is_ending);
     cpu_show(&report);
+    builds_show(&report);
     caveats_show(&report);
     buffer_append_text(out, "\n");
     show_counters(json, answer->catalogue, view->columns, out);
