@@ -213,8 +213,9 @@ void jit_names_find(struct jit_names *names, const struct jit_point *points, siz
     if (!visit)
         return;
     size_t bytes_before = entry->process.bytes;
-    if (!jit_process_recall(&entry->process, visit->questions, count))
-        entry_read(entry, names->readers, &visit, deadline_ns);
+    /* These answers stand if the file cannot be read. */
+    jit_process_recall(&entry->process, visit->questions, count);
+    entry_read(entry, names->readers, &visit, deadline_ns);
     for (size_t i = 0; visit && i < count; i++) {
         const char *name = jit_process_answer(&entry->process, &visit->questions[i]);
         if (name)
