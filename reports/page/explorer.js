@@ -77,8 +77,10 @@ class Explorer extends EventTarget {
 
   listen() {
     byId("search").oninput = () => {
+      const wasPicked = this.picked;
       this.picked = null;
       this.search();
+      if (wasPicked) this.dispatchEvent(new Event("change"));
     };
     byId("invert").onclick = () => this.invert();
     byId("reset").onclick = () => this.reset();

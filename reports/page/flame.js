@@ -98,7 +98,7 @@ class Flame {
 
   drawBox({ node, thin, row, left, width }, rowsAbove) {
     const { name, binary, kind } = node.frame;
-    const label = kind === "cut" ? `cut off: ${name}` : name === "[unknown]" ? joinKnown([name, binary], " ") : name;
+    const label = kind === "cut" ? `cut off: ${name}` : formatFrame(node.frame);
     const drawn = thin ? element("div.thin") : element(`div.${kind}`, width * this.pixels > 26 && label);
     return styled(drawn, { left: percent(left), width: percent(width), "--level": row + rowsAbove, "--shade": shadeOf(binary) });
   }
@@ -108,7 +108,7 @@ class Flame {
     const shown = path.length > 6 ? [path[0], null, ...path.slice(-4)] : path;
     const crumbs = shown.flatMap((node) => [
       element("span", "›"),
-      node ? linkButton(node.frame.name, () => this.zoom(node)) : "…",
+      node ? linkButton(formatFrame(node.frame), () => this.zoom(node)) : "…",
     ]);
     const share = `${formatShare(this.top.weight, this.root.weight)} · ${formatCounted(this.top.samples, "sample")}`;
     byId("crumbs").replaceChildren(...crumbs.slice(1), element("span", share));

@@ -21,6 +21,9 @@ const formatCounted = (count, noun) => `${formatCount(count)} ${noun}${count ===
 const formatState = (state) => state.replace("_", " ");
 const joinKnown = (parts, separator = " · ") => parts.filter(Boolean).join(separator);
 
+// "[unknown]" alone says too little where no binary stands beside it.
+const formatFrame = ({ name, binary }) => (name === "[unknown]" ? joinKnown([name, binary], " ") : name);
+
 // Three significant digits and an SI prefix.
 function formatNumber(number) {
   let rounded = Number(number.toPrecision(3));
@@ -38,7 +41,7 @@ function formatShare(part, whole) {
 }
 
 function formatDuration(seconds) {
-  if (seconds > 0 && seconds < 1) return `${Number((seconds * 1000).toPrecision(3))} ms`;
+  if (seconds > 0 && seconds < 0.9995) return `${Number((seconds * 1000).toPrecision(3))} ms`;
   if (seconds < 120) return `${Number(seconds.toFixed(1))} s`;
   const units = [[86400, "d"], [3600, "h"], [60, "min"], [1, "s"]];
   const first = units.findIndex(([length]) => seconds >= 2 * length);

@@ -34,7 +34,7 @@ function metricColumn(title, name, format, style = "number.minor") {
 }
 
 const HOTTEST_COLUMN = {
-  title: "Hottest function", style: "text.code.minor", value: (row) => row.hottest?.frame.name,
+  title: "Hottest function", style: "text.code.minor", value: (row) => row.hottest && formatFrame(row.hottest.frame),
 };
 
 function describeJobState(job) {
@@ -115,6 +115,7 @@ function showFiles(files, clock) {
     numberColumn("Start", (file) => file.start || null, (start) => clock.full(start), "number.minor"),
     numberColumn("Length", (file) => file.seconds || null, formatDuration),
     numberColumn("Rate", (file) => file.frequency_hz || null, (hertz) => `${hertz} Hz`, "number.minor"),
+    numberColumn("Samples", (file) => file.samples, formatCount),
     numberColumn("Lost samples", (file) => file.lost_samples || null, formatCount),
   ]).show(files);
 }

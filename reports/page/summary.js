@@ -41,6 +41,11 @@ function windowFigures({ window, breakdown }) {
   ];
 }
 
+function hottestFigure({ name, binary }, share) {
+  if (name === "[unknown]" && binary) return ["Hottest code", binary, `${share} · functions without names`];
+  return ["Hottest function", name, joinKnown([share, binary])];
+}
+
 function profileFigures(profile) {
   const { total, all } = profile;
   if (!total.samples) return [];
@@ -50,7 +55,7 @@ function profileFigures(profile) {
   return [
     ["Samples", formatCount(total.samples), joinKnown([profile.event.name, cut > 0 && `${formatShare(cut, total.weight)} cut off`])],
     kernel.samples && ["In the kernel", formatShare(kernel.weight, total.weight)],
-    hottest && ["Hottest function", hottest.frame.name, joinKnown([formatShare(hottest.weight, total.weight), hottest.frame.binary])],
+    hottest && hottestFigure(hottest.frame, formatShare(hottest.weight, total.weight)),
   ];
 }
 

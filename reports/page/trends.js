@@ -16,9 +16,10 @@ function stretchesOf({ metric, step, points }) {
   });
 }
 
+// To the end of an axis. A little may stick out, or two busy CPUs would often get an axis to 3.
 function roundUp(number) {
   const power = 10 ** Math.floor(Math.log10(number));
-  return [1, 1.5, 2, 3, 4, 6, 8, 10].find((factor) => factor * power >= number * 0.999) * power;
+  return [1, 1.5, 2, 3, 4, 6, 8, 10].find((factor) => factor * power >= number * 0.97) * power;
 }
 
 // Lists of stretches that have values and follow each other.
@@ -162,7 +163,8 @@ function showTrends({ trends, window }, clock) {
   const axis = { clock, start: Math.min(...stretches.map((list) => list[0].start)), end: Math.max(...stretches.map((list) => list.at(-1).end)) };
   const charts = drawn.map(({ metric }, index) => new Chart(metric, window.metrics[metric.name], stretches[index], axis));
   const plotted = charts.filter((chart) => chart.plot);
-  byId("charts").append(...charts.map((chart) => chart.element));
+  const rows = Math.ceil(charts.length / (plotted.length ? 5 : 6));
+  styled(byId("charts"), { "--columns": Math.max(Math.ceil(charts.length / rows), 3) }).append(...charts.map((chart) => chart.element));
   followPointer(plotted, axis);
   if (plotted.length) byId("trends-about").textContent = `In steps of ${formatDuration(drawn[0].step)}, with counts per second. Point at a chart to read all of them at that time.`;
   else if (charts.length) byId("trends-about").textContent = "History has this time as one step. A longer one, such as --since -1h, gives charts.";
