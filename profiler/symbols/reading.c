@@ -1,6 +1,9 @@
 #include "profiler/symbols/reading.h"
 
+#include "host/clock.h"
 #include "profiler/symbols/debug_file.h"
+
+#define DEBUG_FILE_RETRY_NS (600 * NS_PER_SEC)
 
 void file_reading_destroy(struct file_reading *reading)
 {
@@ -20,6 +23,8 @@ static int read_names(struct file_reading *reading, const struct elf *binary, pi
     int64_t count = functions_read(binary, source, reading->wanted, &reading->symbols);
     if (count < 0)
         return (int)count;
+    if (!elf_section_of_type(source, SHT_SYMTAB))
+        reading->symbols.doubt_ns = clock_monotonic_ns() + DEBUG_FILE_RETRY_NS;
     reading->file_symbol_count = (uint64_t)count;
     return 0;
 }

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "host/clock.h"
 #include "model/profile.h"
 #include "profiler/symbols/demangle.h"
 
@@ -119,10 +120,18 @@ static bool has_range(const struct symbol_table *table, size_t sorted_count,
     return found && found->start == symbol->start && found->size == symbol->size;
 }
 
+static bool is_in_doubt(const struct symbol_table *table)
+{
+    return table->doubt_ns && clock_monotonic_ns() >= table->doubt_ns;
+}
+
 int symbol_table_merge(struct symbol_table *table, struct symbol_table *more)
 {
-    if (more->is_complete)
+    bool has_debug_file_come = table->doubt_ns && !more->doubt_ns;
+    if (more->is_complete || has_debug_file_come || is_in_doubt(table))
         symbol_table_deinit(table);
+    if (!table->doubt_ns)
+        table->doubt_ns = more->doubt_ns;
     int status = 0;
     size_t sorted_count = table->count;
     for (size_t i = 0; i < more->count && status == 0; i++) {
@@ -138,7 +147,10 @@ int symbol_table_merge(struct symbol_table *table, struct symbol_table *more)
 
 bool symbol_table_knows(const struct symbol_table *table, uint64_t offset)
 {
-    return table->is_complete || symbol_at(table, offset);
+    const struct symbol *symbol = symbol_at(table, offset);
+    if (symbol && text_of(table, symbol)[0])
+        return true;
+    return (table->is_complete || symbol) && !is_in_doubt(table);
 }
 
 const char *symbol_table_name(struct symbol_table *table, uint64_t offset)

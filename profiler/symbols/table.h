@@ -17,6 +17,8 @@ struct symbol_table {
     size_t count;
     struct buffer names; /* each a byte that tells whether it is demangled, then the text */
     bool is_complete;
+    /* From then on, a debug file may have come for the offsets that have no name. 0 for never. */
+    int64_t doubt_ns;
 };
 
 void symbol_table_deinit(struct symbol_table *table);

@@ -4,11 +4,13 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "host/clock.h"
 #include "host/file.h"
 #include "host/untrusted.h"
 #include "model/unnamed.h"
 #include "profiler/symbols/mini_debug.h"
 #include "profiler/symbols/offline.h"
+#include "profiler/symbols/reading.h"
 #include "tests/unit/unit.h"
 
 #define ID "00112233445566778899aabbccddeeff00112233"
@@ -113,6 +115,35 @@ TEST(only_a_file_with_that_build_id_counts)
     assert_names(NO_NAMES);
     shell("ln -s ../binary found/link");
     assert_names(ALL_NAMES);
+}
+
+static void table_learn(struct symbol_table *table, const char *path)
+{
+    CLEANUP(file_reading_destroy) struct file_reading *reading = calloc(1, sizeof *reading);
+    ck_assert(realpath(path, reading->path) && build_id_parse(ID, &reading->identity.build_id));
+    file_reading_run(reading);
+    ck_assert(reading->status == 0 && symbol_table_merge(table, &reading->symbols) == 0);
+}
+
+TEST(a_debug_file_that_comes_later_is_looked_for_when_a_name_is_missing)
+{
+    build("ld -shared");
+    shell("objcopy --only-keep-debug binary later && objcopy -S --add-gnu-debuglink=later binary "
+          "found/binary");
+    struct symbol_table table = {0};
+    table_learn(&table, "found/binary");
+    uint64_t private = offset_of("<private>");
+    ck_assert(symbol_table_knows(&table, private) && !symbol_table_name(&table, private));
+    ck_assert_int_gt(table.doubt_ns, 0);
+
+    table.doubt_ns = clock_monotonic_ns();
+    ck_assert(symbol_table_knows(&table, offset_of("<exported>")));
+    ck_assert(!symbol_table_knows(&table, private));
+    shell("mv later found");
+    table_learn(&table, "found/binary");
+    ck_assert_pstr_eq(symbol_table_name(&table, private), "private");
+    ck_assert_int_eq(table.doubt_ns, 0);
+    symbol_table_deinit(&table);
 }
 
 static void pack(const char *command)
