@@ -52,6 +52,8 @@ static int input_open(struct input *input, const char *path, struct error *err)
     CLEANUP(close)
     int fd = is_standard ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
                          : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+    if (fd < 0 && errno == ENOENT && path[0] && !path[strspn(path, "0123456789_")])
+        return error_set(err, -ENOENT, "there is no file %s; for a job, give --job %s", path, path);
     if (fd < 0)
         return error_errno(err, last_errno(), "cannot read %s", input->name);
     input->file = gzdopen(fd, "rb");
