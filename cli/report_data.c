@@ -4,6 +4,7 @@
 
 #include "base/log.h"
 #include "base/moment.h"
+#include "cli/on_disk.h"
 #include "cli/span.h"
 #include "host/clock.h"
 #include "host/resolver.h"
@@ -17,6 +18,7 @@ enum {
     MAX_RETRIES = 40,
 };
 
+#define DISK_PATIENCE_NS NS_PER_SEC
 #define RETRY_PAUSE_NS (250 * NS_PER_MS)
 
 struct inquiry {
@@ -102,6 +104,8 @@ static json_t *history_part(const struct config *config, const struct material *
     struct inquiry inquiry = {.config = config, .material = material};
     json_t *breakdown = breakdown_ask(&inquiry);
     json_t *trends = trends_ask(&inquiry);
+    on_disk_add(json_object_get(material->window, "builds"),
+                clock_monotonic_ns() + DISK_PATIENCE_NS);
     if (inquiry.status < 0)
         log_warning("the report lacks some charts or jobs: %s", inquiry.failure.message);
     return json_pack("{so so so so}", "host", json_from_text(node_name_read().text), "breakdown",

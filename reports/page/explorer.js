@@ -159,7 +159,7 @@ class Explorer extends EventTarget {
 
   describeMatch(match) {
     const { samples, weight } = this.profile.tally(this.selection.filter(match.has));
-    return samples ? `Matched ${formatShare(weight, this.root.weight)} · ${formatCounted(samples, "sample")}` : "No match";
+    return samples ? `Matched ${formatShare(weight, this.root.weight)} of all · ${formatCounted(samples, "sample")}` : "No match";
   }
 
   annotate() {

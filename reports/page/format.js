@@ -72,11 +72,15 @@ class Clock {
     const steps = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200];
     const least = (end - start) / 4;
     const step = steps.find((each) => each >= least) ?? Math.ceil(least / 86400) * 86400;
-    const [from, to] = step < 60 ? [11, 19] : step < 86400 ? [11, 16] : [5, 10];
     const ticks = [];
     const first = Math.ceil((start + this.zone.offset) / step) * step - this.zone.offset;
-    for (let time = first; time < end; time += step) ticks.push({ time, label: this.full(time).slice(from, to) });
+    for (let time = first; time < end; time += step) ticks.push({ time, label: this.tickLabel(time, step) });
     return ticks;
+  }
+
+  tickLabel(time, step) {
+    if (step < 86400) return this.full(time).slice(11, step < 60 ? 19 : 16);
+    return new Date((time + this.zone.offset) * 1000).toLocaleDateString("en-US", { month: "short", day: "numeric", timeZone: "UTC" });
   }
 }
 

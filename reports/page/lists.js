@@ -53,11 +53,11 @@ function jobColumns(rows, nameCell) {
     { title: "Job", style: "text", value: (row) => row.id, cell: nameCell },
     { title: "Name", style: "text.minor", value: (row) => row.name ?? row.meaning, cell: (row) => row.name ?? element("span.faint", row.meaning) },
     { title: "User", style: "text", value: (row) => row.user },
-    { title: "State", style: "faint.minor", value: describeJobState },
+    { title: "State", style: "text.faint.extra", value: describeJobState },
     HOTTEST_COLUMN,
     { ...numberColumn("Cores", coresOf, (cores) => cores.toFixed(2), "number.minor"), hint: "The mean while it ran" },
     metricColumn("IPC", "ipc", (ipc) => ipc.toFixed(2)),
-    metricColumn("Page faults", "page_faults", formatNumber),
+    metricColumn("Page faults", "page_faults", formatNumber, "number.extra"),
     metricColumn("CPU time", "cpu_seconds", formatDuration, "number"),
     numberColumn("Share", cpuOf, (cpu) => shareCell(cpu, whole)),
   ];
@@ -95,11 +95,16 @@ function showPhases(explorer) {
   explorer.addEventListener("change", () => table.draw());
 }
 
+function describeOnDisk({ on_disk: state, on_disk_reason: reason, on_disk_build_id: id }) {
+  return state === "unknown" ? `not compared: ${reason}` : joinKnown([state, id && `to build ${id}`], " ");
+}
+
 function showBuilds(builds) {
   if (!builds?.length) return;
   new Table(reveal("builds"), [
     { title: "File", style: "wraps.code", value: (build) => build.path },
     { title: "Build id", style: "wraps.code.faint", value: (build) => build.build_id || "none" },
+    { title: "On disk now", style: "wraps", value: describeOnDisk },
     numberColumn("Samples", (build) => build.samples, formatCount),
   ]).show(builds);
 }

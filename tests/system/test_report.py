@@ -189,14 +189,14 @@ def test_the_keyboard_moves_zooms_and_resets(browser, page):
     assert browser.texts("#crumbs button") == ["all", "</script>"]
     browser.find("#graph").send_keys(ESCAPE, "/", "mul")
     assert browser.texts("#crumbs button") == ["all"]
-    assert browser.text("#matched") == "Matched 60.0% · 600 samples"
+    assert browser.text("#matched") == "Matched 60.0% of all · 600 samples"
 
 
 @pytest.mark.slow
 def test_search_and_totals_count_a_stack_once(browser, page):
     browser.open(page)
-    for query, result in [("SOLVE", "Matched 60.0% · 600 samples"), ("absent", "No match"),
-                          ("/^(solve|multiply)$/", "Matched 80.0% · 800 samples"),
+    for query, result in [("SOLVE", "Matched 60.0% of all · 600 samples"), ("absent", "No match"),
+                          ("/^(solve|multiply)$/", "Matched 80.0% of all · 800 samples"),
                           ("/(/", "That is no regular expression")]:
         browser.find("#search").clear()
         browser.find("#search").send_keys(query)
@@ -233,7 +233,7 @@ def plant_node(data):
     data.update(
         files=[], host="node", zone={"name": "CET", "offset": 3600},
         window={"start": 600, "end": 900, "seconds": 240, "gap_seconds": 60,
-                "builds": [{"path": HOSTILE[2], "build_id": "ab12"}],
+                "builds": [{"path": HOSTILE[2], "build_id": "ab12", "on_disk": "changed"}],
                 "metrics": {"page_faults": reading(5400, "estimated"),
                             "ipc": reading(None, "unsupported")}},
         trends=[{"metric": faults, "step": 60, "points": points},
@@ -255,7 +255,8 @@ def test_charts_show_rates_and_gaps_and_jobs_pick_their_stacks(browser, page):
     assert browser.text(".chart .level") == "– not recorded"
     assert browser.text("#trends-missing").startswith("No chart of IPC (unsupported")
 
-    assert browser.rows("#builds") == [{"File": HOSTILE[2], "Build id": "ab12"}]
+    assert browser.rows("#builds") == [
+        {"File": HOSTILE[2], "Build id": "ab12", "On disk now": "changed"}]
     assert [(row["Job"], row["CPU time"], row["Share"]) for row in browser.rows("#jobs")] == [
         ("</script>", "90 s", "75.0%"), ("[system]", "30 s", "25.0%"),
         ("[unattributed]", "unavailable", "")]
