@@ -48,19 +48,18 @@ static const struct argp parser = {
 static int report_write(const struct config *config, const struct arguments *arguments,
                         bool is_json, struct error *err)
 {
-    CLEANUP(material_deinit) struct material material = {0};
+    CLEANUP(json_decref) json_t *data = NULL;
     int status = output_check(arguments->output, err);
     if (status == 0)
-        status = material_load(config, &arguments->picking, &material, err);
+        status = report_data_gather(config, &arguments->picking, &data, err);
     if (status < 0)
         return status;
-    CLEANUP(json_decref) json_t *data = report_data_gather(config, &material);
     CLEANUP(buffer_deinit) struct buffer text = {0};
-    if (data && is_json)
+    if (is_json)
         json_write_line(data, &text);
-    else if (data)
+    else
         status = page_write(data, &text);
-    if (!data || status < 0 || text.failed)
+    if (status < 0 || text.failed)
         return error_no_memory(err);
     return output_write(arguments->output, &text, err);
 }

@@ -31,19 +31,27 @@ struct inquiry {
     struct error failure;
 };
 
+/* Whether to ask again. If so, it has waited. */
+static bool inquiry_retry(struct inquiry *inquiry, int status)
+{
+    if (status != -EBUSY || inquiry->retries++ >= MAX_RETRIES)
+        return false;
+    clock_sleep(RETRY_PAUSE_NS);
+    return true;
+}
+
 /* Gives up `request`. */
 static bool inquiry_ask(struct inquiry *inquiry, json_t *request, struct answer *out)
 {
     CLEANUP(json_decref) json_t *owned = request;
     if (inquiry->status < 0)
         return false;
-    for (;; clock_sleep(RETRY_PAUSE_NS)) {
-        int status = history_ask_again(inquiry->config, json_incref(owned), out, &inquiry->failure);
-        if (status == -EBUSY && inquiry->retries++ < MAX_RETRIES)
-            continue;
-        inquiry->status = status == -ENODATA ? 0 : status;
-        return status == 0;
-    }
+    int status;
+    do
+        status = history_ask_again(inquiry->config, json_incref(owned), out, &inquiry->failure);
+    while (inquiry_retry(inquiry, status));
+    inquiry->status = status == -ENODATA ? 0 : status;
+    return status == 0;
 }
 
 static json_t *breakdown_ask(struct inquiry *inquiry)
@@ -99,22 +107,22 @@ static json_t *trends_ask(struct inquiry *inquiry)
     return TAKE(trends);
 }
 
-static json_t *history_part(const struct config *config, const struct material *material)
+static json_t *history_part(struct inquiry *inquiry)
 {
-    struct inquiry inquiry = {.config = config, .material = material};
-    json_t *breakdown = breakdown_ask(&inquiry);
-    json_t *trends = trends_ask(&inquiry);
-    on_disk_add(json_object_get(material->window, "builds"),
+    json_t *breakdown = breakdown_ask(inquiry);
+    json_t *trends = trends_ask(inquiry);
+    on_disk_add(json_object_get(inquiry->material->window, "builds"),
                 clock_monotonic_ns() + DISK_PATIENCE_NS);
-    if (inquiry.status < 0)
-        log_warning("the report lacks some charts or jobs: %s", inquiry.failure.message);
+    if (inquiry->status < 0)
+        log_warning("the report lacks some charts or jobs: %s", inquiry->failure.message);
     return json_pack("{so so so so}", "host", json_from_text(node_name_read().text), "breakdown",
                      breakdown, "trends", trends, "trouble",
-                     inquiry.status < 0 ? json_from_text(inquiry.failure.message) : json_null());
+                     inquiry->status < 0 ? json_from_text(inquiry->failure.message) : json_null());
 }
 
-json_t *report_data_gather(const struct config *config, const struct material *material)
+static json_t *data_of(struct inquiry *inquiry)
 {
+    const struct material *material = inquiry->material;
     int64_t now = clock_wall_ns() / NS_PER_SEC;
     int64_t start = (int64_t)json_get_number(material->window, "start");
     int64_t zoned = start ? start : now;
@@ -126,5 +134,21 @@ json_t *report_data_gather(const struct config *config, const struct material *m
         "is_limited", material->is_limited, "profile", page_profile_to_json(material->profile));
     if (json_array_size(material->files) > 0)
         return TAKE(data);
-    return json_object_update_new(data, history_part(config, material)) < 0 ? NULL : TAKE(data);
+    return json_object_update_new(data, history_part(inquiry)) < 0 ? NULL : TAKE(data);
+}
+
+int report_data_gather(const struct config *config, const struct picking *picking, json_t **out,
+                       struct error *err)
+{
+    CLEANUP(material_deinit) struct material material = {0};
+    struct inquiry inquiry = {.config = config, .material = &material};
+    int status;
+    do {
+        material_deinit(&material);
+        status = material_load(config, picking, &material, err);
+    } while (inquiry_retry(&inquiry, status));
+    if (status < 0)
+        return status;
+    *out = data_of(&inquiry);
+    return *out ? 0 : error_no_memory(err);
 }

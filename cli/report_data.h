@@ -4,8 +4,8 @@
 #include "cli/material.h"
 
 /*
- * A new object, or NULL if memory runs out. For material from history it asks for trends and jobs,
- * and adds to the window's builds what is on disk now.
- * What it cannot get is logged and explained on the page, because the rest is still worth reading.
+ * Fails as material_load() does, but first waits a while for a busy agent. Trends and jobs that it
+ * cannot get are logged and explained on the page, because the rest is still worth reading.
  */
-json_t *report_data_gather(const struct config *config, const struct material *material);
+int report_data_gather(const struct config *config, const struct picking *picking, json_t **out,
+                       struct error *err);
