@@ -117,13 +117,30 @@ bool spans_oldest_detailed(struct store *store, enum tier tier, struct span_head
     return head_next(store, rows, tier, out);
 }
 
+static sqlite3_stmt *sums_query(struct store *store, const struct span_head *head)
+{
+    return db_query(&store->db, "SELECT sums FROM spans WHERE id = ?", "i", head_id(head));
+}
+
+static struct cursor sums_blob(struct store *store, sqlite3_stmt *row)
+{
+    return db_next(&store->db, row) ? db_blob(row, 0) : cursor_over("", 0);
+}
+
+void spans_load_metric(struct store *store, const struct span_head *head, uint32_t metric,
+                       struct sums *out)
+{
+    CLEANUP(sqlite3_reset) sqlite3_stmt *row = sums_query(store, head);
+    struct cursor cursor = blob_unseal(sums_blob(store, row));
+    int status = sums_decode_one(&cursor, metric, out);
+    tables_check_decoded(store, status, &(struct cursor){0}, "a row of metrics");
+}
+
 /* Returns the size of the blob. */
 static size_t sums_load(struct store *store, const struct span_head *head, struct sums *out)
 {
-    CLEANUP(sqlite3_reset)
-    sqlite3_stmt *row =
-        db_query(&store->db, "SELECT sums FROM spans WHERE id = ?", "i", head_id(head));
-    struct cursor blob = db_next(&store->db, row) ? db_blob(row, 0) : cursor_over("", 0);
+    CLEANUP(sqlite3_reset) sqlite3_stmt *row = sums_query(store, head);
+    struct cursor blob = sums_blob(store, row);
     tables_unpack_sums(store, blob, out);
     return blob.left;
 }

@@ -64,6 +64,10 @@ void spans_add_sums(struct store *store, const struct span_head *head, struct su
 void spans_add_stacks(struct store *store, const struct span_head *head, stacks_choose_fn *choose,
                       const void *context, struct stacks *into);
 
+/* Fills the empty `out` with the seconds of its sums and the cell of one metric. */
+void spans_load_metric(struct store *store, const struct span_head *head, uint32_t metric,
+                       struct sums *out);
+
 /* False if the span's details were given up. */
 bool spans_add_shares(struct store *store, const struct span_head *head, stacks_choose_fn *choose,
                       const void *context, struct shares *into);

@@ -241,20 +241,48 @@ static void cell_decode(struct cursor *cursor, double seconds, struct cell *cell
         cell->text = blob_below(cursor, NAME_LIMIT);
 }
 
-int sums_decode(struct cursor *cursor, struct sums *out)
+/* Returns the number of cells. */
+static uint64_t head_decode(struct cursor *cursor, struct sums *out)
 {
     out->seconds = blob_number(cursor);
     if (!(out->seconds >= 0 && out->seconds < 0x1p40))
         cursor_fail(cursor);
-    uint64_t count = blob_below(cursor, UINT16_MAX);
+    return blob_below(cursor, UINT16_MAX);
+}
+
+/* `least_metric` is 0 for the first cell, and is moved on. */
+static struct cell cell_next(struct cursor *cursor, double seconds, uint32_t *least_metric)
+{
+    uint32_t skipped = (uint32_t)blob_below(cursor, UINT32_MAX - *least_metric);
+    struct cell cell = {.metric = *least_metric + skipped};
+    *least_metric = cell.metric + 1;
+    cell_decode(cursor, seconds, &cell);
+    return cell;
+}
+
+int sums_decode(struct cursor *cursor, struct sums *out)
+{
+    uint64_t count = head_decode(cursor, out);
     uint32_t least_metric = 0;
     for (uint64_t i = 0; i < count && !cursor->failed; i++) {
         struct cell *cell = ARRAY_PUSH(out->cells, out->count);
         if (!cell)
             return -ENOMEM;
-        cell->metric = least_metric + (uint32_t)blob_below(cursor, UINT32_MAX - least_metric);
-        least_metric = cell->metric + 1;
-        cell_decode(cursor, out->seconds, cell);
+        *cell = cell_next(cursor, out->seconds, &least_metric);
+    }
+    return cursor->failed ? -EBADMSG : 0;
+}
+
+int sums_decode_one(struct cursor *cursor, uint32_t metric, struct sums *out)
+{
+    uint64_t count = head_decode(cursor, out);
+    for (uint32_t least_metric = 0; count > 0 && least_metric <= metric; count--) {
+        struct cell cell = cell_next(cursor, out->seconds, &least_metric);
+        if (cell.metric != metric)
+            continue;
+        if (!ARRAY_PUSH(out->cells, out->count))
+            return -ENOMEM;
+        out->cells[0] = cell;
     }
     return cursor->failed ? -EBADMSG : 0;
 }

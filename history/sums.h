@@ -55,3 +55,6 @@ void sums_encode(const struct sums *sums, struct buffer *out);
 
 /* Fills the empty `out`. Returns 0, -EBADMSG or -ENOMEM. */
 int sums_decode(struct cursor *cursor, struct sums *out);
+
+/* The same, but only the cell of one metric, if it has one. It stops reading there. */
+int sums_decode_one(struct cursor *cursor, uint32_t metric, struct sums *out);

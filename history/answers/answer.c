@@ -48,8 +48,11 @@ int answer_request(struct store *store, const struct request *request, struct me
     sqlite3_progress_handler(db->handle, STEPS_PER_LOOK, is_past_steps, &steps);
     int status = answers[request->kind](&answer, err);
     sqlite3_progress_handler(db->handle, 0, NULL, NULL);
-    /* The margin is for the fields that the socket adds. */
-    if (status == 0 && answer_json_bytes(out->body) > MESSAGE_MAX_LINE_BYTES - 256)
+    /*
+     * The margin is for the fields that the socket adds. The most points of a series always fit,
+     * and measuring them would take as long as finding them.
+     */
+    if (status == 0 && request->kind != REQUEST_SERIES && answer_json_bytes(out->body) > MESSAGE_MAX_LINE_BYTES - 256)
         db_check(db, -E2BIG);
     if (db->status != -E2BIG)
         return status;

@@ -138,7 +138,7 @@ static void point_add(struct series *series, const struct span_head *head, struc
     if (series->job)
         spans_add_shares(store, head, choose_one_run, &series->job->run, &span.shares);
     else
-        spans_add_sums(store, head, &span.sums);
+        spans_load_metric(store, head, series->metric_id, &span.sums);
     if (span.shares.count > 0)
         sums = &span.shares.all[0].sums;
     extent_add(&point->extent, head);
