@@ -5,11 +5,11 @@
 
 #include "base/log.h"
 #include "history/archive_allowance.h"
-#include "history/archive_backlog.h"
 #include "history/archive_vault.h"
-#include "history/archive_worker.h"
 #include "host/clock.h"
 #include "host/thread.h"
+#include "host/worker.h"
+#include "model/backlog.h"
 
 #define FIRST_RETRY_NS (NS_PER_SEC / 4)
 #define LAST_RETRY_NS (60 * NS_PER_SEC)
@@ -283,7 +283,8 @@ static int archive_start(struct archive *archive, struct event_base *loop, struc
     if (!archive->task.vault)
         return error_no_memory(err);
     archive->report = vault_report(archive->task.vault);
-    int status = worker_create(task_run, &archive->task, &archive->worker, err);
+    struct worker_options options = {"history", task_run, .context = &archive->task};
+    int status = worker_create(&options, &archive->worker, err);
     if (status < 0)
         return status;
     archive->task_done =
@@ -304,6 +305,7 @@ int archive_create(struct event_base *loop, const struct history_options *option
         return error_no_memory(err);
     archive->options = *options;
     archive->patience_ns = patience_ns;
+    backlog_init(&archive->backlog, ARCHIVE_QUEUE_WINDOWS, ARCHIVE_QUEUE_BYTES);
     TAILQ_INIT(&archive->waiting);
     int status = archive_start(archive, loop, err);
     if (status < 0)

@@ -14,7 +14,7 @@
 
 enum {
     ARCHIVE_QUEUE_WINDOWS = 720,
-    ARCHIVE_QUEUE_BYTES = 4 << 20,
+    ARCHIVE_QUEUE_BYTES = 16 << 20,
 };
 
 struct archive;

@@ -120,3 +120,14 @@ int file_make_parents(const char *path)
     }
     return 0;
 }
+
+int file_write_all(int fd, const struct buffer *content)
+{
+    for (size_t done = 0; done < content->size;) {
+        ssize_t size = TEMP_FAILURE_RETRY(write(fd, content->data + done, content->size - done));
+        if (size < 0)
+            return last_errno();
+        done += (size_t)size;
+    }
+    return 0;
+}

@@ -35,3 +35,6 @@ static inline void name_list_deinit_at_exit(struct name_list *list)
 
 /* Creates the folders that lead to `path`, open to all whatever the umask. */
 int file_make_parents(const char *path);
+
+/* Writes all of `content` at the descriptor's position. */
+int file_write_all(int fd, const struct buffer *content);

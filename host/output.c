@@ -10,6 +10,7 @@
 
 #include "base/cleanup.h"
 #include "base/text.h"
+#include "host/file.h"
 
 enum {
     MAX_DRAFT_TRIES = 100
@@ -49,21 +50,10 @@ int output_check(const char *path, struct error *err)
     return status < 0 ? error_errno(err, status, "cannot write %s", path) : 0;
 }
 
-static int content_write(int fd, const struct buffer *content)
-{
-    for (size_t done = 0; done < content->size;) {
-        ssize_t size = TEMP_FAILURE_RETRY(write(fd, content->data + done, content->size - done));
-        if (size < 0)
-            return last_errno();
-        done += (size_t)size;
-    }
-    return 0;
-}
-
 static int stream_write(const char *path, const struct buffer *content)
 {
     CLEANUP(close) int fd = open(path, O_WRONLY | O_APPEND | O_CLOEXEC | O_NOCTTY);
-    return fd < 0 ? last_errno() : content_write(fd, content);
+    return fd < 0 ? last_errno() : file_write_all(fd, content);
 }
 
 static int draft_open(const struct target *target, char *path, size_t size)
@@ -86,7 +76,7 @@ static int file_replace(const struct target *target, const struct buffer *conten
         return fd;
     if (target->status.st_mode)
         fchmod(fd, target->status.st_mode & 0777);
-    int status = content_write(fd, content);
+    int status = file_write_all(fd, content);
     /* A network file system may report a full disk only now. */
     if (status == 0 && fdatasync(fd) < 0 && errno != EINVAL)
         status = last_errno();
@@ -126,7 +116,7 @@ int output_write(const char *path, const struct buffer *content, struct error *e
     if (content->failed)
         return error_no_memory(err);
     bool is_standard = strcmp(path, "-") == 0;
-    int status = is_standard ? content_write(STDOUT_FILENO, content) : path_write(path, content);
+    int status = is_standard ? file_write_all(STDOUT_FILENO, content) : path_write(path, content);
     if (status < 0)
         return error_errno(err, status, "cannot write %s", is_standard ? "the result" : path);
     return 0;

@@ -8,9 +8,9 @@
 
 #include "base/text.h"
 #include "history/archive.h"
-#include "history/archive_backlog.h"
 #include "host/clock.h"
 #include "host/file.h"
+#include "model/backlog.h"
 #include "tests/unit/unit.h"
 
 #define PATH "state/" STORE_FILE_NAME

@@ -1,8 +1,9 @@
 /* The bounds on what waits for the disk, and on what users may ask. */
 #include <stdio.h>
 
+#include "history/archive.h"
 #include "history/archive_allowance.h"
-#include "history/archive_backlog.h"
+#include "model/backlog.h"
 #include "tests/unit/unit.h"
 
 #define START_NS (1000 * NS_PER_SEC)
@@ -69,6 +70,7 @@ static size_t push(struct backlog *backlog, int64_t start, int functions)
 TEST(the_backlog_keeps_its_first_window_and_the_newest)
 {
     static struct backlog backlog;
+    backlog_init(&backlog, ARCHIVE_QUEUE_WINDOWS, 4 << 20);
     size_t dropped = 0;
     for (int i = 1; i <= 1000; i++) {
         dropped += push(&backlog, i, 0);
@@ -86,12 +88,12 @@ size_t heap_in_use(void) __asm__("__sanitizer_get_current_allocated_bytes");
 TEST_LOOP(the_backlog_is_bounded_in_real_bytes, 2)
 {
     static struct backlog backlog;
+    backlog_init(&backlog, ARCHIVE_QUEUE_WINDOWS, 4 << 20);
     size_t before = heap_in_use();
     while (push(&backlog, 1, _i ? 700 : 40) == 0)
         continue;
     ck_assert(backlog_is_crowded(&backlog));
-    ck_assert_double_eq_tol((double)(heap_in_use() - before), BACKLOG_ROOM_BYTES,
-                            0.3 * BACKLOG_ROOM_BYTES);
+    ck_assert_double_eq_tol((double)(heap_in_use() - before), 5 << 20, 0.3 * (5 << 20));
     backlog_deinit(&backlog);
     ck_assert_int_eq(backlog.bytes, 0);
 }

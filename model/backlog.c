@@ -1,4 +1,4 @@
-#include "history/archive_backlog.h"
+#include "model/backlog.h"
 
 #include <string.h>
 
@@ -48,6 +48,11 @@ static void backlog_remove(struct backlog *backlog, size_t index)
     }
 }
 
+void backlog_init(struct backlog *backlog, size_t max_count, size_t max_bytes)
+{
+    *backlog = (struct backlog){.max_count = max_count, .max_bytes = max_bytes};
+}
+
 void backlog_deinit(struct backlog *backlog)
 {
     while (backlog->count > 0)
@@ -58,8 +63,8 @@ size_t backlog_push(struct backlog *backlog, const struct window *window)
 {
     size_t bytes = window_bytes(window);
     size_t count_before = backlog->count;
-    while (backlog->count > 1 &&
-           (backlog->count == BACKLOG_ROOM || backlog->bytes + bytes > BACKLOG_ROOM_BYTES))
+    while (backlog->count > 1 && (backlog->count == backlog->max_count * 5 / 4 ||
+                                  backlog->bytes + bytes > backlog->max_bytes * 5 / 4))
         backlog_remove(backlog, 1);
     size_t dropped = count_before - backlog->count;
     backlog->windows[backlog->count] = window_retain(window);
@@ -75,6 +80,6 @@ void backlog_pop(struct backlog *backlog)
 
 bool backlog_is_crowded(const struct backlog *backlog)
 {
-    return backlog->count > ARCHIVE_QUEUE_WINDOWS ||
-           (backlog->count > 1 && backlog->bytes > ARCHIVE_QUEUE_BYTES);
+    return backlog->count > backlog->max_count ||
+           (backlog->count > 1 && backlog->bytes > backlog->max_bytes);
 }

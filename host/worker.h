@@ -10,8 +10,15 @@
 
 struct worker;
 
-int worker_create(void (*call)(void *context), void *context, struct worker **out,
-                  struct error *err);
+struct worker_options {
+    const char *name; /* of the thread; a literal */
+    void (*call)(void *context);
+    void *context;
+    /* Where the kernel allows, calls share no descriptors but 0 to 2 with the other threads. */
+    bool has_own_descriptors;
+};
+
+int worker_create(const struct worker_options *options, struct worker **out, struct error *err);
 
 /* Only while no call is under way. A worker that hangs cannot be destroyed. */
 void worker_destroy(struct worker *worker);
