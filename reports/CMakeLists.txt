@@ -1,4 +1,4 @@
-perfgauge_component(reports USES base host model LIBS lib::z lib::zstd Threads::Threads)
+perfgauge_component(reports USES base host model LIBS lib::z lib::zstd lib::event_core Threads::Threads)
 
 file(GLOB page_sources CONFIGURE_DEPENDS page/*)
 add_custom_command(OUTPUT page_template.c DEPENDS ${page_sources}
