@@ -14,6 +14,7 @@ static void agent_deinit(struct agent *agent)
     counters_destroy(agent->counters);
     jobs_destroy(agent->jobs);
     statsd_destroy(agent->statsd);
+    spool_destroy(TAKE(agent->spool));
     /* Before the clients, so that one who asked us to yield finds the socket free. */
     recall_destroy(TAKE(agent->recall));
     listener_close(&agent->listener);
@@ -148,6 +149,8 @@ static int agent_start(struct agent *agent, struct error *err)
         status = control_start(agent, err);
     if (status == 0 && agent->config->statsd.address)
         status = statsd_create(agent->loop, &agent->config->statsd, &agent->statsd, err);
+    if (status == 0 && agent->config->spool.dir[0])
+        status = spool_create(agent->loop, &agent->config->spool, &agent->spool, err);
     if (status == 0)
         status = recall_create(agent, &agent->recall, err);
     if (status == 0)

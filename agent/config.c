@@ -32,6 +32,7 @@ static const cfg_opt_t config_schema[] = {
     SECTION("profile", profile_schema),
     SECTION("jobs", jobs_schema),
     SECTION("history", history_schema),
+    OPTIONAL_SECTION("spool", spool_schema),
     OPTIONAL_SECTION("statsd", statsd_schema),
     CFG_END(),
 };
@@ -151,6 +152,8 @@ int config_load(const char *path, struct config **out, struct error *err)
     if (status == 0)
         status = history_options_read(cfg_getsec(config->root, "history"), config->state_dir,
                                       &config->history, err);
+    if (status == 0)
+        status = spool_options_read(config->root, &config->spool, err);
     if (status == 0)
         status = statsd_read(config, err);
     if (status == 0)

@@ -7,6 +7,7 @@
 #include "base/settings.h"
 #include "history/options.h"
 #include "jobs/options.h"
+#include "reports/spool_options.h"
 #include "statsd/statsd.h"
 
 #define CONFIG_DEFAULT_PATH "/etc/perfgauge/perfgauge.conf"
@@ -24,6 +25,7 @@ struct config {
     int top;
     struct jobs_options jobs;
     struct history_options history;
+    struct spool_options spool;
     struct statsd_options statsd; /* off if it has no address */
 };
 

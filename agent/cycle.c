@@ -20,6 +20,8 @@ static void window_publish(struct agent *agent)
     agent->window_count++;
 
     recall_store(agent->recall, agent->last);
+    if (agent->spool)
+        spool_publish(agent->spool, agent->last);
     if (!agent->tick)
         return; /* a scrap of a window would be a dip in every graph */
     requests_publish(agent);

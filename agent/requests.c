@@ -175,6 +175,9 @@ static void on_status(struct agent *agent, struct client *client, const json_t *
     json_object_set_new(status, "pauses", courtesy_status(agent));
     json_object_set_new(status, "jobs", accounting_status(agent));
     json_object_set_new(status, "history", archive_status(recall_archive(agent->recall)));
+    json_object_set_new(status, "spool",
+                        agent->spool ? spool_status(agent->spool)
+                                     : state_json("disabled", "the config has no spool section"));
     client_send(client, status, NULL);
 }
 

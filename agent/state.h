@@ -12,6 +12,7 @@
 #include "agent/slots.h"
 #include "counters/counters.h"
 #include "jobs/jobs.h"
+#include "reports/spool.h"
 
 struct courtesy {
     struct access_list pausers;
@@ -42,6 +43,7 @@ struct agent {
     struct slots slots;
     struct profiler_link *profiler; /* NULL if there is no profile */
     struct statsd *statsd;          /* NULL if it is off */
+    struct spool *spool;            /* likewise */
     struct courtesy courtesy;
     struct recall *recall;
 

@@ -150,6 +150,7 @@ int verb_status(int argc, char **argv)
     part_show("Profiler", json_object_get(answer.body, "profiler"), &text);
     jobs_show(json_object_get(answer.body, "jobs"), &text);
     history_show(json_object_get(answer.body, "history"), &text);
+    part_show("Spool", json_object_get(answer.body, "spool"), &text);
     part_show("gmond", json_object_get(answer.body, "gmond"), &text);
     part_show("statsd", json_object_get(answer.body, "statsd"), &text);
     return verb_finish(verb_print(&text));
