@@ -1,2 +1,2 @@
-add_executable(bench_year node.c year.c)
+add_executable(bench_year node.c program.c year.c)
 target_link_libraries(bench_year PRIVATE history)

@@ -5,20 +5,21 @@
 
 #include "base/hash.h"
 #include "base/text.h"
+#include "bench/year/program.h"
 
 enum {
     PROGRAMS = 200,
-    FUNCTIONS = 400, /* in each program */
     SLOTS = 5,
-    SYSTEM_FRAMES = 40,
-    PROFILE_WINDOWS = 5,  /* that share a profile, since making one is slow */
-    SAMPLE_NS = 52631579, /* 19 a second */
+    KERNEL_STACKS = 100,
+    PROFILE_SECONDS = 300, /* in which windows share a profile, since making one is slow */
+    SAMPLES_PER_SEC = 19,
 };
 
 struct lane {
     struct job job;
     double stop;
-    int program;
+    int cores;
+    struct program *program;
 };
 
 struct node {
@@ -27,9 +28,10 @@ struct node {
     int64_t now;
     uint64_t seed;
     int started;
-    int frames;
+    int stacks;
+    struct program *kernel;
     struct profile *profile; /* lent to each window */
-    bool is_profile_stale;
+    double profiled;         /* when it was made */
     struct job services[NODE_SERVICES];
     int lane_count;
     struct lane lanes[];
@@ -71,7 +73,7 @@ static const struct {
 
 static double uniform(struct node *node)
 {
-    return (double)(hash_mix(++node->seed) >> 11) * 0x1p-53;
+    return random_next(&node->seed);
 }
 
 /* As many in each decade. */
@@ -112,19 +114,22 @@ static struct job job_begin(struct node *node, const char *scheduler, uid_t uid)
     return job;
 }
 
-static void lane_restart(struct node *node, struct lane *lane)
+static void lane_restart(struct node *node, struct lane *lane, double start)
 {
-    node->is_profile_stale = true;
     bool is_short = (lane - node->lanes) % 2;
-    lane->program = (int)log_uniform(node, 1, PROGRAMS);
-    lane->job = job_begin(node, "slurm", 1000 + lane->program % 40);
+    int program = (int)log_uniform(node, 1, PROGRAMS);
+    program_destroy(lane->program);
+    lane->program = program_create(program, node->stacks);
+    lane->cores = 1 + program % 8;
+    lane->job = job_begin(node, "slurm", 1000 + program % 40);
+    lane->job.start = start;
     snprintf(lane->job.id, sizeof lane->job.id, "%d", ++node->started);
-    snprintf(lane->job.name, sizeof lane->job.name, "simulation-%d", lane->program);
+    snprintf(lane->job.name, sizeof lane->job.name, "simulation-%d", program);
     lane->stop = lane->job.start +
                  (is_short ? log_uniform(node, 20, 7200) : log_uniform(node, 3600, 2 * 86400));
 }
 
-struct node *node_create(int64_t start, int job_count, int frames)
+struct node *node_create(int64_t start, int job_count, int stacks)
 {
     struct node *node = calloc(1, sizeof *node + job_count * sizeof(struct lane));
     if (!node)
@@ -132,19 +137,23 @@ struct node *node_create(int64_t start, int job_count, int frames)
     node->catalogue = catalogue_of(ARRAY_SIZE(measures), SLOTS);
     node->job_catalogue = catalogue_of(JOB_METRICS, 0);
     node->now = start;
-    node->frames = frames;
+    node->stacks = stacks;
+    node->kernel = program_create(0, KERNEL_STACKS);
     node->lane_count = job_count;
     for (int i = 0; i < NODE_SERVICES; i++) {
         node->services[i] = job_begin(node, "systemd", 0);
         snprintf(node->services[i].id, sizeof node->services[i].id, "daemon%d.service", i);
     }
     for (int i = 0; i < job_count; i++)
-        lane_restart(node, &node->lanes[i]);
+        lane_restart(node, &node->lanes[i], (double)start);
     return node;
 }
 
 void node_destroy(struct node *node)
 {
+    for (int i = 0; i < node->lane_count; i++)
+        program_destroy(node->lanes[i].program);
+    program_destroy(node->kernel);
     profile_destroy(node->profile);
     catalogue_release(node->catalogue);
     catalogue_release(node->job_catalogue);
@@ -186,40 +195,12 @@ static double usage_add(struct node *node, struct window *window, const struct j
     struct usage *usage = window_add_usage(window, job, node->job_catalogue);
     if (!usage)
         abort();
-    usage->window->start = window->start;
-    usage->window->seconds = job->end > 0 ? job->end - (double)window->start : window->seconds;
+    double start = fmax((double)window->start, job->start);
+    double end = job->end > 0 ? job->end : (double)window->start + window->seconds;
+    usage->window->start = (int64_t)start;
+    usage->window->seconds = fmax(end - start, 0.001);
     readings_fill(node, usage->window, cores * usage->window->seconds);
     return cores * usage->window->seconds;
-}
-
-/* Program 0 is the kernel. */
-static void samples_add(struct node *node, struct profile *profile, uint64_t run, int program,
-                        int frames)
-{
-    char function[80];
-    char binary[32] = BINARY_KERNEL;
-    if (program > 0)
-        snprintf(binary, sizeof binary, "solver%d", program);
-    for (int i = 0, rank = 0; i < frames; i++) {
-        rank += 1 + (int)(2 * uniform(node) * (FUNCTIONS - frames) * i / (frames * frames));
-        snprintf(function, sizeof function, "physics%d::Grid<double>::advance_step_%d", program,
-                 rank);
-        uint64_t samples = 1 + (uint64_t)(2000 * uniform(node) / (rank * sqrt(rank)));
-        int stack = profile_stack(profile, PROFILE_NO_CALLER, (struct frame){function, binary});
-        profile_add_portion(profile, (struct portion){run, stack, {samples, samples * SAMPLE_NS}});
-    }
-}
-
-static void profile_renew(struct node *node)
-{
-    profile_destroy(node->profile);
-    if (!(node->profile = profile_create()))
-        abort();
-    for (struct lane *lane = node->lanes; lane < node->lanes + node->lane_count; lane++)
-        samples_add(node, node->profile, lane->job.run, lane->program,
-                    node->frames / node->lane_count);
-    samples_add(node, node->profile, RUN_SYSTEM, 0, SYSTEM_FRAMES);
-    node->is_profile_stale = false;
 }
 
 void node_release_window(struct window *window)
@@ -228,24 +209,56 @@ void node_release_window(struct window *window)
     window_release(window);
 }
 
-struct window *node_next_window(struct node *node)
+static bool has_same_jobs(const struct node *node, int64_t until)
+{
+    for (int i = 0; i < node->lane_count; i++)
+        if (node->lanes[i].stop <= (double)until || node->lanes[i].job.start >= node->profiled)
+            return false;
+    return true;
+}
+
+static void profile_renew(struct node *node)
+{
+    profile_destroy(node->profile);
+    if (!(node->profile = profile_create()))
+        abort();
+    profile_set_event(node->profile, &(struct sampled_event){"cpu-clock", true});
+    node->profiled = (double)node->now;
+}
+
+/* Returns the CPU seconds of the lane's jobs in the window, which ends now. */
+static double lane_run(struct node *node, struct lane *lane, struct window *window, bool is_sampled)
+{
+    for (double all = 0;; lane_restart(node, lane, lane->stop)) {
+        lane->job.end = lane->stop <= (double)node->now ? lane->stop : 0;
+        double used = usage_add(node, window, &lane->job, lane->cores + uniform(node));
+        if (is_sampled)
+            program_sample(lane->program, lane->job.run, used * SAMPLES_PER_SEC, &node->seed,
+                           node->profile);
+        all += used;
+        if (lane->job.end == 0)
+            return all;
+    }
+}
+
+struct window *node_next_window(struct node *node, int seconds)
 {
     struct window *window = window_create(node->catalogue);
     if (!window)
         abort();
-    if (node->is_profile_stale || node->now / NODE_INTERVAL % PROFILE_WINDOWS == 0)
+    bool is_sampled = (double)(node->now + seconds) > node->profiled + PROFILE_SECONDS ||
+                      !has_same_jobs(node, node->now + seconds);
+    if (is_sampled) {
         profile_renew(node);
+        program_sample(node->kernel, RUN_SYSTEM, 2.0 * seconds, &node->seed, node->profile);
+    }
     window->profile = node->profile;
     window->start = node->now;
-    window->seconds = NODE_INTERVAL + 0.002 * (uniform(node) - 0.5);
-    node->now += NODE_INTERVAL;
+    window->seconds = seconds + 0.002 * (uniform(node) - 0.5);
+    node->now += seconds;
     double cpu_seconds = 0;
-    for (struct lane *lane = node->lanes; lane < node->lanes + node->lane_count; lane++) {
-        lane->job.end = lane->stop <= (double)node->now ? lane->stop : 0;
-        cpu_seconds += usage_add(node, window, &lane->job, 1 + lane->program % 8 + uniform(node));
-        if (lane->job.end > 0)
-            lane_restart(node, lane);
-    }
+    for (int i = 0; i < node->lane_count; i++)
+        cpu_seconds += lane_run(node, &node->lanes[i], window, is_sampled);
     for (int i = 0; i < NODE_SERVICES; i++)
         cpu_seconds += usage_add(node, window, &node->services[i], uniform(node) < 0.02 ? 1e-3 : 0);
     for (uint64_t run = RUN_FIRST_JOB; run-- > 0;) {

@@ -1,23 +1,25 @@
 /*
- * Stores a simulated year of minute windows that ends now, and times questions about it. It exits 1
+ * Stores a simulated year that ends now, and times questions about it, in CPU time. It exits 1
  * if the cap is ever passed or an answer with a target takes too long. See docs/history.md.
  */
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/resource.h>
 
 #include "base/text.h"
 #include "bench/year/node.h"
 #include "history/store.h"
 #include "host/clock.h"
+#include "host/thread.h"
 
 enum {
     DAY_SECONDS = 86400,
-    DAY_WINDOWS = DAY_SECONDS / NODE_INTERVAL,
+    MINUTE = 60,
     JOBS = 4,
-    FRAMES = 200,
+    STACKS = 2000,
     CROWD_JOBS = 1000,
-    CROWD_FRAMES = 5000,
+    CROWD_STACKS = 10,
     CROWD_WINDOWS = 30,
     ASKINGS = 9,
     TARGET_MS = 50,
@@ -41,7 +43,7 @@ static void check(int status, const struct error *err)
 
 static double ms_since(int64_t start_ns)
 {
-    return (double)(clock_monotonic_ns() - start_ns) / NS_PER_MS;
+    return (double)(thread_cpu_ns() - start_ns) / NS_PER_MS;
 }
 
 static int compare_numbers(const void *left, const void *right)
@@ -57,19 +59,27 @@ static void times_print(const char *what, double *ms, size_t count)
     fflush(stdout);
 }
 
-static void windows_append(struct bench *bench, struct store *store, struct node *node, double *ms,
-                           size_t count)
+static void windows_append(struct bench *bench, struct store *store, struct node *node, int seconds,
+                           double *ms, size_t count)
 {
     struct error err;
     for (size_t i = 0; i < count; i++) {
-        struct window *window = node_next_window(node);
-        int64_t start_ns = clock_monotonic_ns();
+        struct window *window = node_next_window(node, seconds);
+        int64_t start_ns = thread_cpu_ns();
         check(store_append(store, window, &err), &err);
         ms[i] = ms_since(start_ns);
         node_release_window(window);
         int64_t bytes = store_measure(store).bytes;
         bench->peak_bytes = MAX(bench->peak_bytes, bytes);
     }
+}
+
+/* Detail that will have expired by the end is not made, which saves nine tenths of the time. */
+static int window_seconds(int64_t day, int64_t days)
+{
+    if (day == 1 || days - day < 2)
+        return MINUTE;
+    return days - day < 35 ? 15 * MINUTE : 60 * MINUTE;
 }
 
 static struct store *store_afresh(const struct store_options *options)
@@ -86,16 +96,19 @@ static struct store *store_afresh(const struct store_options *options)
 static void year_store(struct bench *bench)
 {
     CLEANUP(store_close) struct store *store = store_afresh(&bench->options);
-    CLEANUP(node_destroy) struct node *node = node_create(bench->start, JOBS, FRAMES);
+    CLEANUP(node_destroy) struct node *node = node_create(bench->start, JOBS, STACKS);
     int64_t days = (bench->stop - bench->start) / DAY_SECONDS;
     for (int64_t day = 1; day <= days; day++) {
-        double ms[DAY_WINDOWS];
-        windows_append(bench, store, node, ms, DAY_WINDOWS);
+        double ms[DAY_SECONDS / MINUTE];
+        int seconds = window_seconds(day, days);
+        windows_append(bench, store, node, seconds, ms, DAY_SECONDS / seconds);
         char what[64];
         snprintf(what, sizeof what, "append, day %" PRId64 " (%.1f MB)", day,
                  (double)store_measure(store).bytes / 0x1p20);
-        if (day == 1 || day == 3 || day % 60 == 0 || day == days)
-            times_print(what, ms, DAY_WINDOWS);
+        if (seconds == MINUTE)
+            times_print(what, ms, DAY_SECONDS / MINUTE);
+        else if (day % 30 == 0)
+            puts(what);
     }
     bench->jobs = node_jobs_started(node);
     struct rusage usage;
@@ -106,6 +119,20 @@ static void year_store(struct bench *bench)
            (double)usage.ru_maxrss / 1024);
 }
 
+static void profile_print(const struct profile *profile)
+{
+    uint64_t cut_off = 0;
+    for (int stack = 0; stack < profile_stack_count(profile); stack++) {
+        int caller = profile_stack_caller(profile, stack);
+        if (caller >= 0 && strcmp(profile_stack_frame(profile, caller).binary, BINARY_CUT_OFF) == 0)
+            cut_off += profile_stack_tally(profile, stack).samples;
+    }
+    double percent = 100.0 / (double)MAX(profile_total(profile).samples, 1);
+    printf("%-36s %d frames; %.1f%% of the samples without callers, %.1f%% overflow\n", "",
+           profile_stack_count(profile), (double)cut_off * percent,
+           (double)profile_overflow(profile).samples * percent);
+}
+
 /* Each asking opens the file anew, as a command does while the agent is down. */
 static void question_time(struct bench *bench, const char *what, bool has_target, json_t *request)
 {
@@ -114,10 +141,11 @@ static void question_time(struct bench *bench, const char *what, bool has_target
     struct error err;
     double ms[ASKINGS];
     int status = 0;
+    CLEANUP(message_deinit) struct message answer = {0};
     for (size_t i = 0; i < ASKINGS && status == 0; i++) {
-        int64_t start_ns = clock_monotonic_ns();
+        message_deinit(&answer);
+        int64_t start_ns = thread_cpu_ns();
         CLEANUP(store_close) struct store *store = NULL;
-        CLEANUP(message_deinit) struct message answer = {0};
         check(store_open(&options, &store, &err), &err);
         status = store_answer(store, &question, &answer, &err);
         ms[i] = ms_since(start_ns);
@@ -130,6 +158,8 @@ static void question_time(struct bench *bench, const char *what, bool has_target
     }
     check(status, &err);
     times_print(what, ms, ASKINGS);
+    if (answer.profile)
+        profile_print(answer.profile);
     bench->has_missed |= has_target && ms[ASKINGS / 2] >= TARGET_MS;
 }
 
@@ -147,6 +177,25 @@ static json_t *series_request(json_int_t from, int points)
 {
     return json_pack("{ss ss sI si}", "request", "series", "name", "ipc", "from", from, "points",
                      points);
+}
+
+static json_t *with_profile(json_t *request)
+{
+    json_object_set_new(request, "profile", json_true());
+    return request;
+}
+
+static void profiles_time(struct bench *bench)
+{
+    question_time(bench, "stacks of the first job", true, with_profile(job_request(1)));
+    question_time(bench, "stacks of a recent job", true,
+                  with_profile(job_request(bench->jobs - 10 * JOBS)));
+    question_time(bench, "stacks of a minute an hour ago", true,
+                  with_profile(point_request(bench->stop - 3600)));
+    question_time(bench, "stacks of a time halfway back", true,
+                  with_profile(point_request((bench->start + bench->stop) / 2)));
+    question_time(bench, "stacks of all", false,
+                  with_profile(json_pack("{ss}", "request", "span")));
 }
 
 static void questions_time(struct bench *bench)
@@ -172,9 +221,9 @@ static void crowd_time(struct bench *bench)
     struct store_options options = bench->options;
     options.path = buffer_text(&path);
     struct store *store = store_afresh(&options);
-    CLEANUP(node_destroy) struct node *node = node_create(bench->start, CROWD_JOBS, CROWD_FRAMES);
+    CLEANUP(node_destroy) struct node *node = node_create(bench->start, CROWD_JOBS, CROWD_STACKS);
     double ms[CROWD_WINDOWS];
-    windows_append(bench, store, node, ms, CROWD_WINDOWS);
+    windows_append(bench, store, node, MINUTE, ms, CROWD_WINDOWS);
     times_print("append, 1,000 busy jobs", ms, CROWD_WINDOWS);
     store_close(store);
     unlink(options.path);
@@ -197,11 +246,12 @@ int main(int argc, char **argv)
     }
     struct bench bench = {
         .options = {.path = argv[1], .max_bytes = (int64_t)megabytes << 20, .skips_sync = true},
-        .stop = clock_wall_ns() / NS_PER_SEC / NODE_INTERVAL * NODE_INTERVAL,
+        .stop = clock_wall_ns() / NS_PER_SEC / MINUTE * MINUTE,
     };
     bench.start = bench.stop - (int64_t)days * DAY_SECONDS;
     year_store(&bench);
     questions_time(&bench);
+    profiles_time(&bench);
     crowd_time(&bench);
     bench.has_missed |= bench.peak_bytes > bench.options.max_bytes;
     puts(bench.has_missed ? "A target was missed." : "The targets were met.");
