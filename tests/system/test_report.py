@@ -328,6 +328,6 @@ def test_a_real_job_in_a_span_and_alone(browser, product, workdir, closing, runn
     assert browser.text("h1").startswith(f"Job {job_id}")
     assert list(shares(browser))[0] == "spin_loop"
 
-    agent.close()
+    agent.stop()
     log = product.run("report", "-c", config, "--since", started, "-o", page).stderr
     assert log.count("the agent is down") == 1
