@@ -9,7 +9,8 @@
 #include "host/stream.h"
 
 static const cfg_opt_t profile_schema[] = {
-    SETTING("event"), SETTING("frequency"), SETTING("period"), SETTING("top"), CFG_END(),
+    SETTING("event"), SETTING("frequency"),  SETTING("period"),
+    SETTING("top"),   SETTING("stack_size"), CFG_END(),
 };
 
 static const cfg_opt_t statsd_schema[] = {

@@ -35,8 +35,14 @@ static int slot_add(struct catalogue *catalogue, int slot, struct error *err)
     return status < 0 ? status : catalogue_add(catalogue, &pct, err);
 }
 
-int hot_add_metrics(struct catalogue *catalogue, int top, struct error *err)
+int hot_add_metrics(struct catalogue *catalogue, int top, bool has_stacks, struct error *err)
 {
+    static const struct metric cut_off = {"profile_cut_off_pct",
+                                          METRIC_GAUGE,
+                                          GROUP_HOT,
+                                          "Stacks cut off",
+                                          "%",
+                                          "Samples whose stack ends before its outermost caller"};
     static const struct metric samples = {
         "profile_samples", METRIC_COUNT,
         GROUP_HOT,         "Profile samples",
@@ -46,7 +52,18 @@ int hot_add_metrics(struct catalogue *catalogue, int top, struct error *err)
         status = slot_add(catalogue, slot, err);
     if (status >= 0)
         status = catalogue_add(catalogue, &samples, err);
+    if (status >= 0 && has_stacks)
+        status = catalogue_add(catalogue, &cut_off, err);
     return MIN(status, 0);
+}
+
+static void cut_off_fill(struct window *window, uint64_t samples, struct value trust)
+{
+    struct tally cut_off = {0};
+    if (samples > 0 && profile_cut_off(window->profile, &cut_off) < 0)
+        trust = value_missing(VALUE_UNAVAILABLE);
+    double pct = 100.0 * (double)cut_off.samples / (double)MAX(samples, 1);
+    window_set(window, "profile_cut_off_pct", value_derive(pct, trust, trust));
 }
 
 void hot_fill(struct window *window, int top, struct value trust)
@@ -65,4 +82,5 @@ void hot_fill(struct window *window, int top, struct value trust)
     }
     uint64_t samples = window->profile ? profile_total(window->profile).samples : 0;
     window_set(window, "profile_samples", value_derive((double)samples, trust, trust));
+    cut_off_fill(window, samples, trust);
 }

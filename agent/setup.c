@@ -4,6 +4,7 @@
 
 #include "agent/hot.h"
 #include "agent/slots.h"
+#include "agent/stack_size.h"
 #include "base/text.h"
 #include "host/process.h"
 #include "model/health.h"
@@ -91,13 +92,13 @@ static int profile_plan(struct setup *setup, cfg_t *section, struct error *err)
         return settings_blame(section, "event",
                               error_set(err, status, "%s", setup->profile_problem.message), err);
     if (options->frequency_hz == 0 && options->period == 0)
-        return 0;
+        return stack_size_read(section, options, err);
     setup->profile = status == 0 ? PROFILE_ON : PROFILE_UNSUPPORTED;
     if (options->period == 0)
         options->period = setup->sampled.period;
     if (status == 0 && targets_fill(setup, err) < 0)
         return settings_blame(section, "event", -EINVAL, err);
-    return 0;
+    return stack_size_read(section, options, err);
 }
 
 /* It is made while the catalogue holds the counters' metrics alone. */
@@ -120,7 +121,8 @@ static int catalogue_finish(struct setup *setup, struct error *err)
     const struct config *config = setup->config;
     int status = usage_catalogue_make(setup, err);
     if (status == 0 && setup->profile != PROFILE_OFF)
-        status = hot_add_metrics(setup->catalogue, config->top, err);
+        status =
+            hot_add_metrics(setup->catalogue, config->top, setup->profiler.stack_bytes > 0, err);
     if (status == 0)
         status = slots_add_metrics(setup->catalogue, &config->jobs, setup->usage_catalogue, err);
     if (status == 0)

@@ -39,6 +39,13 @@ static inline struct perf_code perf_software(uint64_t config)
     return (struct perf_code){.type = PERF_TYPE_SOFTWARE, .config = config};
 }
 
+/* Whether it counts nanoseconds. */
+static inline bool perf_code_is_clock(const struct perf_code *code)
+{
+    return code->type == PERF_TYPE_SOFTWARE &&
+           (code->config == PERF_COUNT_SW_CPU_CLOCK || code->config == PERF_COUNT_SW_TASK_CLOCK);
+}
+
 /*
  * Events that fire together can be given each other's time, so another tool's clock can turn up in
  * our records. A time that is this far ahead is such a one, and must not hold up its ring.

@@ -67,8 +67,10 @@ void ring_advance(struct ring *ring, const struct perf_event_header *record)
     ring->position += record->size;
 }
 
-void ring_release(struct ring *ring)
+size_t ring_release(struct ring *ring)
 {
+    size_t released_bytes = (size_t)(ring->position - ring->control->data_tail);
     /* Release: our reads are over before the kernel may write there again. */
     __atomic_store_n(&ring->control->data_tail, ring->position, __ATOMIC_RELEASE);
+    return released_bytes;
 }

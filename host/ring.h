@@ -37,4 +37,6 @@ size_t ring_free_bytes(const struct ring *ring);
  */
 const struct perf_event_header *ring_peek(const struct ring *ring, void *scratch);
 void ring_advance(struct ring *ring, const struct perf_event_header *record);
-void ring_release(struct ring *ring);
+
+/* Returns how many bytes that gave back to the kernel. */
+size_t ring_release(struct ring *ring);

@@ -2,72 +2,50 @@
 
 #include <string.h>
 
-#include "base/cursor.h"
-#include "base/intern.h"
 #include "base/text.h"
+#include "model/frame.h"
+#include "model/profile_tables.h"
 
 enum {
     OVERFLOW_STACK = 0,
-    ENCODING_VERSION = 1,
+    /* What whole stacks may take. The rest is kept for leaves, so that hot functions stay true. */
+    CALLER_FRAMES = PROFILE_MAX_FRAMES / 4 * 3,
+    CALLER_NAME_BYTES = PROFILE_MAX_NAME_BYTES / 4 * 3,
+    WHOLE_STACKS = PROFILE_MAX_STACKS / 4 * 3,
+    WHOLE_PORTIONS = PROFILE_MAX_PORTIONS / 4 * 3,
     OVERFLOW_PORTIONS = 8192, /* kept free, so that a run's overflow still counts as that run's */
 };
 
-struct frame_key {
-    int32_t function;
-    int32_t binary;
-};
-
-struct stack_key {
-    int32_t caller;
-    int32_t frame;
-};
-
-struct portion_key {
-    uint64_t run;
-    int64_t stack;
-};
-
-struct build_key {
-    uint64_t run;
-    int64_t size_bytes;
-    int64_t modified_ns;
-    int32_t path;
-    int32_t build_id;
-    int64_t is_in_other_root;
-};
-
-struct profile {
-    struct sampled_event event;
-    struct intern names;
-    struct intern frames;
-    struct intern stacks;
-    struct buffer tallies; /* struct tally, by stack */
-    struct intern portions;
-    struct buffer portion_tallies;
-    struct intern builds;
-    struct buffer build_tallies;
-    struct tally total;
-};
+static const struct frame full_mark = {CUT_OFF_PROFILE_FULL, BINARY_CUT_OFF};
 
 static struct tally *tally_of(const struct profile *profile, int stack)
 {
     return &((struct tally *)profile->tallies.data)[stack];
 }
 
-static int name_add(struct profile *profile, const char *name)
+static int name_number(struct profile *profile, const char *name, bool may_add)
 {
     char clean[PROFILE_MAX_NAME + 1];
     TEXT_COPY(clean, name);
     text_make_printable(clean);
-    return intern_add(&profile->names, clean, strlen(clean) + 1);
+    size_t size = strlen(clean) + 1;
+    return may_add ? intern_add(&profile->names, clean, size)
+                   : intern_find(&profile->names, clean, size);
 }
 
-static int frame_add(struct profile *profile, struct frame frame)
+int profile_name_row(struct profile *profile, const char *name)
 {
-    struct frame_key key = {name_add(profile, frame.function), name_add(profile, frame.binary)};
+    return name_number(profile, name, true);
+}
+
+static int frame_number(struct profile *profile, struct frame frame, bool may_add)
+{
+    struct frame_key key = {name_number(profile, frame.function, may_add),
+                            name_number(profile, frame.binary, may_add)};
     if (key.function < 0 || key.binary < 0)
         return -ENOSPC;
-    return intern_add(&profile->frames, &key, sizeof key);
+    return may_add ? intern_add(&profile->frames, &key, sizeof key)
+                   : intern_find(&profile->frames, &key, sizeof key);
 }
 
 /* The key's number in `set`, with a tally under the same number. */
@@ -82,19 +60,24 @@ static int tallied_add(struct intern *set, struct buffer *tallies, const void *k
     return number;
 }
 
-static int stack_add(struct profile *profile, struct stack_key key)
+int profile_stack_row(struct profile *profile, struct stack_key key)
 {
     if (key.frame < 0)
         return -ENOSPC;
     return tallied_add(&profile->stacks, &profile->tallies, &key, sizeof key);
 }
 
-static int portion_add(struct profile *profile, struct portion_key key)
+int profile_portion_row(struct profile *profile, struct portion_key key)
 {
-    if (key.stack != OVERFLOW_STACK &&
-        profile->portions.count >= PROFILE_MAX_PORTIONS - OVERFLOW_PORTIONS)
-        return intern_find(&profile->portions, &key, sizeof key);
     return tallied_add(&profile->portions, &profile->portion_tallies, &key, sizeof key);
+}
+
+/* Once the table has `most` rows, only one that is there already. */
+static int portion_add(struct profile *profile, struct portion portion, uint32_t most)
+{
+    struct portion_key key = {portion.run, portion.stack};
+    return profile->portions.count < most ? profile_portion_row(profile, key)
+                                          : intern_find(&profile->portions, &key, sizeof key);
 }
 
 struct profile *profile_create(void)
@@ -107,9 +90,10 @@ struct profile *profile_create(void)
     intern_init(&profile->stacks, PROFILE_MAX_STACKS, UINT32_MAX);
     intern_init(&profile->portions, PROFILE_MAX_PORTIONS, UINT32_MAX);
     intern_init(&profile->builds, PROFILE_MAX_BUILDS, UINT32_MAX);
-    int frame = frame_add(profile, (struct frame){FRAME_OVERFLOW, ""});
-    if (stack_add(profile, (struct stack_key){PROFILE_NO_CALLER, frame}) != OVERFLOW_STACK ||
-        portion_add(profile, (struct portion_key){RUN_UNATTRIBUTED, OVERFLOW_STACK}) != 0)
+    int frame = frame_number(profile, (struct frame){FRAME_OVERFLOW, ""}, true);
+    if (profile_stack_row(profile, (struct stack_key){PROFILE_NO_CALLER, frame}) !=
+            OVERFLOW_STACK ||
+        profile_portion_row(profile, (struct portion_key){RUN_UNATTRIBUTED, OVERFLOW_STACK}) != 0)
         return NULL;
     return TAKE(profile);
 }
@@ -140,13 +124,13 @@ const struct sampled_event *profile_event(const struct profile *profile)
     return &profile->event;
 }
 
-static int build_add(struct profile *profile, const struct build *build)
+int profile_build_row(struct profile *profile, const struct build *build)
 {
     struct build_key key = {build->run,
                             build->size_bytes,
                             build->modified_ns,
-                            name_add(profile, build->path),
-                            name_add(profile, build->build_id),
+                            profile_name_row(profile, build->path),
+                            profile_name_row(profile, build->build_id),
                             build->is_in_other_root};
     if (key.path < 0 || key.build_id < 0)
         return -ENOSPC;
@@ -158,7 +142,7 @@ static int build_add(struct profile *profile, const struct build *build)
 
 void profile_add_build(struct profile *profile, const struct build *build)
 {
-    build_add(profile, build);
+    profile_build_row(profile, build);
 }
 
 int profile_build_count(const struct profile *profile)
@@ -178,20 +162,96 @@ struct build profile_build(const struct profile *profile, int number)
                           ((const struct tally *)profile->build_tallies.data)[number].samples};
 }
 
+int profile_frame(struct profile *profile, struct frame frame, bool is_leaf)
+{
+    bool is_crowded =
+        profile->frames.count >= CALLER_FRAMES || profile->names.keys.size >= CALLER_NAME_BYTES;
+    /* While there is still room for it. */
+    if (is_crowded)
+        frame_number(profile, full_mark, true);
+    return frame_number(profile, frame, is_leaf || !is_crowded);
+}
+
+struct frame profile_frame_at(const struct profile *profile, int number)
+{
+    const struct frame_key *key = intern_key(&profile->frames, (uint32_t)number);
+    return (struct frame){intern_key(&profile->names, (uint32_t)key->function),
+                          intern_key(&profile->names, (uint32_t)key->binary)};
+}
+
+/* Negative if there is no room for it as part of a whole stack. */
+static int stack_extend(struct profile *profile, int caller, int frame)
+{
+    struct stack_key key = {caller, frame};
+    int stack = intern_find(&profile->stacks, &key, sizeof key);
+    bool has_room = caller == PROFILE_NO_CALLER || profile->stacks.count < WHOLE_STACKS;
+    return stack < 0 && has_room ? profile_stack_row(profile, key) : stack;
+}
+
+static bool is_label(const struct profile *profile, int frame)
+{
+    return frame >= 0 && frame_is_label(profile_frame_at(profile, frame));
+}
+
+static int root_frame_of(const struct profile *profile, int stack)
+{
+    while (profile_stack_caller(profile, stack) != PROFILE_NO_CALLER)
+        stack = profile_stack_caller(profile, stack);
+    return stack_key_of(profile, stack)->frame;
+}
+
+/* What stands for a stack that does not fit: its leaf, and its root if that is a label. */
+static int stack_shorten(struct profile *profile, int root, int leaf)
+{
+    if (leaf < 0)
+        return OVERFLOW_STACK;
+    const int frames[] = {root, frame_number(profile, full_mark, true), leaf};
+    int stack = PROFILE_NO_CALLER;
+    for (size_t i = is_label(profile, root) ? 0 : 1; i < ARRAY_SIZE(frames); i++)
+        if ((stack = profile_stack_row(profile, (struct stack_key){stack, frames[i]})) < 0)
+            return OVERFLOW_STACK;
+    return stack;
+}
+
 int profile_stack(struct profile *profile, int caller, struct frame frame)
 {
-    int stack = stack_add(profile, (struct stack_key){caller, frame_add(profile, frame)});
-    return stack < 0 ? OVERFLOW_STACK : stack;
+    int leaf = profile_frame(profile, frame, true);
+    int stack = caller == OVERFLOW_STACK ? -ENOSPC : stack_extend(profile, caller, leaf);
+    if (stack >= 0 || caller == PROFILE_NO_CALLER)
+        return stack < 0 ? OVERFLOW_STACK : stack;
+    return stack_shorten(profile, root_frame_of(profile, caller), leaf);
+}
+
+int profile_stack_of(struct profile *profile, const int *frames, size_t count)
+{
+    int stack = PROFILE_NO_CALLER;
+    for (size_t i = count; i-- > 0;)
+        if ((stack = stack_extend(profile, stack, frames[i])) < 0)
+            return stack_shorten(profile, frames[count - 1], frames[0]);
+    return stack;
+}
+
+/* Finds the portion a row, if need be by giving up its callers, then its leaf, then its run. */
+static int portion_fit(struct profile *profile, struct portion *portion)
+{
+    int number = portion_add(profile, *portion, WHOLE_PORTIONS);
+    if (number >= 0)
+        return number;
+    const struct stack_key *key = stack_key_of(profile, portion->stack);
+    if (key->caller != PROFILE_NO_CALLER)
+        portion->stack = stack_shorten(profile, root_frame_of(profile, portion->stack), key->frame);
+    number = portion_add(profile, *portion, PROFILE_MAX_PORTIONS - OVERFLOW_PORTIONS);
+    if (number >= 0)
+        return number;
+    portion->stack = OVERFLOW_STACK;
+    number = portion_add(profile, *portion, PROFILE_MAX_PORTIONS);
+    return MAX(number, 0);
 }
 
 void profile_add_portion(struct profile *profile, struct portion portion)
 {
-    int number = portion_add(profile, (struct portion_key){portion.run, portion.stack});
-    if (number < 0) {
-        portion.stack = OVERFLOW_STACK;
-        number = portion_add(profile, (struct portion_key){portion.run, OVERFLOW_STACK});
-    }
-    struct tally *sums[] = {&((struct tally *)profile->portion_tallies.data)[MAX(number, 0)],
+    int number = portion_fit(profile, &portion);
+    struct tally *sums[] = {&((struct tally *)profile->portion_tallies.data)[number],
                             tally_of(profile, portion.stack), &profile->total};
     for (size_t i = 0; i < ARRAY_SIZE(sums); i++) {
         sums[i]->samples += portion.tally.samples;
@@ -211,7 +271,7 @@ struct portion profile_portion(const struct profile *profile, int number)
                             ((const struct tally *)profile->portion_tallies.data)[number]};
 }
 
-/* `copies` holds, for each stack of `from` that has been copied, its number in `into` plus 1. */
+/* `copies` holds, for each stack of `from` that was tried, its number in `into` plus 1, or -1. */
 static int stack_copy(struct profile *into, const struct profile *from, int stack, int *copies)
 {
     while (!copies[stack]) {
@@ -220,11 +280,17 @@ static int stack_copy(struct profile *into, const struct profile *from, int stac
         while ((caller = profile_stack_caller(from, first)) != PROFILE_NO_CALLER && !copies[caller])
             first = caller;
         int copy = caller == PROFILE_NO_CALLER ? caller : copies[caller] - 1;
-        if (copy != OVERFLOW_STACK)
-            copy = profile_stack(into, copy, profile_stack_frame(from, first));
-        copies[first] = copy + 1;
+        if (copy >= PROFILE_NO_CALLER)
+            copy = stack_extend(
+                into, copy, profile_frame(into, profile_stack_frame(from, first), first == stack));
+        copies[first] = copy < 0 ? -1 : copy + 1;
     }
-    return copies[stack] - 1;
+    if (copies[stack] > 0)
+        return copies[stack] - 1;
+    int root = root_frame_of(from, stack);
+    return stack_shorten(
+        into, is_label(from, root) ? profile_frame(into, profile_frame_at(from, root), true) : -1,
+        profile_frame(into, profile_stack_frame(from, stack), true));
 }
 
 int profile_merge(struct profile *into, const struct profile *from, run_filter_fn *filter,
@@ -269,18 +335,6 @@ int profile_stack_count(const struct profile *profile)
     return (int)profile->stacks.count;
 }
 
-static const struct stack_key *stack_key_of(const struct profile *profile, int stack)
-{
-    return intern_key(&profile->stacks, (uint32_t)stack);
-}
-
-static struct frame frame_of(const struct profile *profile, uint32_t frame)
-{
-    const struct frame_key *key = intern_key(&profile->frames, frame);
-    return (struct frame){intern_key(&profile->names, (uint32_t)key->function),
-                          intern_key(&profile->names, (uint32_t)key->binary)};
-}
-
 int profile_stack_caller(const struct profile *profile, int stack)
 {
     return stack_key_of(profile, stack)->caller;
@@ -288,7 +342,7 @@ int profile_stack_caller(const struct profile *profile, int stack)
 
 struct frame profile_stack_frame(const struct profile *profile, int stack)
 {
-    return frame_of(profile, (uint32_t)stack_key_of(profile, stack)->frame);
+    return profile_frame_at(profile, stack_key_of(profile, stack)->frame);
 }
 
 struct tally profile_stack_tally(const struct profile *profile, int stack)
@@ -306,141 +360,20 @@ struct tally profile_overflow(const struct profile *profile)
     return *tally_of(profile, OVERFLOW_STACK);
 }
 
-static void builds_encode(const struct profile *profile, struct buffer *out)
+int profile_cut_off(const struct profile *profile, struct tally *out)
 {
-    buffer_put_varint(out, profile->builds.count);
-    for (int number = 0; number < profile_build_count(profile); number++) {
-        struct build build = profile_build(profile, number);
-        buffer_put_text(out, build.path);
-        buffer_put_text(out, build.build_id);
-        const uint64_t numbers[] = {build.run, (uint64_t)build.size_bytes,
-                                    (uint64_t)build.modified_ns, build.is_in_other_root,
-                                    build.samples};
-        for (size_t i = 0; i < ARRAY_SIZE(numbers); i++)
-            buffer_put_varint(out, numbers[i]);
+    CLEANUP(free) bool *is_cut_off = calloc(profile->stacks.count, sizeof *is_cut_off);
+    if (!is_cut_off)
+        return -ENOMEM;
+    *out = profile_overflow(profile);
+    for (int stack = OVERFLOW_STACK + 1; stack < profile_stack_count(profile); stack++) {
+        const struct stack_key *key = stack_key_of(profile, stack);
+        is_cut_off[stack] = (key->caller != PROFILE_NO_CALLER && is_cut_off[key->caller]) ||
+                            frame_is_cut_off(profile_frame_at(profile, key->frame));
+        if (is_cut_off[stack]) {
+            out->samples += tally_of(profile, stack)->samples;
+            out->weight += tally_of(profile, stack)->weight;
+        }
     }
-}
-
-/*
- * The encoding is the version, the event (name, whether it is time), and five tables that each
- * start with their length: names (text), frames (function, binary), stacks (caller + 1, frame),
- * portions (run, stack, samples, weight) and builds (path, build id, run, size, modification time,
- * whether in another root, samples). Numbers are varints.
- */
-void profile_encode(const struct profile *profile, struct buffer *out)
-{
-    buffer_put_varint(out, ENCODING_VERSION);
-    buffer_put_text(out, profile->event.name);
-    buffer_put_varint(out, profile->event.is_time);
-    buffer_put_varint(out, profile->names.count);
-    buffer_append(out, profile->names.keys.data, profile->names.keys.size);
-    buffer_put_varint(out, profile->frames.count);
-    for (uint32_t frame = 0; frame < profile->frames.count; frame++) {
-        const struct frame_key *key = intern_key(&profile->frames, frame);
-        buffer_put_varint(out, (uint64_t)key->function);
-        buffer_put_varint(out, (uint64_t)key->binary);
-    }
-    buffer_put_varint(out, profile->stacks.count);
-    for (int stack = 0; stack < profile_stack_count(profile); stack++) {
-        buffer_put_varint(out, (uint64_t)stack_key_of(profile, stack)->caller + 1);
-        buffer_put_varint(out, (uint64_t)stack_key_of(profile, stack)->frame);
-    }
-    buffer_put_varint(out, profile->portions.count);
-    for (int number = 0; number < profile_portion_count(profile); number++) {
-        struct portion portion = profile_portion(profile, number);
-        buffer_put_varint(out, portion.run);
-        buffer_put_varint(out, (uint64_t)portion.stack);
-        buffer_put_varint(out, portion.tally.samples);
-        buffer_put_varint(out, portion.tally.weight);
-    }
-    builds_encode(profile, out);
-}
-
-static int32_t decode_below(struct cursor *cursor, uint64_t limit)
-{
-    uint64_t number = cursor_varint(cursor);
-    if (number >= limit)
-        cursor_fail(cursor);
-    return cursor->failed ? 0 : (int32_t)number;
-}
-
-static int decode_name(struct profile *profile, struct cursor *cursor)
-{
-    return name_add(profile, cursor_text(cursor));
-}
-
-static int decode_frame(struct profile *profile, struct cursor *cursor)
-{
-    struct frame_key key;
-    key.function = decode_below(cursor, profile->names.count);
-    key.binary = decode_below(cursor, profile->names.count);
-    return intern_add(&profile->frames, &key, sizeof key);
-}
-
-static int decode_stack(struct profile *profile, struct cursor *cursor)
-{
-    struct stack_key key;
-    key.caller = decode_below(cursor, profile->stacks.count + 1) - 1;
-    key.frame = decode_below(cursor, profile->frames.count);
-    return stack_add(profile, key);
-}
-
-static int decode_portion(struct profile *profile, struct cursor *cursor)
-{
-    struct portion portion;
-    portion.run = cursor_varint(cursor);
-    portion.stack = decode_below(cursor, profile->stacks.count);
-    portion.tally.samples = cursor_varint(cursor);
-    portion.tally.weight = cursor_varint(cursor);
-    struct portion_key key = {portion.run, portion.stack};
-    int number = tallied_add(&profile->portions, &profile->portion_tallies, &key, sizeof key);
-    if (number >= 0)
-        profile_add_portion(profile, portion);
-    return number;
-}
-
-static int decode_build(struct profile *profile, struct cursor *cursor)
-{
-    struct build build;
-    build.path = cursor_text(cursor);
-    build.build_id = cursor_text(cursor);
-    build.run = cursor_varint(cursor);
-    build.size_bytes = (int64_t)cursor_varint(cursor);
-    build.modified_ns = (int64_t)cursor_varint(cursor);
-    build.is_in_other_root = cursor_varint(cursor);
-    build.samples = cursor_varint(cursor);
-    return build_add(profile, &build);
-}
-
-/* Rows are distinct, so each must land on the number that the encoder gave it. */
-static void decode_table(struct profile *profile, struct cursor *cursor,
-                         int (*decode_row)(struct profile *, struct cursor *))
-{
-    int count = decode_below(cursor, PROFILE_MAX_PORTIONS + 1);
-    for (int row = 0; row < count && !cursor->failed; row++)
-        if (decode_row(profile, cursor) != row)
-            cursor_fail(cursor);
-}
-
-int profile_decode(const void *bytes, size_t size, struct profile **out, struct error *err)
-{
-    struct cursor cursor = cursor_over(bytes, size);
-    if (cursor_varint(&cursor) > ENCODING_VERSION)
-        return error_set(err, -EPROTO, "the profile comes from a newer perfgauge");
-    CLEANUP(profile_destroy) struct profile *profile = profile_create();
-    if (!profile)
-        return error_no_memory(err);
-    struct sampled_event event;
-    TEXT_COPY(event.name, cursor_text(&cursor));
-    event.is_time = cursor_varint(&cursor);
-    profile_set_event(profile, &event);
-    decode_table(profile, &cursor, decode_name);
-    decode_table(profile, &cursor, decode_frame);
-    decode_table(profile, &cursor, decode_stack);
-    decode_table(profile, &cursor, decode_portion);
-    decode_table(profile, &cursor, decode_build);
-    if (cursor.failed || cursor.left > 0)
-        return error_set(err, -EBADMSG, "the profile is damaged");
-    *out = TAKE(profile);
     return 0;
 }

@@ -3,9 +3,11 @@
  * for each stack. Stacks form a tree, each one a frame on top of its caller's stack. A stack's
  * count is also split into portions, by the run (model/job.h) that the samples belong to.
  *
- * A profile is bounded. What does not fit is counted under the frame "[overflow]", so the shares of
- * the others stay true. Names are cut to a limit and made printable on the way in. One thread at a
- * time; pointers into a profile last until it next changes.
+ * A profile is bounded. A stack that does not fit keeps its label and its leaf, on the cut-off
+ * frame CUT_OFF_PROFILE_FULL; a quarter of each table is kept for those. When that is full too, it
+ * is counted under the frame "[overflow]", so the shares of the others stay true. Names are cut to
+ * a limit and made printable on the way in. One thread at a time; pointers into a profile last
+ * until it next changes.
  */
 #pragma once
 
@@ -35,6 +37,8 @@ enum {
 /* Two kinds of frames are no code. They lie at the bottom of a stack, in this order. */
 #define BINARY_LABEL "[label]"     /* the function is the phase that the program said it was in */
 #define BINARY_CUT_OFF "[cut off]" /* the function says why the callers are missing */
+
+#define CUT_OFF_PROFILE_FULL "too many different stacks"
 
 struct frame {
     const char *function;
@@ -71,6 +75,15 @@ const struct sampled_event *profile_event(const struct profile *profile);
 /* The stack that is `frame` on top of `caller`. Never fails: see "[overflow]" above. */
 int profile_stack(struct profile *profile, int caller, struct frame frame);
 
+/*
+ * The same by numbers, for a caller that meets each frame many times. A frame's number is negative
+ * if there is no room, which comes sooner unless it `is_leaf`. `frames` has the leaf first, has at
+ * least one, and may hold such numbers.
+ */
+int profile_frame(struct profile *profile, struct frame frame, bool is_leaf);
+struct frame profile_frame_at(const struct profile *profile, int number);
+int profile_stack_of(struct profile *profile, const int *frames, size_t count);
+
 void profile_add_portion(struct profile *profile, struct portion portion);
 
 /* For samples whose run is not known, or does not matter. */
@@ -106,6 +119,9 @@ struct portion profile_portion(const struct profile *profile, int number);
 
 struct tally profile_total(const struct profile *profile);
 struct tally profile_overflow(const struct profile *profile);
+
+/* The samples whose callers are missing: those on a BINARY_CUT_OFF frame, and the overflow. */
+int profile_cut_off(const struct profile *profile, struct tally *out);
 
 /* A compact, versioned byte form. Decoding trusts nothing in it. */
 void profile_encode(const struct profile *profile, struct buffer *out);

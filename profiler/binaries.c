@@ -6,8 +6,6 @@
 #include "base/hash.h"
 #include "base/text.h"
 
-#define DELETED_MARK " (deleted)"
-
 void binaries_init(struct binaries *binaries)
 {
     *binaries = (struct binaries){0};

@@ -18,6 +18,8 @@ enum {
     BINARIES_BUCKETS = 1024,
 };
 
+#define DELETED_MARK " (deleted)" /* what the kernel puts after a path that has gone */
+
 enum binary_kind {
     BINARY_KIND_FILE,
     BINARY_KIND_VDSO,
@@ -38,6 +40,11 @@ struct binary {
     struct file_stamp stamp;
     int64_t valid_from_ns;
     int64_t valid_until_ns;
+    /* What builds.h has found out. It holds for the same span. */
+    struct build_id build_id;
+    bool is_described;
+    bool is_in_other_root;
+    int64_t described_ns; /* when that was last tried */
 
     unsigned references;
     size_t charged_bytes;

@@ -1,9 +1,10 @@
 /*
  * From records to one profile per window. It knows nothing of rings or of the agent.
  *
- * A user-mode sample becomes a file and an offset when it arrives, while its mapping is still
- * current. Such samples wait in a bounded batch, so that each file is visited once for many of
- * them, and then go into the window's profile by name and run. One thread at a time.
+ * A sample's stack is walked when it arrives, and each frame becomes a file and an offset while its
+ * mapping is still current. Samples then wait in a bounded batch, so that each file is visited once
+ * for many of them, and go into the window's profile by name and run. A sample that came without
+ * stacks has its leaf frame alone. One thread at a time.
  */
 #pragma once
 
@@ -69,6 +70,9 @@ void engine_attribute(struct engine *engine);
 
 /* A record_fn whose context is the engine. Records must come in order of time. */
 void engine_consume(const struct record *record, void *context);
+
+/* Closes the files that walks have opened. Call it, or one of those below, after each drain. */
+void engine_let_go(struct engine *engine);
 
 /*
  * Reads new files while their processes can still lead us there. `stream_ns` is how far the records

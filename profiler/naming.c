@@ -13,23 +13,18 @@ enum {
 #define SHORT_PAUSE_PER_SYMBOL_NS (10 * NS_PER_US)
 #define READING_PATIENCE_NS NS_PER_SEC
 
-static bool is_known_by_inode(const struct binary *binary)
-{
-    return binary->kind == BINARY_KIND_FILE && binary->identity.build_id.size == 0;
-}
-
-static bool is_vouched_for(const struct location *location)
+bool location_is_vouched_for(const struct location *location)
 {
     const struct binary *binary = location->binary;
-    return !is_known_by_inode(binary) || (location->mapped_ns >= binary->valid_from_ns &&
-                                          location->mapped_ns <= binary->valid_until_ns);
+    return !binary_is_known_by_inode(binary) ||
+           (location->mapped_ns >= binary->valid_from_ns &&
+            MAX(location->mapped_ns, location->remapped_ns) <= binary->valid_until_ns);
 }
 
 bool location_is_known(const struct location *location)
 {
-    const struct binary *binary = location->binary;
-    return binary->kind == BINARY_KIND_NAMELESS ||
-           (is_vouched_for(location) && symbol_table_knows(&binary->symbols, location->offset));
+    return location_is_vouched_for(location) &&
+           symbol_table_knows(&location->binary->symbols, location->offset);
 }
 
 bool naming_should_wait(const struct binary *binary, int64_t now_ns)
@@ -68,27 +63,20 @@ static struct file_reading *reading_create(const struct location *const *locatio
     return TAKE(reading);
 }
 
-/* A date in the future, as a file server's clock may give, counts as now. */
-static int64_t monotonic_time_of(int64_t wall_ns)
+void location_vouch(const struct location *location, const struct file_stamp *stamp,
+                    bool is_still_mapped, int64_t started_ns)
 {
-    int64_t now_ns = clock_wall_ns();
-    return clock_monotonic_ns() - (now_ns - MIN(MAX(wall_ns, 0), now_ns));
-}
-
-/*
- * A file holds for mappings made since it last changed. Deleting or renaming it counts as a change
- * too, so it also holds for an older mapping that is still there and has seen no write.
- */
-static void vouch(struct binary *binary, const struct file_reading *reading, int64_t mapped_ns,
-                  int64_t started_ns)
-{
-    if (!file_stamp_equal(&binary->stamp, &reading->stamp)) {
+    struct binary *binary = location->binary;
+    if (!binary_is_known_by_inode(binary))
+        return;
+    if (!file_stamp_equal(&binary->stamp, stamp)) {
         symbol_table_deinit(&binary->symbols);
-        binary->stamp = reading->stamp;
-        binary->valid_from_ns = monotonic_time_of(reading->stamp.changed_ns);
+        binary->is_described = false;
+        binary->stamp = *stamp;
+        binary->valid_from_ns = file_stamp_changed_ns(stamp);
     }
-    if (reading->is_still_mapped && monotonic_time_of(reading->stamp.modified_ns) <= mapped_ns)
-        binary->valid_from_ns = MIN(binary->valid_from_ns, mapped_ns);
+    if (is_still_mapped && file_stamp_is_unwritten_since(stamp, location->mapped_ns))
+        binary->valid_from_ns = MIN(binary->valid_from_ns, location->mapped_ns);
     binary->valid_until_ns = started_ns;
 }
 
@@ -106,8 +94,7 @@ static void learn_through(struct readers *readers, const struct location *const 
         binary->read_ns = started_ns;
     if (status < 0)
         return;
-    if (is_known_by_inode(binary))
-        vouch(binary, reading, chosen->mapped_ns, started_ns);
+    location_vouch(chosen, &reading->stamp, reading->is_still_mapped, started_ns);
     if (file_stamp_equal(&reading->stamp, &reading->known_stamp))
         return;
     binary->read_ns = started_ns;
@@ -149,10 +136,9 @@ void naming_learn(struct readers *readers, const struct location *const *locatio
     }
 }
 
-struct frame location_frame(const struct location *location)
+const char *location_name(const struct location *location)
 {
-    struct binary *binary = location->binary;
-    const char *name =
-        is_vouched_for(location) ? symbol_table_name(&binary->symbols, location->offset) : NULL;
-    return (struct frame){name ? name : FRAME_UNKNOWN, binary->name};
+    return location_is_vouched_for(location)
+               ? symbol_table_name(&location->binary->symbols, location->offset)
+               : NULL;
 }

@@ -4,7 +4,6 @@
  */
 #pragma once
 
-#include "model/profile.h"
 #include "profiler/binaries.h"
 #include "profiler/symbols/readers.h"
 
@@ -18,7 +17,20 @@ struct location {
     uint64_t offset;
     int64_t mapped_ns;
     struct witness witness;
+    int64_t remapped_ns; /* 0, or until when it may have been mapped anew without our knowing */
 };
+
+static inline bool binary_is_known_by_inode(const struct binary *binary)
+{
+    return binary->kind == BINARY_KIND_FILE && binary->identity.build_id.size == 0;
+}
+
+/* Whether what we know of its binary is true of the file as it was mapped there. */
+bool location_is_vouched_for(const struct location *location);
+
+/* Takes note of the stamp that a visit, begun at `started_ns`, found on the location's file. */
+void location_vouch(const struct location *location, const struct file_stamp *stamp,
+                    bool is_still_mapped, int64_t started_ns);
 
 /* Whether its name, or that it has none, is known without reading the file. */
 bool location_is_known(const struct location *location);
@@ -33,5 +45,5 @@ bool naming_is_cheap(const struct binary *binary, int64_t now_ns);
 void naming_learn(struct readers *readers, const struct location *const *locations, size_t count,
                   int64_t deadline_ns);
 
-/* Valid until the next call for the same binary. */
-struct frame location_frame(const struct location *location);
+/* Its function, valid until the next call for the same binary; or NULL. */
+const char *location_name(const struct location *location);

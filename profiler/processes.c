@@ -1,7 +1,9 @@
 #include "profiler/processes.h"
 
 #include <linux/capability.h>
+#include <stdio.h>
 
+#include "base/text.h"
 #include "host/clock.h"
 #include "host/file.h"
 #include "host/maps.h"
@@ -13,12 +15,22 @@ enum {
 
 #define REREAD_PAUSE_NS (10 * NS_PER_SEC)
 
+/* A program talks to us by mapping a memfd for a moment. The kernel keeps its name short. */
+#define MARKER "/memfd:perfgauge:"
+#define LABEL_MARKER MARKER "label:"
+
 struct process {
     pid_t pid;
     pid_t reread_tid;      /* 0, or a thread to read its mappings through; the leader may be gone */
     bool may_have_threads; /* so that the leader's exit need not be its end */
     bool may_end_unseen;
-    bool is_listed; /* among those that the next refresh looks at */
+    bool is_listed;      /* among those that the next refresh looks at */
+    bool awaits_program; /* the first file that an exec maps */
+    bool may_be_in_exec;
+    uint64_t program_address;
+    char *label;
+    uint64_t label_serial;
+    int64_t began_ns;
     int64_t read_ns;
     int64_t gone_ns;
     struct mappings mappings;
@@ -36,6 +48,7 @@ struct processes {
     size_t mapping_count;
     bool is_partial;
     int64_t blind_until_ns;
+    uint64_t label_serial;
     uint64_t dropped;
 };
 
@@ -73,6 +86,7 @@ static void process_remove(struct processes *processes, struct process *process)
     LIST_REMOVE(process, in_bucket);
     TAILQ_REMOVE(&processes->order, process, in_order);
     processes->count--;
+    free(process->label);
     free(process);
 }
 
@@ -152,13 +166,16 @@ static void process_map(struct processes *processes, struct process *process, st
 struct proc_reading {
     struct processes *processes;
     struct process *process;
+    char program[PATH_MAX];
 };
 
 static void add_entry(const struct map_entry *entry, void *context)
 {
     const struct proc_reading *reading = context;
-    if (!entry->is_executable)
+    if (!entry->is_executable || text_starts_with(entry->path, MARKER))
         return;
+    if (entry->path[0] && strcmp(entry->path, reading->program) == 0)
+        reading->process->program_address = entry->start;
     struct record_map map = {entry->start, entry->end, entry->offset,
                              .identity = {.device = entry->device, .inode = entry->inode},
                              .path = entry->path};
@@ -172,13 +189,22 @@ static void add_entry(const struct map_entry *entry, void *context)
     process_map(reading->processes, reading->process, mapping);
 }
 
+static int read_through(struct processes *processes, struct process *process, pid_t tid)
+{
+    struct proc_reading reading = {processes, process, ""};
+    char link[32];
+    snprintf(link, sizeof link, "/proc/%d/exe", tid);
+    if (readlink(link, reading.program, sizeof reading.program - 1) > 0)
+        process->awaits_program = false;
+    return maps_read(tid, add_entry, &reading);
+}
+
 /* Adds to what is known, which is all that is left if the process has ended in the meantime. */
 static int process_read(struct processes *processes, struct process *process, pid_t tid)
 {
     process->read_ns = clock_monotonic_ns();
-    struct proc_reading reading = {processes, process};
-    int status = maps_read(tid, add_entry, &reading);
-    return status == -ENOENT ? maps_read(process->pid, add_entry, &reading) : status;
+    int status = read_through(processes, process, tid);
+    return status == -ENOENT ? read_through(processes, process, process->pid) : status;
 }
 
 int processes_learn(struct processes *processes, pid_t pid)
@@ -230,8 +256,13 @@ static void apply_fork(struct processes *processes, const struct record *record)
         return;
     }
     struct process *child = process_start(processes, record->pid);
+    if (child)
+        child->began_ns = record->time_ns;
     if (!child || !parent)
         return;
+    child->program_address = parent->program_address;
+    child->label = parent->label ? strdup(parent->label) : NULL;
+    child->label_serial = parent->label_serial;
     child->mappings = mappings_copy(&parent->mappings, record->time_ns);
     processes->mapping_count += child->mappings.count;
 }
@@ -248,12 +279,37 @@ static void apply_exit(struct processes *processes, const struct record *record)
     }
 }
 
+static void apply_exec(struct processes *processes, const struct record *record)
+{
+    struct process *process = process_start(processes, record->pid);
+    if (!process)
+        return;
+    process->began_ns = record->time_ns;
+    process->awaits_program = process->may_be_in_exec = true;
+}
+
+static void process_label(struct processes *processes, struct process *process, const char *text)
+{
+    size_t length = strlen(text) - (text_ends_with(text, DELETED_MARK) ? strlen(DELETED_MARK) : 0);
+    free(process->label);
+    process->label = length > 0 ? strndup(text, MIN(length, PROCESSES_MAX_LABEL_BYTES)) : NULL;
+    process->label_serial = ++processes->label_serial;
+}
+
 static void apply_map(struct processes *processes, const struct record *record)
 {
     struct process *process = process_find_or_adopt(processes, record->pid, record->tid);
-    if (process)
-        process_map(processes, process,
-                    mapping_from(processes->binaries, &record->map, record->time_ns));
+    const char *path = record->map.path;
+    if (process && text_starts_with(path, LABEL_MARKER))
+        process_label(processes, process, path + strlen(LABEL_MARKER));
+    if (!process || text_starts_with(path, MARKER))
+        return;
+    struct mapping mapping = mapping_from(processes->binaries, &record->map, record->time_ns);
+    if (process->awaits_program && (!mapping.binary || mapping.binary->kind == BINARY_KIND_FILE)) {
+        process->program_address = mapping.start;
+        process->awaits_program = false;
+    }
+    process_map(processes, process, mapping);
 }
 
 /* Pid 0 stands for every process outside our pid namespace. */
@@ -273,7 +329,7 @@ void processes_apply(struct processes *processes, const struct record *record)
     if (record->kind == RECORD_MAP)
         apply_map(processes, record);
     else if (record->kind == RECORD_EXEC)
-        process_start(processes, record->pid);
+        apply_exec(processes, record);
     else if (record->kind == RECORD_FORK)
         apply_fork(processes, record);
     else if (record->kind == RECORD_EXIT)
@@ -281,21 +337,48 @@ void processes_apply(struct processes *processes, const struct record *record)
     evict_past_caps(processes);
 }
 
-const struct mapping *processes_find(struct processes *processes, const struct record *sample)
+/* Where the thread is in user mode, or 0 if the sample does not tell. */
+static uint64_t user_address_of(const struct record *sample)
 {
-    evict_past_caps(processes);
-    struct process *process =
-        sample->pid > 0 ? process_find_or_adopt(processes, sample->pid, sample->tid) : NULL;
-    if (!process)
-        return NULL;
-    const struct mapping *mapping = mappings_find(&process->mappings, sample->sample.address);
-    if (mapping)
-        return mapping->mapped_ns <= sample->time_ns ? mapping : NULL;
+    const uint64_t *registers = sample->sample.stacks.registers;
+    if (sample->sample.mode == SAMPLE_USER)
+        return sample->sample.address;
+    return registers ? registers[RECORD_REGISTER_OF_ADDRESS] : 0;
+}
+
+static void check_mapped(struct processes *processes, struct process *process,
+                         const struct record *sample)
+{
+    if (process->may_be_in_exec || mappings_find(&process->mappings, user_address_of(sample)))
+        return;
     if (process->mappings.count == 0 || sample->time_ns - process->read_ns > REREAD_PAUSE_NS) {
         process->reread_tid = sample->tid;
         process_list(processes, process);
     }
-    return NULL;
+}
+
+struct process_view processes_view(struct processes *processes, const struct record *sample)
+{
+    evict_past_caps(processes);
+    if (sample->pid <= 0)
+        return (struct process_view){0};
+    /* A kernel thread has nothing to be learnt. */
+    bool has_code = user_address_of(sample) != 0;
+    struct process *process = has_code ? process_find_or_adopt(processes, sample->pid, sample->tid)
+                                       : process_find(processes, sample->pid);
+    if (!process)
+        return (struct process_view){0};
+    process->may_be_in_exec &= sample->sample.mode != SAMPLE_USER;
+    if (has_code)
+        check_mapped(processes, process, sample);
+    return (struct process_view){process->mappings,
+                                 process->program_address
+                                     ? mappings_find(&process->mappings, process->program_address)
+                                     : NULL,
+                                 process->label,
+                                 process->label_serial,
+                                 process->began_ns,
+                                 process->may_be_in_exec};
 }
 
 const struct mapping *processes_find_seen(struct processes *processes, pid_t pid, pid_t tid,

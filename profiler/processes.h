@@ -13,6 +13,7 @@
 enum {
     PROCESSES_MAX = 32768,
     PROCESSES_MAX_MAPPINGS = 1 << 17,
+    PROCESSES_MAX_LABEL_BYTES = 255,
 };
 
 struct processes;
@@ -33,11 +34,21 @@ int processes_learn(struct processes *processes, pid_t pid);
 /* 0 if so many refusals are to be expected; else -EACCES, with what they cost and the remedy. */
 int processes_explain_denied(size_t denied, struct error *err);
 
-/* Follows a mapping, exec, fork, exit or gap. */
+/* Follows a mapping, label, exec, fork, exit or gap. */
 void processes_apply(struct processes *processes, const struct record *record);
 
-/* The mapping that a user-mode sample lies in, valid until the next change; or NULL. */
-const struct mapping *processes_find(struct processes *processes, const struct record *sample);
+/* Zeros for a process that is not known. Valid until the next change. */
+struct process_view {
+    struct mappings mappings;      /* some may be newer than the sample */
+    const struct mapping *program; /* of its main executable, or NULL */
+    const char *label;             /* the phase that it has said it is in, or NULL */
+    uint64_t label_serial;         /* new each time that any process sets a label */
+    int64_t began_ns;              /* by fork or exec; 0 if that was not seen */
+    bool may_be_in_exec;           /* it has not been sampled in user mode since one */
+};
+
+/* A sample's process. One that is found outside its mappings is read at the next refresh. */
+struct process_view processes_view(struct processes *processes, const struct record *sample);
 
 /*
  * The mapping at an address, if /proc has shown it since `since_ns`; else NULL. It reads the

@@ -6,6 +6,7 @@
 #include <sys/prctl.h>
 
 #include "base/log.h"
+#include "base/text.h"
 #include "host/clock.h"
 #include "host/privileges.h"
 #include "host/stream.h"
@@ -64,13 +65,19 @@ static int reply_failure(const struct server *server, int status, const struct e
                  NULL);
 }
 
+static void drain(struct server *server, int64_t until_ns)
+{
+    sampler_drain(server->sampler, until_ns, engine_consume, server->engine);
+    engine_let_go(server->engine);
+}
+
 /* Takes in the records up to `end_ns`, and adds the time until then to the window. */
 static void sample_until(struct server *server, int64_t end_ns)
 {
     if (!server->sampler)
         return;
     sampler_check_cpus(server->sampler);
-    sampler_drain(server->sampler, end_ns, engine_consume, server->engine);
+    drain(server, end_ns);
     int64_t length_ns = MAX(end_ns - server->accounted_ns, 0);
     server->accounted_ns += length_ns;
     server->sampled_ns += length_ns;
@@ -127,6 +134,9 @@ static int handle_start(struct server *server, json_t *request)
     if (status < 0)
         return reply_failure(server, status, &note);
     struct sampler_facts facts = sampler_describe(server->sampler);
+    struct sampled_event event = {.is_time = perf_code_is_clock(&options.targets[0].code)};
+    TEXT_COPY(event.name, options.event);
+    engine_set_event(server->engine, &event);
     engine_scan(server->engine, facts.is_partial, &note);
     server->accounted_ns = clock_monotonic_ns();
     server->visit_due_ns = server->accounted_ns + VISIT_INTERVAL_NS;
@@ -179,6 +189,7 @@ static int handle_cut(struct server *server, const json_t *request)
         status = reply_window(server, "profile", window);
     server->sampled_ns = 0;
     server->covered_ns = 0;
+    malloc_trim(0);
     return status;
 }
 
@@ -212,14 +223,17 @@ static int handle_requests(struct server *server)
     }
 }
 
+/* Stack copies fill the rings many times over between two visits, so a drain does no more. */
 static void visit_rings(struct server *server, int64_t now_ns)
 {
-    if (now_ns >= server->visit_due_ns) {
+    bool is_due = now_ns >= server->visit_due_ns;
+    if (is_due) {
         sampler_check_cpus(server->sampler);
         server->visit_due_ns = now_ns + VISIT_INTERVAL_NS;
     }
-    sampler_drain(server->sampler, now_ns, engine_consume, server->engine);
-    engine_catch_up(server->engine, now_ns);
+    drain(server, now_ns);
+    if (is_due)
+        engine_catch_up(server->engine, now_ns);
 }
 
 static int serve(struct server *server)

@@ -9,11 +9,20 @@ enum {
     LONGEST_RECORD_BYTES = PATH_MAX + 256
 };
 
-/* The kernel reports a loss only with the next record that fits, which may be long in coming. */
-static void lane_check_room(struct lane *lane)
+/*
+ * The kernel reports a loss only with the next record that fits, which may be long in coming.
+ * `released_bytes` were given back just now, so the ring was that much fuller.
+ */
+static void lane_check_room(struct lane *lane, size_t released_bytes)
 {
-    if (ring_free_bytes(&lane->ring) < LONGEST_RECORD_BYTES)
+    if (ring_free_bytes(&lane->ring) < LONGEST_RECORD_BYTES + released_bytes)
         lane->may_have_lost = true;
+}
+
+/* A stack copy can be refused by a ring that has had room for every other record all along. */
+static bool lane_has_lost_only_samples(const struct lane *lane)
+{
+    return lane->is_gap_reported || (lane->format.has_stacks && !lane->may_have_lost);
 }
 
 static void lane_look_ahead(struct lane *lane, void *scratch)
@@ -63,7 +72,7 @@ static struct record lane_take(struct lane *lane, void *scratch)
     record.time_ns = lane->last_ns = lane->next_ns;
     if (record.kind == RECORD_GAP)
         lane_count_lost(lane, &record);
-    if (record.kind == RECORD_GAP && lane->is_gap_reported)
+    if (record.kind == RECORD_GAP && lane_has_lost_only_samples(lane))
         record.kind = RECORD_LOST_SAMPLES;
     else if (record.kind == RECORD_THROTTLE)
         lane->throttled_ns = record.time_ns;
@@ -91,8 +100,8 @@ void stream_drain(struct lane **lanes, size_t count, int64_t until_ns, void *scr
                   record_fn *deliver, void *context)
 {
     for (size_t i = 0; i < count; i++) {
-        lane_check_room(lanes[i]);
         ring_load(&lanes[i]->ring);
+        lane_check_room(lanes[i], 0);
         lane_look_ahead(lanes[i], scratch);
     }
     for (size_t i = count / 2; i-- > 0;)
@@ -103,8 +112,6 @@ void stream_drain(struct lane **lanes, size_t count, int64_t until_ns, void *scr
         lane_look_ahead(lanes[0], scratch);
         sift_down(lanes, count, 0);
     }
-    for (size_t i = 0; i < count; i++) {
-        lane_check_room(lanes[i]);
-        ring_release(&lanes[i]->ring);
-    }
+    for (size_t i = 0; i < count; i++)
+        lane_check_room(lanes[i], ring_release(&lanes[i]->ring));
 }

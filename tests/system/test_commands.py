@@ -51,6 +51,9 @@ def test_a_mistyped_verb_gets_a_suggestion(product):
     ("counters { event a { } }", ":4: event a: needs spec"),
     ('profile { event = "cpu-clok" }', ':4: event: unknown event "cpu-clok"; did you mean'),
     ("profile { frequency = 9  period = 9 }", "a period or a frequency, not both"),
+    ("profile { stack_size = 65K }", ":4: stack_size: must be 0, or a size from 1K to 64K"),
+    ("profile { frequency = 999  stack_size = 16K }",
+     "cannot carry 999 samples a second with 16K each; sample less often, or set it to 4K or less"),
     ('statsd { dialect = "klingon" }', ":4: dialect: "),
     (f'socket = "/{"x" * 120}"', ":4: socket: must be a path of 1 to 107 bytes"),
 ])

@@ -97,7 +97,7 @@ def test_names_of_every_kind_in_a_thread_that_outlives_its_leader(agent, loads):
 
 
 def test_sampling_on_page_faults_by_period(config, start_agent, loads):
-    config.write('profile { event = "page-faults"  period = 100  top = 50 }')
+    config.write('profile { event = "page-faults"  period = 100  stack_size = 0  top = 50 }')
     agent = start_agent()
     agent.window_where(lambda window: window["metrics"]["agent_lost_pct"]["value"] is not None)
     counts = samples_in(agent.windows_during(lambda: loads.run("faults", 100_000)), "faults")

@@ -28,7 +28,7 @@ static int rig_init(struct rig *rig, const char *config)
     buffer_append_text(&text, config);
     assert_ok(settings_parse("conf", &text, jobs_schema, &rig->section, &rig->err), &rig->err);
     assert_ok(jobs_options_read(rig->section, &rig->options, &rig->err), &rig->err);
-    assert_ok(hot_add_metrics(rig->catalogue, 0, &rig->err), &rig->err);
+    assert_ok(hot_add_metrics(rig->catalogue, 0, false, &rig->err), &rig->err);
     rig->slots.options = &rig->options;
     return slots_add_metrics(rig->catalogue, &rig->options, rig->used, &rig->err);
 }

@@ -40,6 +40,21 @@ TEST_LOOP(durations_parse_or_are_refused, ARRAY_SIZE(durations))
         ck_assert_int_eq(duration_ns, (int64_t)(durations[_i].seconds * 1e9));
 }
 
+static const struct {
+    const char *text;
+    int64_t bytes; /* negative if it is refused */
+} sizes[] = {
+    {"0", 0},   {"16K", 16384}, {"1.5 MiB", 3 << 19}, {"512b", 512}, {"", -1},
+    {"-1", -1}, {"16X", -1},    {"0.5", -1},          {"9e9T", -1},
+};
+
+TEST_LOOP(sizes_are_in_powers_of_1024, ARRAY_SIZE(sizes))
+{
+    int64_t bytes = -1;
+    ck_assert_int_eq(text_parse_size(sizes[_i].text, &bytes) < 0, sizes[_i].bytes < 0);
+    ck_assert_int_eq(bytes, sizes[_i].bytes);
+}
+
 static const char *const typos[][2] = {
     {"intervall", "interval"}, {"itnerval", "interval"}, {"STATE-DIR", "state_dir"},
     {"freq", "frequency"},     {"tpo", "top"},           {"colour", ""},

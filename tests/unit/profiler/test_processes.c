@@ -48,8 +48,10 @@ static void map(struct rig *rig, pid_t pid, uint64_t start, uint64_t end, const 
 
 static const struct mapping *find(struct rig *rig, pid_t pid, uint64_t address)
 {
-    return processes_find(rig->processes, &(struct record){RECORD_SAMPLE, rig->now_ns++, pid, pid,
-                                                           .sample.address = address});
+    struct record sample = {RECORD_SAMPLE, rig->now_ns++, pid, pid, .sample.address = address};
+    struct process_view view = processes_view(rig->processes, &sample);
+    const struct mapping *mapping = mappings_find(&view.mappings, address);
+    return mapping && mapping->mapped_ns <= sample.time_ns ? mapping : NULL;
 }
 
 static const char *binary_at(struct rig *rig, pid_t pid, uint64_t address)

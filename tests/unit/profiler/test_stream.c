@@ -111,6 +111,22 @@ TEST(a_full_ring_is_a_gap_before_the_kernel_says_so)
     ck_assert_uint_eq(rig->seen[0].lost.count, 4);
 }
 
+TEST(a_ring_that_only_lacked_room_for_a_stack_copy_has_lost_no_mapping)
+{
+    CLEANUP(free) struct rig *rig = rig_create();
+    rig->lanes[0].format.has_stacks = true;
+    put(rig, 0, PERF_RECORD_LOST, (uint64_t[]){0, 4, 0, 90});
+    drain(rig, 100);
+    ck_assert_int_eq(rig->seen[0].kind, RECORD_LOST_SAMPLES);
+    ck_assert_uint_eq(rig->seen[0].lost.count, 4);
+
+    put(rig, 0, PERF_RECORD_LOST, (uint64_t[]){0, 4, 0, 190});
+    for (int i = 0; i < 400; i++)
+        put(rig, 0, PERF_RECORD_COMM, (uint64_t[]){0, 0, 0, 200});
+    drain(rig, 300);
+    ck_assert_int_eq(rig->seen[0].kind, RECORD_GAP);
+}
+
 TEST(no_more_samples_count_as_lost_than_were_due_in_the_gap)
 {
     CLEANUP(free) struct rig *rig = rig_create();

@@ -182,7 +182,7 @@ TEST(samples_after_the_cut_go_to_the_next_window_and_idle_ones_to_none)
     engine_sample(engine, SAMPLE_USER, ABSENT_PID);
     int64_t last_ns = engine_sample(engine, SAMPLE_GUEST, ABSENT_PID);
     assert_window(engine, end_ns, "f0 file 5;");
-    assert_window(engine, last_ns, "[unknown] [guest] 5;f0 file 5;");
+    assert_window(engine, last_ns, "f0 file 5;[unknown] [guest] 5;");
     for (int i = 0; i < 10000; i++)
         last_ns = engine_sample(engine, SAMPLE_USER, ABSENT_PID);
     assert_window(engine, last_ns, "f0 file 50000;");
@@ -241,10 +241,8 @@ TEST(a_file_that_was_too_slow_to_read_is_left_alone_for_a_while)
     CLEANUP(file_reading_destroy) struct file_reading *file = reading_of("file", &(uint64_t){0}, 1);
     struct binaries binaries;
     binaries_init(&binaries);
-    struct location location = {binaries_get(&binaries, file->path, &file->identity),
-                                CODE,
-                                clock_monotonic_ns(),
-                                {.pid = ABSENT_PID}};
+    struct location location = {binaries_get(&binaries, file->path, &file->identity), CODE,
+                                clock_monotonic_ns(), .witness.pid = ABSENT_PID};
     struct readers readers = {0};
     /* On a busy machine the deadline can pass before the reading starts, or be noticed late. */
     while (readers.stuck_count == 0 && !location_is_known(&location))

@@ -1,0 +1,62 @@
+#include "agent/stack_size.h"
+
+#include <inttypes.h>
+
+#include "base/text.h"
+
+enum {
+    KB = 1024,
+    LEAST_BYTES = KB,
+    USUAL_BYTES = 16 * KB,
+    MOST_BYTES = 64 * KB,
+    KERNEL_MOST_BYTES = 65528,
+    RING_BYTES = 512 * KB,
+    SAMPLE_EXTRA_BYTES = 512, /* registers, the kernel's chain and the rest */
+    /* How long a ring must last while the profiler reads a file. */
+    USUAL_RING_MS = 250,
+    SHORTEST_RING_MS = 100,
+};
+
+/* 0 if only the load decides. */
+static int64_t rate_hz_of(const struct profiler_options *options)
+{
+    if (!options->period)
+        return (int64_t)options->frequency_hz;
+    bool is_clock = options->target_count > 0 && perf_code_is_clock(&options->targets[0].code);
+    return is_clock ? NS_PER_SEC / (int64_t)options->period : 0;
+}
+
+/* In whole KB, so it can be 0. */
+static int64_t most_bytes_at(int64_t rate_hz, int64_t ring_ms)
+{
+    int64_t sample_bytes = RING_BYTES * INT64_C(1000) / MAX(rate_hz * ring_ms, 1);
+    return MAX(sample_bytes - SAMPLE_EXTRA_BYTES, 0) / KB * KB;
+}
+
+static int size_check(const char *text, int64_t rate_hz, int64_t *bytes, struct error *err)
+{
+    if (text_parse_size(text, bytes) < 0 || (*bytes && *bytes < LEAST_BYTES) || *bytes > MOST_BYTES)
+        return error_set(err, -EINVAL,
+                         "must be 0, or a size from 1K to 64K such as 16K, not \"%.80s\"", text);
+    int64_t most_bytes = most_bytes_at(rate_hz, SHORTEST_RING_MS);
+    if (*bytes <= most_bytes)
+        return 0;
+    return error_set(
+        err, -EINVAL,
+        "a CPU's ring of %d KB cannot carry %" PRId64
+        " samples a second with %.80s each; sample less often, or set it to %" PRId64 "%s",
+        RING_BYTES / KB, rate_hz, text, most_bytes / KB, most_bytes ? "K or less" : "");
+}
+
+int stack_size_read(cfg_t *section, struct profiler_options *options, struct error *err)
+{
+    int64_t rate_hz = rate_hz_of(options);
+    int64_t bytes = most_bytes_at(rate_hz, USUAL_RING_MS);
+    bytes = MIN(bytes, USUAL_BYTES);
+    const char *text = settings_text(section, "stack_size", NULL);
+    if (text && size_check(text, rate_hz, &bytes, err) < 0)
+        return settings_blame(section, "stack_size", -EINVAL, err);
+    /* The kernel takes whole words. */
+    options->stack_bytes = (uint64_t)MIN(bytes, KERNEL_MOST_BYTES) / 8 * 8;
+    return 0;
+}

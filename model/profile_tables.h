@@ -1,0 +1,53 @@
+/* The inside of a profile, for its own files alone. */
+#pragma once
+
+#include "base/intern.h"
+#include "model/profile.h"
+
+struct frame_key {
+    int32_t function;
+    int32_t binary;
+};
+
+struct stack_key {
+    int32_t caller;
+    int32_t frame;
+};
+
+struct portion_key {
+    uint64_t run;
+    int64_t stack;
+};
+
+struct build_key {
+    uint64_t run;
+    int64_t size_bytes;
+    int64_t modified_ns;
+    int32_t path;
+    int32_t build_id;
+    int64_t is_in_other_root;
+};
+
+struct profile {
+    struct sampled_event event;
+    struct intern names;
+    struct intern frames;
+    struct intern stacks;
+    struct buffer tallies; /* struct tally, by stack */
+    struct intern portions;
+    struct buffer portion_tallies;
+    struct intern builds;
+    struct buffer build_tallies;
+    struct tally total;
+};
+
+/* These give a row's number, adding the row if it is new; or a negative errno at a table's cap. */
+int profile_name_row(struct profile *profile, const char *name);
+int profile_stack_row(struct profile *profile, struct stack_key key);
+int profile_portion_row(struct profile *profile, struct portion_key key);
+int profile_build_row(struct profile *profile, const struct build *build);
+
+static inline const struct stack_key *stack_key_of(const struct profile *profile, int stack)
+{
+    return intern_key(&profile->stacks, (uint32_t)stack);
+}

@@ -1,0 +1,185 @@
+/* From a sample to its places, while its process's mappings are current. */
+#include "host/clock.h"
+#include "profiler/cut_off.h"
+#include "profiler/state.h"
+
+enum {
+    /* Where kernel.perf_event_max_stack ends a chain, unless it has been changed. */
+    KERNEL_MAX_FRAMES = 127,
+};
+
+_Static_assert(KERNEL_MAX_FRAMES + UNWIND_MAX_FRAMES + 2 <= SAMPLE_MAX_PLACES, "a sample must fit");
+
+struct intake {
+    struct engine *engine;
+    const struct record *record;
+    struct process_view process;
+    struct waiting_sample *sample;
+};
+
+static const char *const reasons[] = {
+    [WALK_WHOLE] = NULL,
+    [WALK_COPY_TOO_SHORT] = CUT_OFF_COPY_TOO_SHORT,
+    [WALK_TOO_DEEP] = CUT_OFF_TOO_DEEP,
+    [WALK_NO_RULES] = CUT_OFF_NO_RULES,
+    [WALK_UNREADABLE] = CUT_OFF_UNREADABLE,
+    [WALK_UNKNOWN_CODE] = CUT_OFF_UNKNOWN_CODE,
+    [WALK_BAD_STACK] = CUT_OFF_BAD_STACK,
+    [WALK_32_BIT] = CUT_OFF_32_BIT,
+};
+
+static struct place place_at(const struct intake *intake, enum place_kind kind, uint64_t offset)
+{
+    return (struct place){.location.offset = offset,
+                          .first_ns = intake->record->time_ns,
+                          .last_ns = intake->record->time_ns,
+                          .kind = (uint8_t)kind,
+                          .is_leaf = intake->sample->depth == 0};
+}
+
+static struct place place_in(const struct intake *intake, enum place_kind kind,
+                             const struct mapping *mapping, uint64_t address)
+{
+    struct place place = place_at(intake, kind, mapping_offset_of(mapping, address));
+    place.location.binary = mapping->binary;
+    place.location.mapped_ns = kind == PLACE_JIT ? intake->process.began_ns : mapping->mapped_ns;
+    place.location.witness =
+        (struct witness){intake->record->pid, intake->record->tid, mapping->start, mapping->end};
+    place.address = address;
+    place.state = intake->engine->is_partial ? PLACE_DOUBTED : PLACE_PENDING;
+    return place;
+}
+
+static void push_frame(struct intake *intake, const struct place *place)
+{
+    batch_push(&intake->engine->batch, place);
+    intake->sample->depth++;
+}
+
+/* For a frame whose text is at hand. */
+static void push_text(struct intake *intake, enum place_kind kind, uint64_t number,
+                      struct frame frame)
+{
+    struct batch *batch = &intake->engine->batch;
+    struct place wanted = place_at(intake, kind, number);
+    wanted.is_leaf = true;
+    struct place *place = batch_push(batch, &wanted);
+    if (place->state == PLACE_NAMED)
+        return;
+    place->frame = profile_frame(batch->profile, frame, true);
+    place->state = PLACE_NAMED;
+    place->is_closed = place->frame < 0;
+}
+
+static void push_nowhere(struct intake *intake)
+{
+    enum sample_mode mode = intake->record->sample.mode;
+    push_text(intake, PLACE_NOWHERE, mode,
+              (struct frame){FRAME_UNKNOWN, mode == SAMPLE_GUEST ? BINARY_GUEST : BINARY_UNKNOWN});
+    intake->sample->depth++;
+}
+
+/* What /proc has shown holds only from then on. */
+static bool is_current(const struct intake *intake, const struct mapping *mapping)
+{
+    return mapping && mapping->binary && mapping->mapped_ns <= intake->record->time_ns;
+}
+
+/* False if the address is in no code that we know. */
+static bool push_user(struct intake *intake, const struct mapping *mapping, uint64_t address)
+{
+    if (!is_current(intake, mapping)) {
+        push_nowhere(intake);
+        return false;
+    }
+    bool is_jit = mapping->binary->kind == BINARY_KIND_NAMELESS;
+    if (is_jit)
+        map_add(&intake->engine->jit_pids, (uint64_t)intake->record->pid);
+    struct place place = place_in(intake, is_jit ? PLACE_JIT : PLACE_FILE, mapping, address);
+    push_frame(intake, &place);
+    return true;
+}
+
+static void push_kernel(struct intake *intake)
+{
+    const struct record_stacks *stacks = &intake->record->sample.stacks;
+    struct place place = place_at(intake, PLACE_KERNEL, intake->record->sample.address);
+    push_frame(intake, &place);
+    for (size_t i = 1; i < MIN(stacks->kernel_count, KERNEL_MAX_FRAMES); i++) {
+        /* A call that never returns can be the last instruction of its function. */
+        place = place_at(intake, PLACE_KERNEL, stacks->kernel[i] - 1);
+        push_frame(intake, &place);
+    }
+    if (stacks->kernel_count >= KERNEL_MAX_FRAMES)
+        intake->sample->cut_off = CUT_OFF_TOO_DEEP;
+}
+
+/* Within exec the registers are still the old program's, and lead nowhere in the new one. */
+static bool is_stale(const struct intake *intake, const struct walk *walk)
+{
+    return intake->process.may_be_in_exec && walk->end != WALK_WHOLE && walk->count <= 2;
+}
+
+static void push_walk(struct intake *intake)
+{
+    struct engine *engine = intake->engine;
+    if (!engine->walk_deadline_ns)
+        engine->walk_deadline_ns = clock_monotonic_ns() + BATCH_PATIENCE_NS;
+    struct walk walk;
+    unwinder_walk(engine->unwinder, intake->record, &intake->process.mappings,
+                  engine->walk_deadline_ns, &walk);
+    if (is_stale(intake, &walk)) {
+        intake->sample->cut_off = CUT_OFF_EXEC;
+        return;
+    }
+    for (size_t i = 0; i < walk.count; i++) {
+        if (!push_user(intake, walk.frames[i].mapping, walk.frames[i].address)) {
+            walk.end = WALK_UNKNOWN_CODE;
+            break;
+        }
+    }
+    intake->sample->cut_off = reasons[walk.end];
+}
+
+static void push_frames(struct intake *intake)
+{
+    const struct record *record = intake->record;
+    enum sample_mode mode = record->sample.mode;
+    if (mode == SAMPLE_KERNEL)
+        push_kernel(intake);
+    if (intake->sample->has_callers && !intake->sample->cut_off)
+        push_walk(intake);
+    if (intake->sample->depth > 0)
+        return;
+    uint64_t address = record->sample.address;
+    push_user(intake,
+              mode == SAMPLE_USER ? mappings_find(&intake->process.mappings, address) : NULL,
+              address);
+}
+
+static void push_process(struct intake *intake)
+{
+    const struct process_view *process = &intake->process;
+    intake->sample->has_label = process->label != NULL;
+    if (process->label)
+        push_text(intake, PLACE_LABEL, process->label_serial,
+                  (struct frame){process->label, BINARY_LABEL});
+    const struct mapping *program = process->program;
+    intake->sample->has_program =
+        is_current(intake, program) && program->binary->kind == BINARY_KIND_FILE;
+    if (intake->sample->has_program) {
+        struct place place = place_in(intake, PLACE_PROGRAM, program, program->start);
+        batch_push(&intake->engine->batch, &place);
+    }
+}
+
+void intake_sample(struct engine *engine, const struct record *record)
+{
+    struct intake intake = {engine, record, processes_view(engine->processes, record),
+                            batch_begin(&engine->batch, record)};
+    enum sample_mode mode = record->sample.mode;
+    intake.sample->has_callers =
+        record->sample.stacks.registers && (mode == SAMPLE_USER || mode == SAMPLE_KERNEL);
+    push_frames(&intake);
+    push_process(&intake);
+}

@@ -1,0 +1,34 @@
+/*
+ * chain [DEPTH]: runs until it is killed in main, outer, inner and a system call, without frame
+ * pointers. With a depth, that many frames of 1 KB lie between main and outer.
+ */
+#include <stdlib.h>
+#include <sys/random.h>
+
+#pragma GCC optimize("omit-frame-pointer", "no-optimize-sibling-calls")
+
+__attribute__((noipa)) static int inner(void)
+{
+    static char noise[1 << 16];
+    return getrandom(noise, sizeof noise, 0) < 0;
+}
+
+__attribute__((noipa)) static int outer(void)
+{
+    while (inner() == 0)
+        continue;
+    return 1;
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): that is what it plants
+__attribute__((noipa)) static int descend(long depth)
+{
+    volatile char ballast[1024];
+    ballast[0] = 0;
+    return (depth > 1 ? descend(depth - 1) : outer()) + ballast[0];
+}
+
+int main(int argc, char **argv)
+{
+    return argc > 1 ? descend(strtol(argv[1], NULL, 10)) : outer();
+}
