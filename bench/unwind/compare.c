@@ -10,6 +10,7 @@
 #include "bench/unwind/peer.h"
 
 enum {
+    KNOWN_NAMES = 8191,
     RATE_HZ = 2000,
     STACK_BYTES = 32 << 10,
 };
@@ -21,8 +22,25 @@ static const char *const end_names[] = {
     [WALK_BAD_STACK] = "bad",         [WALK_32_BIT] = "32-bit",
 };
 
-static void print_sample(const struct space *space, const struct walk *walk,
-                         const struct peer *peer)
+/* libdwfl goes through all of a file's symbols for each name. */
+struct known_name {
+    const struct mapping *mapping;
+    uint64_t address;
+    const char *name;
+};
+
+static const char *name_of(struct known_name *names, const struct space *space,
+                           const struct walked_frame *frame)
+{
+    struct known_name *known = &names[frame->address % KNOWN_NAMES];
+    if (!known->name || known->mapping != frame->mapping || known->address != frame->address)
+        *known =
+            (struct known_name){frame->mapping, frame->address, peer_name(space, frame->address)};
+    return known->name;
+}
+
+static void print_sample(struct known_name *names, const struct space *space,
+                         const struct walk *walk, const struct peer *peer)
 {
     bool is_same = walk->count == peer->count;
     for (size_t i = 0; is_same && i < walk->count; i++)
@@ -32,7 +50,7 @@ static void print_sample(const struct space *space, const struct walk *walk,
     for (const struct walked_frame *frame = walk->frames; frame < walk->frames + walk->count;
          frame++)
         printf(" %s:%s", frame->mapping ? frame->mapping->binary->name : "?",
-               peer_name(space, frame->address));
+               name_of(names, space, frame));
     putchar('\n');
 }
 
@@ -41,6 +59,7 @@ static void compare(struct capture *capture)
     struct readers readers = {0};
     struct unwinder *unwinder = unwinder_create(&readers);
     struct peer peer;
+    struct known_name names[KNOWN_NAMES] = {0};
     for (size_t i = 0; unwinder && i < capture->count; i++) {
         struct space *space = capture->records[i].space;
         if (!space)
@@ -49,7 +68,7 @@ static void compare(struct capture *capture)
         struct walk walk;
         unwinder_walk(unwinder, &sample, &space->mappings, INT64_MAX, &walk);
         peer_walk(&peer, space, &sample);
-        print_sample(space, &walk, &peer);
+        print_sample(names, space, &walk, &peer);
     }
     peer_end(capture);
     unwinder_destroy(unwinder);

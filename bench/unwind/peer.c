@@ -85,13 +85,16 @@ static uint64_t bias_of(int fd, const struct mapping *mapping)
 static void report_mapping(Dwfl *session, const struct mapping *mapping)
 {
     const struct binary *binary = mapping->binary;
-    if (!binary)
-        return;
     int fd = binary->kind == BINARY_KIND_VDSO ? maps_open_vdso()
                                               : open(binary->path, O_RDONLY | O_CLOEXEC);
     if (fd >= 0 &&
         !dwfl_report_elf(session, binary->name, binary->path, fd, bias_of(fd, mapping), true))
         close(fd);
+}
+
+static bool is_same_file(const struct binary *binary, const struct binary *other)
+{
+    return other && strcmp(binary->path, other->path) == 0;
 }
 
 static Dwfl *session_create(struct peer *peer, const struct space *space)
@@ -104,8 +107,12 @@ static Dwfl *session_create(struct peer *peer, const struct space *space)
     if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
     Dwfl *session = dwfl_begin(&files);
+    /* A library that patches another's code splits its mapping, and a file is reported only once.
+     */
+    const struct mapping *all = space->mappings.items;
     for (size_t i = 0; i < space->mappings.count; i++)
-        report_mapping(session, &space->mappings.items[i]);
+        if (all[i].binary && (i == 0 || !is_same_file(all[i].binary, all[i - 1].binary)))
+            report_mapping(session, &all[i]);
     dwfl_report_end(session, NULL, NULL);
     dwfl_attach_state(session, NULL, space->pid, &threads, peer);
     return session;

@@ -91,6 +91,21 @@ static bool recognise_plt(const struct machine *machine, struct eh_search *searc
     return false;
 }
 
+/* They have no rules, and their first instruction often faults in a library's first page. */
+static bool recognise_init(const struct machine *machine, const struct elf *elf, uint64_t address,
+                           struct span *gap, struct rule_rows *out)
+{
+    static const char *const names[] = {".init", ".fini"};
+    for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+        const Elf64_Shdr *code = elf_section_named(elf, names[i]);
+        if (code && gap_split(gap, address, (struct span){code->sh_addr, code->sh_addr + 1})) {
+            add_call(machine, *gap, 0, out);
+            return true;
+        }
+    }
+    return false;
+}
+
 /* Old linkers give every library an entry, at whatever comes first. The loader needs no library. */
 static bool can_be_started(const struct elf *elf)
 {
@@ -168,6 +183,7 @@ void stubs_recognise(const struct machine *machine, struct eh_search *search, ui
     struct span rest = gap;
     out->count = 0;
     if (!recognise_plt(machine, search, address, &rest, out) &&
+        !recognise_init(machine, search->elf, address, &rest, out) &&
         !recognise_entry(search->elf, gap, address, &rest, out) &&
         !recognise_clone(machine, search, gap.start, address, &rest, out) &&
         !recognise_signal_return(machine, search, address, &rest, out))

@@ -1,6 +1,7 @@
 /*
  * Rules for code that toolchains leave without any, but whose effect on the stack is fixed: PLT
- * stubs, the return from a signal handler, the system call of clone(), and a program's entry.
+ * stubs, the return from a signal handler, the system call of clone(), the start of .init and
+ * .fini, and a program's entry.
  */
 #pragma once
 

@@ -26,3 +26,8 @@ foreach(source ${sources} ${cxx_sources})
     target_link_libraries(load_${name} PRIVATE Threads::Threads)
     add_dependencies(loads load_${name})
 endforeach()
+
+target_compile_options(load_call_chain PRIVATE -fomit-frame-pointer -fcf-protection=none)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
+    target_compile_options(load_call_chain PRIVATE -mbranch-protection=pac-ret)
+endif()
