@@ -9,7 +9,7 @@ enum {
     NUMBER_IS_RAW = 1, /* whole numbers are doubled, so that no other varint is odd */
     MAX_EXPANDED_BYTES = 8 << 20,
     MAX_VARINT_BYTES = 10,
-    WINDOW_LOG = 15,
+    WINDOW_LOG = 13,
 };
 
 void blob_put_number(struct buffer *out, double number)
@@ -75,7 +75,7 @@ void packer_deinit(struct packer *packer)
     *packer = (struct packer){0};
 }
 
-/* The small window keeps the context small too. */
+/* The small window keeps the context small too, and gives each column of a blob its own codes. */
 static ZSTD_CCtx *compressor_create(void)
 {
     ZSTD_CCtx *compressor = ZSTD_createCCtx();

@@ -13,9 +13,9 @@ static const struct {
     int64_t seconds;
     size_t kept_stacks;
 } tiers[] = {
-    [TIER_WINDOWS] = {1, 8192},
-    [TIER_QUARTERS] = {900, 4096},
-    [TIER_DAYS] = {DAY_SECONDS, 8192},
+    [TIER_WINDOWS] = {1, 6144},
+    [TIER_QUARTERS] = {900, 3072},
+    [TIER_DAYS] = {DAY_SECONDS, 6144},
 };
 
 #define HEAD_COLUMNS "id, until, start, last_start, stop, seconds, windows"

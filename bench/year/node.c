@@ -28,7 +28,7 @@ struct node {
     int64_t now;
     uint64_t seed;
     int started;
-    int stacks;
+    int stacks, short_stacks;
     struct program *kernel;
     struct profile *profile; /* lent to each window */
     double profiled;         /* when it was made */
@@ -119,7 +119,7 @@ static void lane_restart(struct node *node, struct lane *lane, double start)
     bool is_short = (lane - node->lanes) % 2;
     int program = (int)log_uniform(node, 1, PROGRAMS);
     program_destroy(lane->program);
-    lane->program = program_create(program, node->stacks);
+    lane->program = program_create(program, is_short ? node->short_stacks : node->stacks);
     lane->cores = 1 + program % 8;
     lane->job = job_begin(node, "slurm", 1000 + program % 40);
     lane->job.start = start;
@@ -137,7 +137,7 @@ struct node *node_create(int64_t start, int job_count, int stacks)
     node->catalogue = catalogue_of(ARRAY_SIZE(measures), SLOTS);
     node->job_catalogue = catalogue_of(JOB_METRICS, 0);
     node->now = start;
-    node->stacks = stacks;
+    node->stacks = node->short_stacks = stacks;
     node->kernel = program_create(0, KERNEL_STACKS);
     node->lane_count = job_count;
     for (int i = 0; i < NODE_SERVICES; i++) {
@@ -158,6 +158,11 @@ void node_destroy(struct node *node)
     catalogue_release(node->catalogue);
     catalogue_release(node->job_catalogue);
     free(node);
+}
+
+void node_set_short_stacks(struct node *node, int stacks)
+{
+    node->short_stacks = stacks;
 }
 
 int node_jobs_started(const struct node *node)

@@ -14,6 +14,9 @@ struct node *node_create(int64_t start, int job_count, int stacks);
 void node_destroy(struct node *node);
 DEFINE_CLEANUP(node_destroy, struct node *)
 
+/* For the short jobs that start from now on. */
+void node_set_short_stacks(struct node *node, int stacks);
+
 /* Release each window before asking for the next. */
 struct window *node_next_window(struct node *node, int seconds);
 void node_release_window(struct window *window);

@@ -18,6 +18,7 @@ enum {
     MINUTE = 60,
     JOBS = 4,
     STACKS = 2000,
+    OLD_SHORT_STACKS = 150, /* still more than a full file keeps of a short job */
     CROWD_JOBS = 1000,
     CROWD_STACKS = 10,
     CROWD_WINDOWS = 30,
@@ -74,12 +75,12 @@ static void windows_append(struct bench *bench, struct store *store, struct node
     }
 }
 
-/* Detail that will have expired by the end is not made, which saves nine tenths of the time. */
+/* Detail that will have expired by the end is not made, which saves most of the time. */
 static int window_seconds(int64_t day, int64_t days)
 {
     if (day == 1 || days - day < 2)
         return MINUTE;
-    return days - day < 35 ? 15 * MINUTE : 60 * MINUTE;
+    return days - day < 35 ? 15 * MINUTE : 180 * MINUTE;
 }
 
 static struct store *store_afresh(const struct store_options *options)
@@ -101,6 +102,7 @@ static void year_store(struct bench *bench)
     for (int64_t day = 1; day <= days; day++) {
         double ms[DAY_SECONDS / MINUTE];
         int seconds = window_seconds(day, days);
+        node_set_short_stacks(node, day == 1 || days - day < 7 ? STACKS : OLD_SHORT_STACKS);
         windows_append(bench, store, node, seconds, ms, DAY_SECONDS / seconds);
         char what[64];
         snprintf(what, sizeof what, "append, day %" PRId64 " (%.1f MB)", day,

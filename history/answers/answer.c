@@ -52,7 +52,8 @@ int answer_request(struct store *store, const struct request *request, struct me
      * The margin is for the fields that the socket adds. The most points of a series always fit,
      * and measuring them would take as long as finding them.
      */
-    if (status == 0 && request->kind != REQUEST_SERIES && answer_json_bytes(out->body) > MESSAGE_MAX_LINE_BYTES - 256)
+    if (status == 0 && request->kind != REQUEST_SERIES &&
+        answer_json_bytes(out->body) > MESSAGE_MAX_LINE_BYTES - 256)
         db_check(db, -E2BIG);
     if (db->status != -E2BIG)
         return status;
