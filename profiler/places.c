@@ -33,6 +33,11 @@ static bool is_like(const struct place *left, const struct place *right)
            key_time_ns(left) == key_time_ns(right) && key_pid(left) == key_pid(right);
 }
 
+static bool is_open_to(const struct place *place, const struct place *wanted)
+{
+    return !place->is_closed && is_like(place, wanted);
+}
+
 /* Places with one hash merely take turns in the map. */
 static uint64_t hash_of(const struct place *place)
 {
@@ -52,8 +57,8 @@ uint16_t places_add(struct places *places, const struct place *wanted)
 {
     uint64_t hash = hash_of(wanted);
     const uint16_t *number = map_find(&places->numbers, hash);
-    struct place *place = number ? &places->items[*number] : NULL;
-    if (place && !place->is_closed && is_like(place, wanted)) {
+    if (number && is_open_to(&places->items[*number], wanted)) {
+        struct place *place = &places->items[*number];
         /* The process that was sampled last is likeliest to be alive. */
         place->location = wanted->location;
         place->address = wanted->address;

@@ -7,7 +7,7 @@ import pytest
 
 
 def sample_chain(product, config, start_agent, loads, settings, *arguments):
-    """Returns a window in which the load ran, and the samples of each stack that has its `inner`."""
+    """Returns a window in which the load ran, and the samples of each stack through `inner`."""
     config.write(f"profile {{ frequency = 199  {settings} }}")
     loads.start("chain", *arguments)
     agent = start_agent()
