@@ -6,6 +6,7 @@
 
 #include "host/clock.h"
 #include "host/file.h"
+#include "profiler/followers.h"
 
 enum {
     /* The usual ring holds half a second of the records of 500 execs a second. */
@@ -14,6 +15,8 @@ enum {
     SMALLEST_RING_BYTES = 16 << 10,
     LARGE_RING_FROM_HZ = 500,
     FEWEST_SAMPLES_IN_RING = 3,
+    RECORDING_RING_BYTES = 16 << 20,
+    RECORDING_ALL_RINGS_BYTES = 512 << 20,
 };
 
 /* What a kernel may lack, newest first. Each refusal takes one away. */
@@ -26,6 +29,7 @@ enum features {
 struct cpu_event {
     int fd;
     bool is_sampling;
+    struct perf_event_attr attr;
     struct lane lane;
     uint64_t enabled_ns;
     uint64_t running_ns;
@@ -34,6 +38,8 @@ struct cpu_event {
 
 struct sampler {
     struct profiler_options options;
+    struct sampler_scope scope;
+    struct followers followers; /* with a pid, the CPUs' own events only hold the rings */
     bool is_partial;
     size_t ring_bytes;
     struct cpu_event *events[CPU_LIMIT]; /* by CPU; one that went offline keeps its last */
@@ -76,6 +82,7 @@ static struct perf_event_attr attr_for(const struct sampler *sampler, const stru
                                             .config = PERF_COUNT_SW_DUMMY};
     const struct profiler_options *options = &sampler->options;
     struct perf_event_attr attr = perf_attr_for(code ? code : &silent);
+    attr.exclude_kernel |= !code && sampler->scope.pid;
     attr.freq = code && !options->period;
     if (code)
         attr.sample_period = options->period ? options->period : options->frequency_hz;
@@ -89,6 +96,7 @@ static struct perf_event_attr attr_for(const struct sampler *sampler, const stru
         attr.exclude_callchain_user = 1;
         attr.exclude_callchain_kernel = attr.exclude_kernel;
     }
+    attr.disabled = sampler->scope.pid != 0;
     attr.use_clockid = 1;
     attr.clockid = CLOCK_MONOTONIC;
     attr.watermark = 1;
@@ -97,28 +105,28 @@ static struct perf_event_attr attr_for(const struct sampler *sampler, const stru
 }
 
 /* Cgroups in samples take Linux 5.7, and a newer kernel can be built without them too. */
-static int open_with_cgroups_or_not(struct perf_event_attr *attr, int cpu,
+static int open_with_cgroups_or_not(struct perf_event_attr *attr, pid_t pid, int cpu,
                                     struct record_format *format)
 {
     format->has_cgroups = true;
     attr->sample_type = record_sample_type(format);
-    int fd = perf_open(attr, -1, cpu, -1);
+    int fd = perf_open(attr, pid, cpu, -1);
     if (fd != -EINVAL)
         return fd;
     format->has_cgroups = false;
     attr->sample_type = record_sample_type(format);
-    return perf_open(attr, -1, cpu, -1);
+    return perf_open(attr, pid, cpu, -1);
 }
 
-static int open_with_best_features(struct perf_event_attr *attr, int cpu, enum features best,
-                                   struct record_format *format)
+static int open_with_best_features(struct perf_event_attr *attr, pid_t pid, int cpu,
+                                   enum features best, struct record_format *format)
 {
     int fd = -EINVAL;
     for (enum features features = best; features <= FEATURES_BASIC && fd == -EINVAL; features++) {
         attr->build_id = features <= FEATURES_BUILD_IDS;
         attr->ksymbol = features <= FEATURES_KERNEL_SYMBOLS;
         format->has_build_ids = attr->build_id;
-        fd = open_with_cgroups_or_not(attr, cpu, format);
+        fd = open_with_cgroups_or_not(attr, pid, cpu, format);
     }
     return fd;
 }
@@ -153,13 +161,15 @@ static int cpu_open(struct sampler *sampler, int cpu, const struct perf_code *co
     enum features best = sampler->is_partial ? FEATURES_BASIC : FEATURES_BUILD_IDS;
     event->lane.format.period = sampler->options.period;
     event->lane.format.has_stacks = attr.sample_stack_user > 0;
-    event->fd = open_with_best_features(&attr, cpu, best, &event->lane.format);
+    event->fd =
+        open_with_best_features(&attr, sampler->scope.pid ? 0 : -1, cpu, best, &event->lane.format);
     if (event->fd < 0)
         return event->fd;
     int status = ring_map(&event->lane.ring, event->fd, sampler->ring_bytes);
     if (status < 0)
         return status == -EPERM || status == -ENOMEM ? -ENOBUFS : status;
     event->is_sampling = code != NULL;
+    event->attr = attr;
     event->checked_ns = clock_monotonic_ns();
     event->lane.sample_gap_ns = sample_gap_of(&attr);
     sampler->events[cpu] = TAKE(event);
@@ -208,8 +218,40 @@ static int open_all(struct sampler *sampler, const struct cpu_set *online)
     return sampler_describe(sampler).cpus > 0 ? 0 : refusal;
 }
 
-static int explain(const struct profiler_options *options, int status, struct error *err)
+static int follow_thread(pid_t tid, void *context)
 {
+    struct sampler *sampler = context;
+    int status = 0;
+    for (int cpu = 0; cpu < sampler->cpu_end && status == 0; cpu++) {
+        const struct cpu_event *event = sampler->events[cpu];
+        if (!event)
+            continue;
+        struct perf_event_attr attr = event->attr;
+        attr.disabled = attr.enable_on_exec = sampler->scope.awaits_exec;
+        status = followers_add(&sampler->followers, attr, tid, cpu, event->fd);
+    }
+    return status;
+}
+
+/* A thread that a followed one has started has inherited its events, and left a record of that. */
+static bool has_inherited(pid_t tid, void *context)
+{
+    struct sampler *sampler = context;
+    for (size_t i = 0; i < sampler->open_count; i++) {
+        struct ring ahead = sampler->lanes[i]->ring;
+        ring_load(&ahead);
+        for (const struct perf_event_header *header; (header = ring_peek(&ahead, sampler->scratch));
+             ring_advance(&ahead, header))
+            if (header->type == PERF_RECORD_FORK &&
+                record_decode(header, &sampler->lanes[i]->format).tid == tid)
+                return true;
+    }
+    return false;
+}
+
+static int explain(const struct sampler *sampler, int status, struct error *err)
+{
+    const struct profiler_options *options = &sampler->options;
     int64_t limit_hz = INT64_MAX;
     file_read_integer(&limit_hz, "/proc/sys/kernel/perf_event_max_sample_rate");
     if (status == -ENOBUFS)
@@ -222,9 +264,11 @@ static int explain(const struct profiler_options *options, int status, struct er
                      " or less",
                      limit_hz);
     else if (status == -ENOENT || status == -EOPNOTSUPP)
-        error_format(err, 0,
-                     "no PMU of this node can sample it; profile { event = \"cpu-clock\" } works "
-                     "everywhere");
+        error_format(err, 0, "no PMU of this node can sample it; %s works everywhere",
+                     sampler->scope.wants_large_rings ? "--event cpu-clock"
+                                                      : "profile { event = \"cpu-clock\" }");
+    else if (sampler->scope.pid)
+        followers_explain(status, sampler->scope.pid, err);
     else
         perf_explain(status, err);
     return error_wrap(err, status, "cannot sample %s", options->event);
@@ -249,7 +293,18 @@ static bool excludes_any_cpu(const struct profiler_options *options)
     return cpu_set_count(&possible) > 0;
 }
 
-static size_t ring_bytes_wanted(const struct profiler_options *options)
+/* A second's samples, as the reader may be that long over a large file. */
+static size_t large_ring_bytes(const struct profiler_options *options, int cpu_count)
+{
+    size_t bytes = RECORDING_RING_BYTES;
+    uint64_t second_bytes = options->period ? bytes : options->frequency_hz * options->stack_bytes;
+    while (bytes > LARGE_RING_BYTES &&
+           (bytes / 2 >= second_bytes || bytes * (size_t)cpu_count > RECORDING_ALL_RINGS_BYTES))
+        bytes /= 2;
+    return bytes;
+}
+
+static size_t usual_ring_bytes(const struct profiler_options *options)
 {
     bool is_fast = options->period || options->frequency_hz >= LARGE_RING_FROM_HZ;
     return is_fast || options->stack_bytes ? LARGE_RING_BYTES : USUAL_RING_BYTES;
@@ -264,6 +319,12 @@ static bool can_halve_rings(const struct sampler *sampler)
 
 int sampler_create(const struct profiler_options *options, struct sampler **out, struct error *err)
 {
+    return sampler_create_for(options, (struct sampler_scope){0}, out, err);
+}
+
+int sampler_create_for(const struct profiler_options *options, struct sampler_scope scope,
+                       struct sampler **out, struct error *err)
+{
     struct cpu_set online;
     int status = cpus_to_watch(options, &online, err);
     if (status < 0)
@@ -272,15 +333,21 @@ int sampler_create(const struct profiler_options *options, struct sampler **out,
     if (!sampler)
         return error_no_memory(err);
     sampler->options = *options;
+    sampler->scope = scope;
     sampler->is_partial = excludes_any_cpu(options);
-    sampler->ring_bytes = ring_bytes_wanted(options);
+    sampler->ring_bytes = scope.wants_large_rings
+                              ? large_ring_bytes(options, cpu_set_count(&online))
+                              : usual_ring_bytes(options);
     while ((status = open_all(sampler, &online)) == -ENOBUFS && can_halve_rings(sampler)) {
         close_all(sampler);
         sampler->ring_bytes /= 2;
     }
-    if (status < 0)
-        return explain(options, status, err);
     list_open_events(sampler);
+    if (status == 0 && scope.pid)
+        status = follow_threads(scope.pid, true,
+                                (struct following){follow_thread, has_inherited, sampler});
+    if (status < 0)
+        return explain(sampler, status, err);
     sampler->checked_ns = clock_monotonic_ns();
     *out = TAKE(sampler);
     return 0;
@@ -290,6 +357,7 @@ void sampler_destroy(struct sampler *sampler)
 {
     if (!sampler)
         return;
+    followers_deinit(&sampler->followers);
     close_all(sampler);
     free(sampler);
 }
@@ -322,7 +390,7 @@ static bool cpu_event_is_alive(struct sampler *sampler, struct cpu_event *event)
 void sampler_check_cpus(struct sampler *sampler)
 {
     struct cpu_set online;
-    if (cpus_to_watch(&sampler->options, &online, NULL) < 0)
+    if (sampler->scope.pid || cpus_to_watch(&sampler->options, &online, NULL) < 0)
         return;
     int64_t now_ns = clock_monotonic_ns();
     cpu_set_for_each(cpu, &online) {

@@ -1,7 +1,8 @@
 /*
  * One sampling event and ring on each online CPU. A CPU outside the options' targets gets an event
  * that takes no samples, because a process can change its mappings there and then run elsewhere.
- * An excluded CPU gets nothing. One thread at a time.
+ * An excluded CPU gets nothing. For a recording, the events can follow one process instead of
+ * taking all that runs on their CPU. One thread at a time.
  */
 #pragma once
 
@@ -13,6 +14,17 @@ struct sampler;
 
 /* Starts sampling. Fails, with the cause and the remedy, if no CPU can sample the event. */
 int sampler_create(const struct profiler_options *options, struct sampler **out, struct error *err);
+
+struct sampler_scope {
+    bool wants_large_rings; /* as large as the limit on locked memory allows, within reason */
+    pid_t pid;              /* 0 for all; else it, its threads and offspring, present and future */
+    bool awaits_exec;       /* of that process, before anything is sampled */
+};
+
+/* Following a process takes no privilege if the event leaves out the kernel. */
+int sampler_create_for(const struct profiler_options *options, struct sampler_scope scope,
+                       struct sampler **out, struct error *err);
+
 void sampler_destroy(struct sampler *sampler);
 DEFINE_CLEANUP(sampler_destroy, struct sampler *)
 

@@ -1,0 +1,29 @@
+/* A process, its threads and all that descends from it, as /proc shows them at one moment. */
+#pragma once
+
+#include <stddef.h>
+
+#include "host/process.h"
+
+/* It starts as {0}. */
+struct family {
+    pid_t *pids; /* parents first */
+    size_t count;
+};
+
+/* -ESRCH if there is no such process. Orphans have a new parent, and so are not found. */
+int family_list(pid_t root, struct family *out);
+void family_deinit(struct family *family);
+
+static inline void family_deinit_at_exit(struct family *family)
+{
+    family_deinit(family);
+}
+
+void family_visit_threads(pid_t pid, pid_visit_fn *visit, void *context);
+
+/* The process that a thread belongs to, or -ESRCH. */
+pid_t family_process_of(pid_t tid);
+
+/* Whether none of its threads runs any more, even if it has not been waited for. */
+bool family_process_has_ended(pid_t pid);
