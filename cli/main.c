@@ -18,6 +18,8 @@ static const struct verb {
     {"history", verb_history, "Chart one metric over time, or print it as CSV or JSON"},
     {"report", verb_report, "Write one HTML page with trends, jobs and a flame graph"},
     {"export", verb_export, "Write stacks for other tools, as folded text or pprof"},
+    {"record", verb_record, "Sample one command, process or job at a high rate, into a file"},
+    {"stop", verb_stop, "End a recording by its name, while the program runs on"},
     {"status", verb_status, "Show the running agent's state and cost"},
     {"doctor", verb_doctor, "Try what works on this node, with the remedy for what does not"},
     {"events", verb_events, "List the events that can be counted, or encode one"},

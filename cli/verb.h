@@ -27,7 +27,9 @@ int verb_metrics(int argc, char **argv);
 int verb_pause(int argc, char **argv);
 int verb_profiler(int argc, char **argv);
 int verb_report(int argc, char **argv);
+int verb_record(int argc, char **argv);
 int verb_status(int argc, char **argv);
+int verb_stop(int argc, char **argv);
 int verb_top(int argc, char **argv);
 
 struct common_options {

@@ -1,0 +1,199 @@
+#include "cli/record/summary.h"
+
+#include <string.h>
+#include <sys/ioctl.h>
+
+#include "base/text.h"
+#include "cli/show.h"
+#include "host/clock.h"
+#include "model/frame.h"
+#include "model/unnamed.h"
+
+#define DRAW_INTERVAL_NS (250 * NS_PER_MS)
+#define CLEAR_TO_END "\033[K"
+
+enum {
+    HOT_ROWS = 10,
+    INDENT = 11,
+    NOTABLE_PCT = 5,
+};
+
+static int error_columns(void)
+{
+    struct winsize size;
+    return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 ? size.ws_col : 0;
+}
+
+static void progress_describe(const struct order *order, struct take_progress progress,
+                              struct buffer *out)
+{
+    buffer_printf(out, "Recording: %s", show_duration(progress.seconds).text);
+    if (order->duration_ns)
+        buffer_printf(out, " of %s", show_duration((double)order->duration_ns / NS_PER_SEC).text);
+    buffer_printf(out, ", %s samples", show_number((double)progress.samples).text);
+    if (progress.lost_samples)
+        buffer_printf(out, ", %s lost", show_number((double)progress.lost_samples).text);
+    if (progress.is_armed)
+        buffer_printf(out, ", entry %s of %s", show_number((double)progress.entries).text,
+                      show_number((double)order->entries).text);
+    buffer_printf(out, ". Ctrl-C or `perfgauge stop %s` ends it.", order->name);
+}
+
+void progress_line_draw(struct progress_line *line, const struct order *order,
+                        struct take_progress progress)
+{
+    int64_t now_ns = clock_monotonic_ns();
+    if (now_ns - line->drawn_ns < DRAW_INTERVAL_NS || progress.seconds < 0.2)
+        return;
+    line->drawn_ns = now_ns;
+    if (tcgetpgrp(STDERR_FILENO) != getpgrp())
+        return;
+    CLEANUP(buffer_deinit) struct buffer text = {0};
+    CLEANUP(buffer_deinit) struct buffer fitted = {0};
+    progress_describe(order, progress, &text);
+    show_fitted(&fitted, buffer_text(&text), error_columns() - 1, false);
+    /* The cursor goes back, so that the command's own lines begin at the margin. */
+    fprintf(stderr, "%s" CLEAR_TO_END "\r", buffer_text(&fitted));
+    line->is_drawn = true;
+}
+
+void progress_line_clear(struct progress_line *line)
+{
+    if (line->is_drawn)
+        fputs("\r" CLEAR_TO_END, stderr);
+    line->is_drawn = false;
+}
+
+struct leaves {
+    struct profile *profile; /* with the frames that have no name as one for each file */
+    uint64_t cut_off;
+    uint64_t unnamed;
+};
+
+static bool stack_is_cut_off(const struct profile *profile, int stack)
+{
+    for (; stack != PROFILE_NO_CALLER; stack = profile_stack_caller(profile, stack))
+        if (frame_is_cut_off(profile_stack_frame(profile, stack)))
+            return true;
+    return false;
+}
+
+static void leaves_fill(struct leaves *leaves, const struct profile *profile)
+{
+    for (int stack = 0; stack < profile_stack_count(profile); stack++) {
+        struct tally tally = profile_stack_tally(profile, stack);
+        struct frame frame = profile_stack_frame(profile, stack);
+        if (tally.samples == 0)
+            continue;
+        if (unnamed_parse(frame.function, &(struct unnamed){0})) {
+            frame.function = FRAME_UNKNOWN;
+            leaves->unnamed += tally.samples;
+        }
+        profile_add(leaves->profile, profile_stack(leaves->profile, PROFILE_NO_CALLER, frame),
+                    tally);
+        leaves->cut_off += stack_is_cut_off(profile, stack) ? tally.samples : 0;
+    }
+}
+
+static json_t *number_or_null(uint64_t number)
+{
+    return number ? json_integer((json_int_t)number) : json_null();
+}
+
+json_t *summary_make(const struct recording *recording, const char *path, size_t size_bytes)
+{
+    CLEANUP(profile_destroy) struct profile *flat = profile_create();
+    if (!flat)
+        return NULL;
+    struct leaves leaves = {.profile = flat};
+    leaves_fill(&leaves, recording->profile);
+    CLEANUP(free) char *whole_path = realpath(path, NULL);
+    return json_pack(
+        "{so sI so so so so sI sf so so so sb sI sI sI sI sI so}", "file",
+        json_from_text(whole_path ? whole_path : path), "bytes", (json_int_t)size_bytes, "name",
+        json_from_text(recording->name), "host", json_from_text(recording->host), "subject",
+        json_from_text(recording->subject), "ended_by", json_from_text(recording->ended_by),
+        "start", (json_int_t)recording->start, "seconds", recording->seconds, "event",
+        json_from_text(profile_event(recording->profile)->name), "frequency",
+        number_or_null(recording->frequency_hz), "period", number_or_null(recording->period),
+        "user_mode_only", recording->is_user_mode_only, "samples",
+        (json_int_t)profile_total(recording->profile).samples, "lost_samples",
+        (json_int_t)recording->lost_samples, "cut_off_samples", (json_int_t)leaves.cut_off,
+        "unnamed_samples", (json_int_t)leaves.unnamed, "overflow_samples",
+        (json_int_t)profile_overflow(recording->profile).samples, "hot",
+        hot_to_json(flat, RANK_BY_FUNCTION, HOT_ROWS));
+}
+
+static double percent_of(const json_t *summary, const char *key)
+{
+    double all = json_get_number(summary, "samples");
+    if (strcmp(key, "lost_samples") == 0)
+        all += json_get_number(summary, key);
+    return all > 0 ? 100 * json_get_number(summary, key) / all : 0;
+}
+
+static void facts_show(const json_t *summary, int columns, struct buffer *out)
+{
+    show_labelled(out, "Recorded", INDENT, columns, "%s, for %s", json_get_text(summary, "subject"),
+                  show_time_spent(json_get_number(summary, "seconds")).text);
+    show_labelled(out, "Ended by", INDENT, columns, "%s", json_get_text(summary, "ended_by"));
+    double period = json_get_number(summary, "period");
+    show_labelled(out, "Samples", INDENT, columns, "%s of %s %s %s%s; %.1f%% lost, %.1f%% cut off",
+                  show_number(json_get_number(summary, "samples")).text,
+                  json_get_text(summary, "event"), period > 0 ? "with a period of" : "at",
+                  show_number(period > 0 ? period : json_get_number(summary, "frequency")).text,
+                  period > 0 ? "" : " Hz", percent_of(summary, "lost_samples"),
+                  percent_of(summary, "cut_off_samples"));
+}
+
+static void notes_show(const json_t *summary, int columns, struct buffer *out)
+{
+    static const struct {
+        const char *key;
+        const char *text;
+    } notes[] = {
+        {"lost_samples", "were lost; sample less often, or lower --stack-size"},
+        {"cut_off_samples", "lack their outermost callers; where a stack was too deep, a larger "
+                            "--stack-size helps"},
+        {"unnamed_samples", "are in code without symbols; --debug-dir FOLDER names them later"},
+        {"overflow_samples", "had no room for their stacks; record a shorter stretch"},
+    };
+    if (json_is_true(json_object_get(summary, "user_mode_only")))
+        show_labelled(out, "Note", INDENT, columns,
+                      "User mode only: what the kernel did for the program is left out.%s",
+                      geteuid() == 0 ? "" : " That takes root, or kernel.perf_event_paranoid=1.");
+    if (json_get_number(summary, "samples") == 0)
+        show_labelled(out, "Note", INDENT, columns,
+                      "No samples: the program was idle or too short, or the event did not occur.");
+    for (size_t i = 0; i < ARRAY_SIZE(notes); i++)
+        if (percent_of(summary, notes[i].key) >= NOTABLE_PCT)
+            show_labelled(out, "Note", INDENT, columns, "%.0f%% of the samples %s.",
+                          percent_of(summary, notes[i].key), notes[i].text);
+}
+
+/* So that the next command can be pasted. */
+static void path_quote(const char *path, struct buffer *out)
+{
+    bool needs_quotes = path[strcspn(path, " \t\n!\"#$&'()*;<>?[\\]`{|}~")];
+    buffer_printf(out, "%s%s", needs_quotes ? "'" : "", path[0] == '-' ? "./" : "");
+    for (; *path; path++)
+        buffer_printf(out, *path == '\'' ? "'\\'%c" : "%c", *path);
+    buffer_append_text(out, needs_quotes ? "'" : "");
+}
+
+void summary_show(const json_t *summary, const char *path)
+{
+    int columns = error_columns();
+    CLEANUP(buffer_deinit) struct buffer text = {0};
+    facts_show(summary, columns, &text);
+    notes_show(summary, columns, &text);
+    show_hot(summary, false, &(struct view){.limit = HOT_ROWS, .columns = columns}, &text);
+    buffer_append_text(&text, "\n");
+    show_labelled(&text, "File", INDENT, 0, "%s (%s)", path,
+                  show_bytes(json_get_number(summary, "bytes")).text);
+    CLEANUP(buffer_deinit) struct buffer quoted = {0};
+    path_quote(path, &quoted);
+    show_labelled(&text, "Next", INDENT, 0, "perfgauge report %s -o report.html",
+                  buffer_text(&quoted));
+    fputs(buffer_text(&text), stderr);
+}
