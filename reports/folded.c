@@ -28,7 +28,7 @@ static void folding_deinit_at_exit(struct folding *folding)
     buffer_deinit(&folding->text);
 }
 
-static void frame_spell(struct frame frame, struct buffer *out)
+void folded_name(struct frame frame, struct buffer *out)
 {
     bool is_unknown = !frame.function[0] || strcmp(frame.function, FRAME_UNKNOWN) == 0;
     if (frame_is_label(frame))
@@ -39,6 +39,11 @@ static void frame_spell(struct frame frame, struct buffer *out)
         buffer_printf(out, FOLDED_UNKNOWN "%s)", frame.binary);
     else
         buffer_append_text(out, is_unknown ? FRAME_UNKNOWN : frame.function);
+}
+
+static void frame_spell(struct frame frame, struct buffer *out)
+{
+    folded_name(frame, out);
     if (frame_is_kernel(frame))
         buffer_append_text(out, "_[k]");
     else if (strcmp(frame.binary, "[jit]") == 0)

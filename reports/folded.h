@@ -8,5 +8,8 @@
 #define FOLDED_CUT_OFF "[cut off: "       /* then the reason and "]" */
 #define FOLDED_UNKNOWN FRAME_UNKNOWN " (" /* then the binary and ")" */
 
+/* Appends that spelling, for any tool that shows a frame as one name. */
+void folded_name(struct frame frame, struct buffer *out);
+
 /* For export_write(). Equal lines are merged, and lines are in the order of their bytes. */
 int folded_write(const struct export_subject *subject, struct buffer *out);

@@ -154,12 +154,12 @@ static uint64_t mapping_of(struct writer *writer, const char *binary)
 /* It has no system name: given one, pprof would shorten the name by its own rules. */
 static void function_write(struct writer *writer, uint64_t id, struct frame frame)
 {
-    char name[PROFILE_MAX_NAME + sizeof FOLDED_CUT_OFF + 1];
-    snprintf(name, sizeof name, frame_is_cut_off(frame) ? FOLDED_CUT_OFF "%s]" : "%s",
-             frame.function);
+    CLEANUP(buffer_deinit) struct buffer name = {0};
+    folded_name(frame, &name);
+    writer->out.failed |= name.failed;
     struct buffer function = {0};
     put_number(&function, FUNCTION_ID, id);
-    put_number(&function, FUNCTION_NAME, string_of(writer, name));
+    put_number(&function, FUNCTION_NAME, string_of(writer, buffer_text(&name)));
     put_part(&writer->out, PPROF_FUNCTION, &function);
 }
 

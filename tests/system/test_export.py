@@ -53,7 +53,8 @@ def test_pprof_has_the_planted_stacks(product, planted, workdir):
         Sample(["[cut off: copy ended]", "step", "dot"], [""] + unknown * 2, [20],
                {"phase": "solve"}),
         Sample(["main", "step"], unknown * 2, [30], {"phase": "solve"}),
-        Sample(["main", "step", "step", "[unknown]"], unknown * 3 + ["libm.so.6"], [40], {})]
+        Sample(["main", "step", "step", "[unknown] (libm.so.6)"], unknown * 3 + ["libm.so.6"],
+               [40], {})]
 
 
 def test_top_merges_plain_gzipped_and_piped_files_without_a_config(product, planted, workdir):
@@ -186,7 +187,7 @@ def test_a_jobs_stacks_come_from_the_agent(product, config, closing, runner, wor
 
 @pytest.mark.slow
 def test_another_event_is_exported_by_its_counts(product, config, closing, loads, workdir):
-    config.write('profile { event = "page-faults"  period = 100 }')
+    config.write('profile { event = "page-faults"  period = 100  stack_size = "0" }')
     agent = closing(JobAgent(product, config))
     agent.windows_during(lambda: loads.run("faults", 100_000))
     source = ["-c", config, "--since", "-1h"]
