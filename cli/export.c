@@ -106,7 +106,7 @@ static void jobs_find(const struct config *config, const struct material *materi
     CLEANUP(answer_deinit) struct answer answer = {0};
     struct error err;
     json_t *request = source_request(&whole, "jobs", json_pack("{si}", "limit", MAX_JOBS));
-    int status = history_ask(config, request, &answer, &err);
+    int status = history_ask_again(config, request, &answer, &err);
     if (status < 0 && status != -ENODATA)
         log_warning("the samples will lack their jobs: %s", err.message);
     for (size_t i = 0; i < json_array_size(answer_get(&answer, "jobs")); i++)

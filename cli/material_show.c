@@ -23,7 +23,8 @@ static void file_show(const json_t *file, int columns, struct buffer *out)
     const char *path = json_get_text(file, "path");
     struct phrase samples = show_number(json_get_number(file, "samples"));
     if (strcmp(json_get_text(file, "format"), "folded") == 0) {
-        show_labelled(out, "", 0, columns, "%s: folded stacks, %s samples", path, samples.text);
+        show_labelled(out, "", 0, columns, "%s: folded stacks, whose counts add up to %s", path,
+                      samples.text);
         return;
     }
     show_labelled(out, "", 0, columns, "%s: %s on %s, %s samples of %s%s", path,
