@@ -81,7 +81,7 @@ static const struct argp parser = {
            "input. " SOURCE_TIME_HELP " It exits 4 if there are no samples.\n\nExamples:\n"
            "  perfgauge export --job 4711 | flamegraph.pl >job.svg\n"
            "  perfgauge export --format pprof --since -10m -o node.pb.gz\n"
-           "  perfgauge export --label solve node*.rec -o solve.folded",
+           "  perfgauge export --label solve node*.pgr -o solve.folded",
 };
 
 static void job_push(struct job_list *list, const json_t *json)

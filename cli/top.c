@@ -80,7 +80,7 @@ static const struct argp parser = {
         "  perfgauge top --by job\n"
         "  perfgauge top --at 03:10 --for 20m --by binary\n"
         "  perfgauge top --job 4711 --since -10m\n"
-        "  perfgauge top --by label node*.rec",
+        "  perfgauge top --by label node*.pgr",
 };
 
 static int span_print(const struct config *config, const struct source *source,
