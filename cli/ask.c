@@ -18,11 +18,11 @@ static int file_check(const struct config *config, struct error *err)
 {
     const char *path = config->history.path;
     if (config->history.max_bytes == 0)
-        return error_wrap(err, -ECONNREFUSED, "the config keeps no history on disk, and ");
+        return error_wrap(err, -ECONNREFUSED, "the config keeps no history on disk");
     if (eaccess(path, R_OK) == 0)
         return 0;
     if (errno == ENOENT)
-        return error_wrap(err, -ECONNREFUSED, "there is no history in %s, and ", path);
+        return error_wrap(err, -ECONNREFUSED, "there is no history in %s", path);
     return error_set(err, -ECONNREFUSED,
                      "no agent is running on %s, and this user cannot read %s (%s); ask again "
                      "when the agent is back, or as root",
