@@ -8,8 +8,7 @@ static void *run_lookup(void *work)
 {
     struct rule_lookup *lookup = work;
     rule_lookup_run(lookup);
-    /* It has been left behind, so nobody else will let go of the file. */
-    if (clock_monotonic_ns() >= lookup->deadline_ns)
+    if (clock_monotonic_ns() >= lookup->open_until_ns)
         elf_close(&lookup->file.elf);
     return NULL;
 }
@@ -55,6 +54,7 @@ void visits_let_go(struct visits *visits)
         if (visit->lookup && !is_open(visit) && !visit->lookup->index)
             visit_free(visit);
     }
+    visits->turn_at_let_go = visits->turn;
 }
 
 /* Like a stuck thread, a file that cannot be closed is left to the end of the process. */
@@ -102,7 +102,11 @@ struct visit *visits_prepare(struct visits *visits, uint64_t key, const struct w
 
 int visits_run(struct visits *visits, struct visit *visit, int64_t deadline_ns)
 {
-    visit->lookup->deadline_ns = deadline_ns;
+    /*
+     * Most lookups are the only one in their batch, and closing later takes a thread of its own.
+     * Nobody would let go of the file of one that is left behind at the deadline.
+     */
+    visit->lookup->open_until_ns = visit->turn > visits->turn_at_let_go ? deadline_ns : 0;
     int status = run_job(visits, visit, run_lookup, deadline_ns);
     if (status < 0)
         return status;

@@ -1,5 +1,5 @@
 /*
- * The latest lookups, one for each file, which keep their files open until they are let go and
+ * The latest lookups, one for each file, which may keep their files open until they are let go and
  * their indexes for longer. They run on the readers' threads. It starts as zeros but for the first
  * two fields, and belongs to one thread.
  */
@@ -23,6 +23,7 @@ struct visits {
     struct readers *readers;
     struct visit slots[VISITS_MAX];
     uint64_t turn; /* how many have run */
+    uint64_t turn_at_let_go;
 };
 
 void visits_deinit(struct visits *visits);

@@ -313,6 +313,7 @@ TEST(a_thousand_processes_share_the_rules_and_no_file_stays_open)
         scene_start_process(scene, "file", 1);
         assert_walk(address_in(LEAF, 0), "1+0 0+10 whole");
         assert_walk(address_in(BARE, 0), "3+0 no rules");
+        ck_assert_int_eq(open_file_count(), before + (i == 0));
         unwinder_let_go(scene->unwinder);
     }
     ck_assert_uint_eq(unwinder_count(scene->unwinder).lookups, 3);
