@@ -12,3 +12,6 @@ target_link_libraries(unwind_rig PUBLIC profiler ${dw_LIBRARY} ${elf_LIBRARY})
 
 add_executable(unwind_compare compare.c)
 target_link_libraries(unwind_compare PRIVATE unwind_rig)
+
+add_executable(bench_unwind replay.c)
+target_link_libraries(bench_unwind PRIVATE unwind_rig)

@@ -14,7 +14,7 @@ def main() -> None:
     rows = [{"name": f"row {i}", "values": [i, i / 7, str(i)]} for i in range(300)]
     while time.process_time() < float(sys.argv[1]):
         text = json.dumps(rows)
-        sorted(json.loads(text), key=lambda row: row["name"][::-1])
+        sorted(json.loads(text), key=lambda row: str(row["name"])[::-1])
         re.sub(r"\d+", lambda match: str(int(match.group()) ** 9), text[:4000])
         sum(fibonacci(number) for number in range(17))
 

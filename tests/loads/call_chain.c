@@ -105,7 +105,8 @@ FRAME void inner(void)
 {
     void (*compiled)(void (*)(void)) = strcmp(mode, "jit") == 0 ? compile() : NULL;
     struct timespec now;
-    if (strcmp(mode, "signal") == 0 && signal(SIGSEGV, handler) != SIG_ERR)
+    if (strcmp(mode, "signal") == 0 &&
+        sigaction(SIGSEGV, &(struct sigaction){.sa_handler = handler}, NULL) == 0)
         interrupted(page, mode[0]);
     while (has_time()) {
         if (compiled)

@@ -128,8 +128,8 @@ def test_a_planted_chain_comes_out_whole(loads, mode, marker, stack):
     (["-Wl,--build-id=none"], "realign", ":spin", rf".*:realigned {FROM_START}"),
 ], ids=["no header table", "no rules for the PLT", "no build id"])
 def test_however_it_was_linked(workdir, options, mode, marker, stack):
-    run(["cc", "-O2", "-pthread", *options, SOURCE / "tests/loads/call_chain.c", "-o", "call_chain"],
-        cwd=workdir)
+    source = SOURCE / "tests/loads/call_chain.c"
+    run(["cc", "-O2", "-pthread", *options, source, "-o", workdir / "call_chain"])
     assert_whole(sample(workdir / "call_chain", mode, 0.2), marker, stack)
 
 
