@@ -19,7 +19,7 @@ enum {
     NAME_FIRST_STORED,
 };
 
-#define FRAME_CALLERS_NOT_KEPT "[callers not kept in history]"
+#define FRAME_CALLERS_NOT_KEPT "callers not kept in history"
 
 enum {
     NAMES_HINTS = 256

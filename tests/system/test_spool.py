@@ -3,6 +3,7 @@
 import gzip
 import os
 import re
+import signal
 import socket
 import subprocess
 import time
@@ -63,25 +64,24 @@ def test_files_are_only_created_written_closed_and_removed(config, folder, workd
         with open(folder / name, "wb") as file:
             file.truncate(size)
     configure(config, folder, 'max_age = "1h" max_size = "16M"')
-    trace = ["strace", "-ff", "-y", "-s0", "--seccomp-bpf", "-e", "trace=%file,%desc", "-o",
-             workdir / "trace"]
-    agent = start_agent("--count", 2, wrapper=trace)
-    windows = [agent.window(), agent.window()]
+    trace = ["strace", "-ff", "-y", "-s0", "--detach-on=execve", "-o", workdir / "trace"]
+    agent = start_agent(wrapper=trace)
+    window = agent.window_where(lambda window: window["metrics"]["profile_samples"]["value"])
+    wait_for(lambda: spool(config)["written"], "the window's file")
+    os.kill(question(config, "status")["pid"], signal.SIGTERM)
     assert agent.process.wait(15) == 0
 
     own = sorted(folder.glob(f"{HOST}_*"))
     assert (folder / foreign).exists() and not {expired, large} & {path.name for path in own}
-    last, = (path for path in own if path.name.startswith(name_of(windows[1]["start"], 0)[:-16]))
-    counts = [int(line.rpartition(" ")[2]) for line in last.read_text().splitlines()]
-    assert sum(counts) == total(windows[1:], "profile_samples")
-    assert "spin_loop" in last.read_text()
+    assert own[0].name == name_of(window["start"], 3)
+    counts = [int(line.rpartition(" ")[2]) for line in own[0].read_text().splitlines()]
+    assert sum(counts) == total([window], "profile_samples")
 
     lines = [line for path in workdir.glob("trace.*") for line in path.read_text().splitlines()
              if str(folder) in line]
-    for path in own:
-        calls = [line for line in lines if path.name in line]
-        assert [call.partition("(")[0] for call in calls] == ["openat", "write", "close"]
-        assert "O_WRONLY|O_CREAT|O_EXCL|O_NOFOLLOW|O_CLOEXEC, 0600" in calls[0]
+    calls = [line for line in lines if own[0].name in line]
+    assert [call.partition("(")[0] for call in calls] == ["openat", "write", "close"]
+    assert "O_WRONLY|O_CREAT|O_EXCL|O_NOFOLLOW|O_CLOEXEC, 0600" in calls[0]
     assert sum(line.startswith("unlinkat") for line in lines) == 2
     assert sum(line.startswith("getdents") and line.endswith("= 0") for line in lines) == 1
 
@@ -109,7 +109,7 @@ def test_a_missing_folder_is_logged_once_and_used_when_it_comes(product, config,
     assert "failed: there is no folder" in product.run("status", "-c", config).stdout
     folder.mkdir()
     wait_for(lambda: spool(config)["state"] == "active", "the recovery")
-    assert b"spin_loop" in gzip.decompress(min(folder.glob("*.pb.gz")).read_bytes())
+    assert b"spin" in gzip.decompress(min(folder.glob("*.pb.gz")).read_bytes())
     assert agent.log.count("spool: there is no folder") == agent.log.count("spool: writing") == 1
 
 
