@@ -131,13 +131,13 @@ static int open_with_best_features(struct perf_event_attr *attr, pid_t pid, int 
     return fd;
 }
 
-static uint64_t sample_gap_of(const struct perf_event_attr *attr)
+static uint64_t sample_gap_of(const struct profiler_options *options, const struct perf_code *code)
 {
-    if (attr->freq)
-        return attr->sample_freq ? NS_PER_SEC / attr->sample_freq : 0;
-    bool is_clock = attr->type == PERF_TYPE_SOFTWARE && (attr->config == PERF_COUNT_SW_CPU_CLOCK ||
-                                                         attr->config == PERF_COUNT_SW_TASK_CLOCK);
-    return is_clock ? attr->sample_period : 0;
+    if (!code)
+        return 0;
+    if (options->period)
+        return perf_code_is_clock(code) ? options->period : 0;
+    return options->frequency_hz ? NS_PER_SEC / options->frequency_hz : 0;
 }
 
 static void cpu_event_destroy(struct cpu_event *event)
@@ -171,7 +171,7 @@ static int cpu_open(struct sampler *sampler, int cpu, const struct perf_code *co
     event->is_sampling = code != NULL;
     event->attr = attr;
     event->checked_ns = clock_monotonic_ns();
-    event->lane.sample_gap_ns = sample_gap_of(&attr);
+    event->lane.sample_gap_ns = sample_gap_of(&sampler->options, code);
     sampler->events[cpu] = TAKE(event);
     sampler->cpu_end = MAX(sampler->cpu_end, cpu + 1);
     return 0;

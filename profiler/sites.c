@@ -76,6 +76,12 @@ static void site_add(struct survey *survey, uint64_t address)
         survey->has_more = true;
 }
 
+/* glibc's has private copies of malloc() and the like, which nobody means. */
+static bool is_loader(const char *path)
+{
+    return strstr(path, "/ld-linux") || strstr(path, "/ld-2.");
+}
+
 static void on_mapping(const struct map_entry *mapping, void *context)
 {
     struct survey *survey = context;
@@ -84,13 +90,14 @@ static void on_mapping(const struct map_entry *mapping, void *context)
         .identity = {.device = mapping->device, .inode = mapping->inode},
         .witness = {.pid = survey->pid, .start = mapping->start, .end = mapping->end}};
     struct reached_file file;
-    if (!mapping->is_executable || !mapping->inode || file_reach(&wanted, &file) < 0)
+    if (!mapping->is_executable || !mapping->inode || is_loader(mapping->path) ||
+        file_reach(&wanted, &file) < 0)
         return;
     struct entries entries = file_recall(survey, &file, mapping);
     elf_close(&file.elf);
     survey->has_more |= entries.has_more;
     survey->is_indirect |= entries.is_indirect;
-    for (size_t i = 0; i < entries.count; i++)
+    for (size_t i = 0; i < entries.count && !entries.is_indirect; i++)
         if (entries.offsets[i] - mapping->offset < mapping->end - mapping->start)
             site_add(survey, mapping->start + (entries.offsets[i] - mapping->offset));
 }
@@ -100,7 +107,7 @@ int sites_find(struct site_finder *finder, pid_t pid, struct sites *out, struct 
     struct survey survey = {.finder = finder, .pid = pid};
     maps_read(pid, on_mapping, &survey);
     *out = survey.sites;
-    if (survey.is_indirect)
+    if (survey.is_indirect && survey.sites.count == 0)
         return error_set(err, -EOPNOTSUPP,
                          "\"%s\" has a version for each kind of CPU, and one is picked at load "
                          "time; name that one as `perfgauge top` shows it, or a caller",

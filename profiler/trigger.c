@@ -315,8 +315,10 @@ struct trigger_state trigger_count(struct trigger *trigger, int64_t until_ns)
         qsort(hits, count, sizeof *hits, compare_hits);
     for (size_t i = 0; i < count && !trigger->state.fired_ns; i++) {
         trigger->state.entries += MAX(hits[i].lost, 1);
-        if (trigger->state.entries >= trigger->wanted_entries)
-            trigger->state.fired_ns = hits[i].time_ns;
+        if (trigger->state.entries < trigger->wanted_entries)
+            continue;
+        trigger->state.fired_ns = hits[i].time_ns;
+        trigger->state.is_rough = hits[i].lost > 0;
     }
     return trigger->state;
 }

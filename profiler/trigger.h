@@ -17,6 +17,7 @@ struct trigger;
 struct trigger_state {
     uint64_t entries;
     int64_t fired_ns; /* 0 until then */
+    bool is_rough;    /* that entry had no room in its ring, so the time is of a later one */
     bool is_armed;    /* the function has been found in some process */
 };
 

@@ -1,9 +1,10 @@
 #include "cli/record/order.h"
 
+#include <string.h>
+
 #include "base/text.h"
 #include "cli/record/sign.h"
 #include "cli/verb.h"
-#include "profiler/record.h"
 
 enum {
     OPTION_NAME = 0x100,
@@ -14,9 +15,9 @@ enum {
     OPTION_JOB,
 
     MAX_FREQUENCY_HZ = 100000,
-    /* Where no unwinder knows the registers, there are leaf frames alone. */
-    DEFAULT_STACK_BYTES = RECORD_REGISTERS ? 16 << 10 : 0,
-    MAX_STACK_BYTES = RECORD_REGISTERS ? 60 << 10 : 0,
+    MIN_STACK_BYTES = 1 << 10,
+    DEFAULT_STACK_BYTES = 16 << 10,
+    MAX_STACK_BYTES = 64 << 10,
 };
 
 #define MAX_DURATION_NS (NS_PER_SEC * 3600 * 24 * 366)
@@ -24,10 +25,11 @@ enum {
 static uint64_t stack_size_parse(const struct argp_state *state, const char *text)
 {
     int64_t bytes = 0;
-    if (text_parse_size(text, &bytes) < 0 || bytes > MAX_STACK_BYTES || bytes % 8 != 0)
-        argp_error(state, "--stack-size takes a multiple of 8 bytes up to %dK, not \"%s\"",
-                   MAX_STACK_BYTES >> 10, text);
-    return (uint64_t)bytes;
+    if (text_parse_size(text, &bytes) < 0 || bytes > MAX_STACK_BYTES ||
+        (bytes && bytes < MIN_STACK_BYTES))
+        argp_error(state, "--stack-size takes 0, or a size from 1K to 64K, not \"%s\"", text);
+    /* The kernel takes whole words, and less than 64K. */
+    return (uint64_t)MIN(bytes, MAX_STACK_BYTES - 1) / 8 * 8;
 }
 
 /* A name can have colons too, but only in pairs or in brackets. */
@@ -145,7 +147,7 @@ const struct argp order_parser = {
             {"frequency", 'F', "HZ", 0, "Samples a second on each CPU; by default 499", 0},
             {"period", OPTION_PERIOD, "N", 0, "Take a sample every N events instead", 0},
             {"stack-size", OPTION_STACK_SIZE, "BYTES", 0,
-             "How much of the stack a sample copies: by default 16K, at most 60K, and 0 for no "
+             "How much of the stack a sample copies: by default 16K, at most 64K, and 0 for no "
              "callers",
              0},
             {NULL, 0, NULL, 0, "When to end, while the program runs on:", 3},

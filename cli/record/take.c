@@ -181,10 +181,7 @@ static int engine_prepare(struct take *take, struct error *err)
 {
     if (!(take->engine = engine_create()))
         return error_no_memory(err);
-    const struct perf_code *code = &take->options.targets[0].code;
-    struct sampled_event event = {.is_time = code->type == PERF_TYPE_SOFTWARE &&
-                                             (code->config == PERF_COUNT_SW_CPU_CLOCK ||
-                                              code->config == PERF_COUNT_SW_TASK_CLOCK)};
+    struct sampled_event event = {.is_time = perf_code_is_clock(&take->options.targets[0].code)};
     TEXT_COPY(event.name, take->options.event);
     engine_set_event(take->engine, &event);
     engine_keep_unnamed(take->engine);
@@ -295,7 +292,8 @@ static void trigger_check(struct take *take, int64_t now_ns)
         return;
     char cause[sizeof take->ended_by];
     snprintf(cause, sizeof cause, "entry %" PRIu64 "%s of %s", take->order->entries,
-             take->is_armed_late ? " or a later one" : "", take->order->function);
+             take->is_armed_late || take->triggering.is_rough ? " or a later one" : "",
+             take->order->function);
     take_end(take, take->triggering.fired_ns, cause);
 }
 
@@ -332,6 +330,7 @@ static void records_take(struct take *take)
     /* First, since a sample cannot be taken back from the engine. */
     endings_check(take, take->drained_ns);
     sampler_drain(take->sampler, take->drained_ns, on_record, take);
+    engine_let_go(take->engine);
 }
 
 int take_advance(struct take *take, bool is_held, struct error *err)

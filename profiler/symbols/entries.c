@@ -10,9 +10,11 @@ enum {
     MAX_SYMBOLS = 8 << 20,
     MAX_NAME_BYTES = 512 << 20,
     BATCH_SYMBOLS = 1024,
+    VERSION_IS_HIDDEN = 0x8000,
 };
 
-typedef void symbol_visit_fn(const Elf64_Sym *symbol, const char *name, void *context);
+typedef void symbol_visit_fn(const Elf64_Sym *symbol, uint64_t number, const char *name,
+                             void *context);
 
 struct search {
     const struct elf *binary;
@@ -35,7 +37,7 @@ static void symbols_visit(const struct elf *elf, const Elf64_Shdr *table, symbol
             return;
         for (size_t i = 0; i < count; i++)
             if (batch[i].st_name < strings->sh_size)
-                visit(&batch[i], names + batch[i].st_name, context);
+                visit(&batch[i], first + i, names + batch[i].st_name, context);
     }
 }
 
@@ -125,7 +127,8 @@ static void entries_add(struct entries *entries, uint64_t offset)
         entries->has_more = true;
 }
 
-static void on_symbol(const Elf64_Sym *symbol, const char *name, void *context)
+static void on_symbol(const Elf64_Sym *symbol, uint64_t number UNUSED, const char *name,
+                      void *context)
 {
     struct search *search = context;
     int type = ELF64_ST_TYPE(symbol->st_info);
@@ -142,6 +145,35 @@ static void on_symbol(const Elf64_Sym *symbol, const char *name, void *context)
         entries_add(&search->found, offset);
 }
 
+struct versions {
+    const char *name;
+    const Elf64_Versym *of_symbols;
+    uint64_t count;
+    bool has_old;
+    bool has_current;
+};
+
+static void on_export(const Elf64_Sym *symbol, uint64_t number, const char *name, void *context)
+{
+    struct versions *versions = context;
+    if (symbol->st_shndx == SHN_UNDEF || number >= versions->count ||
+        strcmp(name, versions->name) != 0)
+        return;
+    bool is_old = versions->of_symbols[number] & VERSION_IS_HIDDEN;
+    versions->has_old |= is_old;
+    versions->has_current |= !is_old;
+}
+
+/* glibc keeps a step() and an advance() for old programs, which would hide that ours is missing. */
+static bool is_withdrawn(const struct elf *binary, const char *name)
+{
+    const Elf64_Shdr *section = elf_section_of_type(binary, SHT_GNU_versym);
+    CLEANUP(free) Elf64_Versym *all = elf_load(binary, section, MAX_SYMBOLS * sizeof *all);
+    struct versions versions = {name, all, .count = all ? section->sh_size / sizeof *all : 0};
+    symbols_visit(binary, elf_section_of_type(binary, SHT_DYNSYM), on_export, &versions);
+    return versions.has_old && !versions.has_current;
+}
+
 struct entries entries_find(const struct elf *binary, const struct elf *source, const char *name,
                             struct suggestion *nearest)
 {
@@ -150,10 +182,12 @@ struct entries entries_find(const struct elf *binary, const struct elf *source, 
     const Elf64_Shdr *table = elf_section_of_type(source, SHT_SYMTAB);
     symbols_visit(source, table ? table : elf_section_of_type(source, SHT_DYNSYM), on_symbol,
                   &search);
-    return search.found;
+    return search.found.count > 0 && is_withdrawn(binary, name) ? (struct entries){0}
+                                                                : search.found;
 }
 
-static void on_import(const Elf64_Sym *symbol, const char *name, void *is_any)
+static void on_import(const Elf64_Sym *symbol, uint64_t number UNUSED, const char *name,
+                      void *is_any)
 {
     static const char *const leads[] = {"dlopen", "dlmopen",     "execl",
                                         "execv",  "fexecve",     "popen",
