@@ -7,7 +7,7 @@
  *   plt      calls a library function from through_stub(), and makes its stub slow
  *   thread   spins in spin(), with thread_main in place of main
  *   realign  spins in realigned > spin; the first has both an aligned and a growing frame
- *   jit      spins in spin(), called by code in anonymous memory that has a frame pointer
+ *   jit      spins in enter_compiled > code in anonymous memory with a frame pointer > spin
  */
 #include <alloca.h>
 #include <pthread.h>
@@ -101,6 +101,13 @@ static void (*compile(void))(void (*)(void))
     return (void (*)(void (*)(void)))page;
 }
 
+/* It has a frame pointer too: on arm64 nothing else leads from such code to its caller's stack. */
+FRAME void enter_compiled(void (*compiled)(void (*)(void)))
+{
+    compiled(spin);
+    __asm__ volatile("" ::"r"(__builtin_frame_address(0)) : "memory");
+}
+
 FRAME void inner(void)
 {
     void (*compiled)(void (*)(void)) = strcmp(mode, "jit") == 0 ? compile() : NULL;
@@ -110,7 +117,7 @@ FRAME void inner(void)
         interrupted(page, mode[0]);
     while (has_time()) {
         if (compiled)
-            compiled(spin);
+            enter_compiled(compiled);
         else if (strcmp(mode, "realign") == 0)
             realigned(strlen(mode));
         else if (strcmp(mode, "vdso") == 0)

@@ -1,6 +1,7 @@
 """The hardware counter path: inside gmond, on QEMU's emulated Arm PMU."""
 
 import json
+import re
 
 import pytest
 
@@ -71,13 +72,38 @@ def test_a_long_loop_is_within_a_thousandth_with_nothing_subtracted():
     assert metrics["perf_user_instructions"].value == pytest.approx(3e9, rel=0.001)
 
 
+@pytest.fixture(scope="module")
+def sampled():
+    """Samples of cycles, on a processor that signs return addresses."""
+    return run_guest(f"""
+        touch windows
+        perfgauge agent --print --json --count 5 >windows & agent=$!
+        counted_loop {ENDLESS} &
+        until [ "$(wc -l <windows)" -ge 3 ]; do sleep 1; done
+        kill $!
+        for mode in signal vdso jit thread; do call_chain $mode 1000 & done
+        wait $agent
+        perfgauge export --format folded --since 1h >folded
+    """, config='interval = 5\nprofile { event = "cycles" }', shift=4, cpu="max,pauth-impdef=on")
+
+
 @pytest.mark.slow
-def test_cycle_overflows_name_the_hot_function():
-    outputs = run_guest(f"counted_loop {ENDLESS} &\n"
-                        "perfgauge agent --print --json --count 3 >windows",
-                        config='interval = 5\nprofile { event = "cycles" }', shift=4)
-    hottest = json.loads(outputs["windows"].splitlines()[-1])["hot"][0]
+def test_cycle_overflows_name_the_hot_function(sampled):
+    hottest = json.loads(sampled["windows"].splitlines()[2])["hot"][0]
     assert (hottest["function"], hottest["binary"]) == ("counted_loop", "counted_loop")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("stack", [
+    "_start;[^;]+;[^;]+;main;outer;middle;inner;interrupted;[^;]+;handler;in_handler;spin",
+    r"_start;[^;]+;[^;]+;main;outer;middle;inner;[^;]*clock_gettime;[^;]+",
+    r"_start;[^;]+;[^;]+;main;outer;middle;inner;enter_compiled;[^;]+;spin",
+    "[^;]+;[^;]+;thread_main;outer;middle;inner;spin",
+], ids=["signal", "vdso", "jit", "thread"])
+def test_planted_chains_come_out_whole(sampled, stack):
+    lines = [line.rsplit(" ", 1) for line in sampled["folded"].decode().splitlines()]
+    print(*lines, sep="\n")
+    assert sum(int(count) for frames, count in lines if re.fullmatch(stack, frames)) >= 10
 
 
 @pytest.mark.slow

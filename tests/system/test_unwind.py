@@ -115,7 +115,7 @@ def test_mpi_agrees_with_libdwfl(workdir):
     ("plt", r"^call_chain:\.plt \S+_stub", rf"\S+ \S+ {FROM_START}"),
     ("thread", ":spin", rf"call_chain:spin {CHAIN} call_chain:thread_main( libc.so.6:\S+){{2}}"),
     ("realign", ":spin", f"call_chain:spin call_chain:realigned {FROM_START}"),
-    ("jit", ":spin", rf"call_chain:spin \[anon\]:\? {FROM_START}"),
+    ("jit", ":spin", rf"call_chain:spin \[anon\]:\? call_chain:enter_compiled {FROM_START}"),
 ], ids=["signal", "vdso", "plt", "thread", "realign", "jit"])
 def test_a_planted_chain_comes_out_whole(loads, mode, marker, stack):
     assert_whole(sample(loads.path("call_chain"), mode, 0.1), marker, stack)
