@@ -146,18 +146,16 @@ static int old_file_keep(const char *path, char *kept, size_t size)
 static int file_save(const char *path, const struct buffer *bytes, struct error *err)
 {
     bool is_descriptor = text_starts_with(path, "/dev/fd/") || text_starts_with(path, "/dev/std");
-    CLEANUP(free) char *old = is_descriptor ? NULL : realpath(path, NULL);
+    CLEANUP(free) char *target = is_descriptor ? NULL : realpath(path, NULL);
     struct stat info;
-    if (!old || stat(old, &info) < 0 || !S_ISREG(info.st_mode) || info.st_size == 0)
+    if (!target || stat(target, &info) < 0 || !S_ISREG(info.st_mode) || info.st_size == 0)
         return output_write(path, bytes, err);
     char kept[PATH_MAX + 16];
-    int status = old_file_keep(old, kept, sizeof kept);
+    int status = old_file_keep(target, kept, sizeof kept);
     if (status < 0)
         return error_errno(err, status, "cannot move the earlier %s out of the way", path);
-    status = output_write(old, bytes, err);
-    if (status < 0)
-        rename(kept, old);
-    else
+    status = output_write(target, bytes, err);
+    if (status == 0 || rename(kept, target) < 0)
         log_info("the earlier %s is kept as %s", path, kept);
     return status;
 }
@@ -190,7 +188,7 @@ static void entries_report(const struct session *session, json_t *summary)
     json_object_set_new(summary, "entries",
                         progress.is_armed ? json_integer((json_int_t)entries) : json_null());
     if (!progress.is_armed)
-        log_warning("the function \"%s\" was never found", order->function);
+        log_warning("the function \"%s\" was not found while the program ran", order->function);
     else if (entries < order->entries)
         log_info("%" PRIu64 " entries of %s were counted, not %" PRIu64, entries, order->function,
                  order->entries);

@@ -16,6 +16,7 @@ enum {
     HOT_ROWS = 10,
     INDENT = 11,
     NOTABLE_PCT = 5,
+    NOTABLE_SAMPLES = 10,
 };
 
 static int error_columns(void)
@@ -30,7 +31,8 @@ static void progress_describe(const struct order *order, struct take_progress pr
     buffer_printf(out, "Recording: %s", show_duration(progress.seconds).text);
     if (order->duration_ns)
         buffer_printf(out, " of %s", show_duration((double)order->duration_ns / NS_PER_SEC).text);
-    buffer_printf(out, ", %s samples", show_number((double)progress.samples).text);
+    buffer_printf(out, ", %s sample%s", show_number((double)progress.samples).text,
+                  progress.samples == 1 ? "" : "s");
     if (progress.lost_samples)
         buffer_printf(out, ", %s lost", show_number((double)progress.lost_samples).text);
     if (progress.is_armed)
@@ -166,7 +168,8 @@ static void notes_show(const json_t *summary, int columns, struct buffer *out)
         show_labelled(out, "Note", INDENT, columns,
                       "No samples: the program was idle or too short, or the event did not occur.");
     for (size_t i = 0; i < ARRAY_SIZE(notes); i++)
-        if (percent_of(summary, notes[i].key) >= NOTABLE_PCT)
+        if (percent_of(summary, notes[i].key) >= NOTABLE_PCT &&
+            json_get_number(summary, notes[i].key) >= NOTABLE_SAMPLES)
             show_labelled(out, "Note", INDENT, columns, "%.0f%% of the samples %s.",
                           percent_of(summary, notes[i].key), notes[i].text);
 }

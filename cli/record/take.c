@@ -45,6 +45,7 @@ struct take {
     int64_t checked_ns;
     char ended_by[sizeof((struct recording){0}).ended_by];
     uint64_t samples;
+    uint64_t others_samples; /* on whole CPUs, those that were not the subject's */
     uint64_t lost_samples;
 };
 
@@ -266,6 +267,17 @@ static bool process_record_take(struct take *take, const struct record *record)
     return true;
 }
 
+/* Returns whether it belongs in the recording. */
+static bool sample_take(struct take *take, const struct record *record)
+{
+    if (record->time_ns < take->start_ns)
+        return false;
+    bool is_ours = is_of_subject(take, record);
+    take->samples += is_ours;
+    take->others_samples += !is_ours;
+    return is_ours;
+}
+
 static void on_record(const struct record *record, void *context)
 {
     struct take *take = context;
@@ -274,9 +286,8 @@ static void on_record(const struct record *record, void *context)
     if (take->kin)
         kin_apply(take->kin, record);
     if (record->kind == RECORD_SAMPLE) {
-        if (record->time_ns < take->start_ns || !is_of_subject(take, record))
+        if (!sample_take(take, record))
             return;
-        take->samples++;
     } else if (record->kind == RECORD_GAP || record->kind == RECORD_LOST_SAMPLES) {
         take->lost_samples += record->lost.count;
     } else if (is_of_a_process(record) && !process_record_take(take, record)) {
@@ -357,11 +368,21 @@ int take_check_function(struct take *take, struct error *err)
     return 0;
 }
 
+/* Nobody knows whose a lost sample was, so we take the subject's share of those that arrived. */
+static uint64_t lost_estimate(const struct take *take)
+{
+    if (take->others_samples == 0 || take->lost_samples == 0)
+        return take->lost_samples;
+    double share = (double)take->samples / (double)(take->samples + take->others_samples);
+    return MAX((uint64_t)(share * (double)take->lost_samples), 1);
+}
+
 struct take_progress take_progress(const struct take *take)
 {
     int64_t length_ns = MIN(take->drained_ns, take->end_ns) - take->start_ns;
-    return (struct take_progress){(double)length_ns / NS_PER_SEC, take->samples, take->lost_samples,
-                                  take->triggering.entries, take->triggering.is_armed};
+    return (struct take_progress){(double)length_ns / NS_PER_SEC, take->samples,
+                                  lost_estimate(take), take->triggering.entries,
+                                  take->triggering.is_armed};
 }
 
 int take_finish(struct take *take, struct recording *out, struct error *err)
@@ -378,7 +399,7 @@ int take_finish(struct take *take, struct recording *out, struct error *err)
     out->seconds = (double)(take->end_ns - take->start_ns) / NS_PER_SEC;
     out->frequency_hz = take->options.frequency_hz;
     out->period = take->options.period;
-    out->lost_samples = window.lost_samples;
+    out->lost_samples = lost_estimate(take);
     out->is_user_mode_only = is_user_mode_only(take);
     out->profile = window.profile;
     return 0;
