@@ -3,7 +3,7 @@
 
 const FLAME_ROWS = 36; // until more are asked for
 const FLAME_MAX_BOXES = 4000;
-const FLAME_MIN_PIXELS = 2;
+const FLAME_MIN_PIXELS = 3;
 const FLAME_ROWS_ABOVE = 3; // of the zoomed frame's callers
 
 // -1 to 1, and the same for all functions of a binary.

@@ -61,6 +61,7 @@ function profileFigures(profile) {
 
 function noticesOf({ window, files, is_limited: isLimited, trouble }, profile) {
   const lost = files.reduce((sum, file) => sum + (file.lost_samples ?? 0), 0);
+  const lostPercent = valueOf(window, "agent_lost_pct");
   const { samples } = profile.total;
   return [
     trouble && `Some charts or jobs are missing: ${trouble}`,
@@ -72,6 +73,7 @@ function noticesOf({ window, files, is_limited: isLimited, trouble }, profile) {
     window.label && `Only the samples of the phase “${window.label}” are shown. Any metrics are of all phases.`,
     window.mixed_events && "The profiler sampled on different events in this time, so the shares mix them.",
     lost > 0 && `${formatCounted(lost, "sample")} got lost in recording, and the shares leave them out.`,
+    lostPercent >= 1 && `The profiler lost about ${formatNumber(lostPercent)}% of its samples, and the shares leave them out.`,
     samples > 0 && samples < FEW_SAMPLES && `With only ${formatCounted(samples, "sample")}, the shares of functions are rough.`,
   ];
 }

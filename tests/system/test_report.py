@@ -235,7 +235,7 @@ def plant_node(data):
         window={"start": 600, "end": 900, "seconds": 240, "gap_seconds": 60,
                 "builds": [{"path": HOSTILE[2], "build_id": "ab12", "on_disk": "changed"}],
                 "metrics": {"page_faults": reading(5400, "estimated"),
-                            "ipc": reading(None, "unsupported")}},
+                            "ipc": reading(None, "unsupported"), "agent_lost_pct": reading(12)}},
         trends=[{"metric": faults, "step": 60, "points": points},
                 {"metric": {"name": "ipc", "title": "IPC"}}],
         breakdown={"jobs": [{**job, **used(90)}], "system": used(30), "other_jobs": used(0),
@@ -248,6 +248,7 @@ def test_charts_show_rates_and_gaps_and_jobs_pick_their_stacks(browser, page):
     browser.open(page)
     assert browser.text("#subtitle") == "1970-01-01 01:10:00 to 01:15:00 CET"
     assert "Nothing was measured for 60 s" in browser.text("#notices")
+    assert "lost about 12% of its samples" in browser.text("#notices")
     assert browser.texts(".chart .level") == ["30 faults/sec · mean"]
     assert browser.text(".caveat") == "estimated · gaps: paused, not recorded"
     assert browser.find(".plot .line").get_attribute("d").count("M") == 2
