@@ -4,6 +4,7 @@
 const FLAME_ROWS = 36; // until more are asked for
 const FLAME_MAX_BOXES = 4000;
 const FLAME_MIN_PIXELS = 3;
+const FLAME_TAIL_WIDTH = 0.02;
 const FLAME_ROWS_ABOVE = 3; // of the zoomed frame's callers
 
 // -1 to 1, and the same for all functions of a binary.
@@ -37,6 +38,15 @@ function layOut(top, least, rows) {
     if (width >= least / 2) boxes.push({ node: box.node, thin, row: box.row + 1, left, width });
   }
   return { boxes, hasMore };
+}
+
+// Leaves out the last rows if they are nearly empty, or one deep sample would make the graph tall.
+function withoutTail({ boxes, hasMore }) {
+  const filled = [];
+  for (const { row, width } of boxes) filled[row] = (filled[row] ?? 0) + width;
+  const tail = filled.findIndex((width) => width < FLAME_TAIL_WIDTH);
+  if (tail < 0 || filled.length - tail < 5) return { boxes, hasMore };
+  return { boxes: boxes.filter((box) => box.row <= tail), hasMore: true };
 }
 
 class Flame {
@@ -85,13 +95,14 @@ class Flame {
 
   draw() {
     this.pixels = this.graph.clientWidth;
-    const { boxes, hasMore } = layOut(this.top, FLAME_MIN_PIXELS / Math.max(this.pixels, 100), this.rows);
+    const layout = layOut(this.top, FLAME_MIN_PIXELS / Math.max(this.pixels, 100), this.rows);
+    const { boxes, hasMore } = this.rows === FLAME_ROWS ? withoutTail(layout) : layout;
     const above = this.top.path.slice(0, -1).slice(-FLAME_ROWS_ABOVE)
       .map((node, row, all) => ({ node, row: row - all.length, left: 0, width: 1 }));
     this.boxes = new Map([...above, ...boxes].map((box) => [this.drawBox(box, above.length), box]));
     this.graph.replaceChildren(...this.boxes.keys());
     styled(this.graph, { "--rows": above.length + boxes.at(-1).row + 1 });
-    Object.assign(byId("deeper"), { hidden: !hasMore, textContent: `Stacks go on past ${this.rows} rows: show more` });
+    byId("deeper").hidden = !hasMore;
     this.highlight(this.match);
     this.mark(this.current);
   }

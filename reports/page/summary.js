@@ -53,7 +53,7 @@ function profileFigures(profile) {
   const cut = profile.cutOffs(all).reduce((sum, each) => sum + each.weight, 0);
   const kernel = profile.tally(all.filter((portion) => profile.leafOf(portion).isKernel));
   return [
-    ["Samples", formatCount(total.samples), joinKnown([profile.event.name, cut > 0 && `${formatShare(cut, total.weight)} cut off`])],
+    ["Samples", formatCount(total.samples), joinKnown([profile.event.name, cut > 0 ? `${formatShare(cut, total.weight)} cut off` : profile.event.name && "none cut off"])],
     kernel.samples && ["In the kernel", formatShare(kernel.weight, total.weight)],
     hottest && hottestFigure(hottest.frame, formatShare(hottest.weight, total.weight)),
   ];

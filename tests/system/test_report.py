@@ -332,3 +332,11 @@ def test_a_real_job_in_a_span_and_alone(browser, product, workdir, closing, runn
     agent.stop()
     log = product.run("report", "-c", config, "--since", started, "-o", page).stderr
     assert log.count("the agent is down") == 1
+
+
+@pytest.mark.slow
+def test_a_thin_deep_stack_is_shown_on_request(browser, product, workdir):
+    browser.open(report_of(product, workdir, f"main 990\nmain;{'step;' * 50}leaf 10\n"))
+    assert len(browser.texts("#graph div")) == 3
+    browser.find("#deeper").click()
+    assert len(browser.texts("#graph div")) == 53
