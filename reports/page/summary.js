@@ -70,6 +70,7 @@ function noticesOf({ window, files, is_limited: isLimited, trouble }, profile) {
     window.found_by === "environment" && "This job has no cgroup. It was found by its processes' environment, which any process can set.",
     isLimited && !window.id && "The numbers are the whole node's. Jobs and function names are only those of the user who made this report.",
     window.builds?.some((build) => build.on_disk === "changed") && "A program of this job has changed on disk since it ran, so the source at hand may not match. See Builds.",
+    files.some((file) => file.format === "folded") && "“Samples” are a folded file's counts. Some tools write periods or times there.",
     window.label && `Only the samples of the phase “${window.label}” are shown. Any metrics are of all phases.`,
     window.mixed_events && "The profiler sampled on different events in this time, so the shares mix them.",
     lost > 0 && `${formatCounted(lost, "sample")} got lost in recording, and the shares leave them out.`,

@@ -299,7 +299,7 @@ def test_a_full_profile_is_drawn_with_few_elements(browser, product, workdir):
 
 @pytest.mark.slow
 def test_a_real_job_in_a_span_and_alone(browser, product, workdir, closing, runner):
-    config = Config(workdir).write("profile { frequency = 199 }")
+    config = Config(workdir).write("profile { frequency = 49 }")
     cgroups, agent, job_id = closing(Cgroups(2)), closing(JobAgent(product, config)), new_id()
     started = agent.window()["start"]
     folder = cgroups.make(f"slurm/uid_65534/job_{job_id}")
