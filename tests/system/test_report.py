@@ -284,14 +284,15 @@ def test_without_samples_the_page_says_why(browser, page):
 
 @pytest.mark.slow
 def test_a_full_profile_is_drawn_with_few_elements(browser, product, workdir):
-    lines = (";".join(f"f{depth}_{number >> depth & 1}" for depth in range(15)) + " 1\n"
-             for number in range(2**15))
+    # Three full binary trees: just under what a profile keeps with their callers.
+    lines = (";".join([root, *(f"f{depth}_{number >> depth & 1}" for depth in range(13))]) + " 1\n"
+             for root in "abc" for number in range(2**13))
     page = report_of(product, workdir, "".join(lines))
-    assert len(data_of(page)["profile"]["stacks"]["frame"]) > 65_000
+    assert len(data_of(page)["profile"]["stacks"]["frame"]) > 49_000
     browser.open(page)
-    assert widths(browser, 1) == {"f0_0": 50, "f0_1": 50}
+    assert widths(browser, 1) == {"a": 33, "b": 33, "c": 33}
     browser.find("#invert").click()
-    assert widths(browser, 1) == {"f14_0": 50, "f14_1": 50}
+    assert widths(browser, 1) == {"f12_0": 50, "f12_1": 50}
     browser.find("#search").send_keys("f7_1")
     assert browser.text("#matched").startswith("Matched 50.0%")
     assert browser.script("return document.querySelectorAll('*').length") < 6000
