@@ -13,7 +13,6 @@
 #include "host/maps.h"
 
 enum {
-    /* Where the loader is the C library too, as with musl, no system call tells its end. */
     MAX_HOLDS = 50000,
     SYSCALL_STOP = SIGTRAP | 0x80,
     EXEC_STOP = SIGTRAP | PTRACE_EVENT_EXEC << 8,
@@ -53,10 +52,11 @@ int command_prepare(struct command *command, char **argv, const sigset_t *mask, 
     return 0;
 }
 
-int command_trace(const struct command *command)
+int command_trace(struct command *command)
 {
     long options = PTRACE_O_TRACEEXEC | PTRACE_O_TRACESYSGOOD;
-    return ptrace(PTRACE_SEIZE, command->pid, NULL, options) < 0 ? last_errno() : 0;
+    command->is_traced = ptrace(PTRACE_SEIZE, command->pid, NULL, options) == 0;
+    return command->is_traced ? 0 : last_errno();
 }
 
 int command_release(struct command *command)
@@ -87,8 +87,12 @@ static uint64_t loader_base_of(pid_t pid)
 static void on_mapping(const struct map_entry *mapping, void *context)
 {
     struct command *command = context;
-    if (!command->loader_end && mapping->is_executable && mapping->start >= command->loader_start)
-        command->loader_end = mapping->end;
+    if (command->loader_end || !mapping->is_executable || mapping->start < command->loader_start)
+        return;
+    command->loader_end = mapping->end;
+    /* musl's loader is its C library too, so no system call would tell the end of the loading. */
+    if (strstr(mapping->path, "musl"))
+        command->hold_count = MAX_HOLDS;
 }
 
 static enum command_hold hold_at_exec(struct command *command)
@@ -145,6 +149,12 @@ static void suspension_share(struct command *command, int number)
     kill(-command->pid, SIGCONT);
 }
 
+static void trace_end(struct command *command, long signal_number)
+{
+    ptrace(PTRACE_DETACH, command->pid, NULL, signal_number);
+    command->is_traced = false;
+}
+
 /* A signal that comes while it is traced ends the tracing, and is then delivered as it was. */
 static void stop_take(struct command *command, int wait_status)
 {
@@ -155,7 +165,7 @@ static void stop_take(struct command *command, int wait_status)
     else if (cause == SYSCALL_STOP)
         command->hold = hold_at_syscall(command);
     else if (ptrace(PTRACE_GETSIGINFO, command->pid, NULL, &info) == 0)
-        ptrace(PTRACE_DETACH, command->pid, NULL, (long)(cause >> 8 ? 0 : cause));
+        trace_end(command, cause >> 8 ? 0 : cause);
     else
         suspension_share(command, cause);
 }
@@ -180,9 +190,10 @@ void command_resume(struct command *command, bool should_hold_again)
 {
     if (command->hold == HOLD_NONE)
         return;
-    bool holds_on =
-        should_hold_again && command->hold == HOLD_LOADING && ++command->hold_count < MAX_HOLDS;
-    ptrace(holds_on ? PTRACE_SYSCALL : PTRACE_DETACH, command->pid, NULL, NULL);
+    if (should_hold_again && command->hold == HOLD_LOADING && ++command->hold_count < MAX_HOLDS)
+        ptrace(PTRACE_SYSCALL, command->pid, NULL, NULL);
+    else
+        trace_end(command, 0);
     command->hold = HOLD_NONE;
 }
 

@@ -27,6 +27,7 @@ struct command {
     int terminal_fd; /* open while it has the terminal from us */
     bool has_ended;
     int wait_status;
+    bool is_traced; /* so it is held after each new mapping, before it can run that code */
     enum command_hold hold;
     int hold_count;
     uint64_t loader_start; /* both are 0 in a static program */
@@ -39,7 +40,7 @@ struct command {
 int command_prepare(struct command *command, char **argv, const sigset_t *mask, struct error *err);
 
 /* Asks for the holds above. The kernel may forbid it. */
-int command_trace(const struct command *command);
+int command_trace(struct command *command);
 
 /* Returns once it has begun, or with why it could not. */
 int command_release(struct command *command);

@@ -103,11 +103,10 @@ static int session_step(struct session *session, struct error *err)
     signals_take(session);
     if (command->has_ended)
         take_end(session->take, clock_monotonic_ns(), "the command's exit");
-    bool is_held = command->hold != HOLD_NONE;
-    int status = take_advance(session->take, is_held, err);
+    int status = take_advance(session->take, command->is_traced, err);
     if (status == 0 && command->hold == HOLD_LOADED && !take_has_ended(session->take))
         status = take_check_function(session->take, err);
-    if (status < 0 && is_held)
+    if (status < 0 && command->is_traced)
         return status;
     if (status < 0) {
         progress_line_clear(&session->progress);

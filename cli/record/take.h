@@ -28,7 +28,7 @@ void take_wait(struct take *take, int other_fd);
 
 /*
  * Takes in what has happened up to now, and sets the breakpoints that this calls for. `is_held`
- * says that the process has not run since. After a failure it goes on without the trigger.
+ * says that no new code can have run yet. After a failure it goes on without the trigger.
  */
 int take_advance(struct take *take, bool is_held, struct error *err);
 
