@@ -225,9 +225,16 @@ int profile_stack(struct profile *profile, int caller, struct frame frame)
 int profile_stack_of(struct profile *profile, const int *frames, size_t count)
 {
     int stack = PROFILE_NO_CALLER;
-    for (size_t i = count; i-- > 0;)
-        if ((stack = stack_extend(profile, stack, frames[i])) < 0)
+    for (size_t height = 0; height < count; height++) {
+        int frame = frames[count - 1 - height];
+        int *recent = &profile->recent_stacks[height % ARRAY_SIZE(profile->recent_stacks)];
+        const struct stack_key *key = stack_key_of(profile, *recent);
+        bool is_same = key->caller == stack && key->frame == frame;
+        stack = is_same ? *recent : stack_extend(profile, stack, frame);
+        if (stack < 0)
             return stack_shorten(profile, frames[count - 1], frames[0]);
+        *recent = stack;
+    }
     return stack;
 }
 

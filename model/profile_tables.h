@@ -39,6 +39,7 @@ struct profile {
     struct intern builds;
     struct buffer build_tallies;
     struct tally total;
+    int recent_stacks[64]; /* by height: stacks in a row mostly begin alike */
 };
 
 /* These give a row's number, adding the row if it is new; or a negative errno at a table's cap. */

@@ -26,9 +26,9 @@ struct waiting_sample *batch_begin(struct batch *batch, const struct record *sam
     return &batch->samples[batch->count++];
 }
 
-struct place *batch_push(struct batch *batch, const struct place *wanted)
+struct place *batch_push(struct batch *batch, const struct place *wanted, size_t height)
 {
-    uint16_t number = places_add(&batch->places, wanted);
+    uint16_t number = places_add(&batch->places, wanted, height);
     batch->numbers[batch->number_count++] = number;
     return &batch->places.items[number];
 }
@@ -167,6 +167,10 @@ void batch_count(struct batch *batch, int64_t until_ns)
     }
     streak_end(&streak, batch->profile);
     batch->count = kept;
+}
+
+void batch_tidy(struct batch *batch)
+{
     places_keep(&batch->places, batch->numbers, batch->number_count);
 }
 
@@ -181,6 +185,7 @@ void batch_copy(const struct batch *batch, int64_t until_ns, struct profile *int
 
 struct profile *batch_swap_profile(struct batch *batch, struct profile *next)
 {
+    batch_tidy(batch);
     places_for_each(place, &batch->places) {
         if (place->state == PLACE_NAMED)
             place->frame = frame_in(batch, place, next);

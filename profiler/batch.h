@@ -49,7 +49,7 @@ bool batch_is_half_full(const struct batch *batch);
 
 /* Begins a sample, whose places must follow. */
 struct waiting_sample *batch_begin(struct batch *batch, const struct record *sample);
-struct place *batch_push(struct batch *batch, const struct place *wanted);
+struct place *batch_push(struct batch *batch, const struct place *wanted, size_t height);
 
 /* Asks whose the samples up to `until_ns` are. After `final_ns`, no owner is not yet final. */
 void batch_attribute(struct batch *batch, int64_t until_ns, int64_t final_ns);
@@ -59,6 +59,9 @@ size_t batch_count_needing(const struct batch *batch, const struct binary *binar
 
 /* Moves into the profile the samples up to `until_ns` whose frames are all named. */
 void batch_count(struct batch *batch, int64_t until_ns);
+
+/* Drops the places that no sample waits in. Until then, they spare later samples the naming. */
+void batch_tidy(struct batch *batch);
 
 /* Adds the samples up to `until_ns` to another profile, as far as they are named. They stay. */
 void batch_copy(const struct batch *batch, int64_t until_ns, struct profile *into);

@@ -4,8 +4,9 @@
 #include "profiler/state.h"
 
 enum {
+    UNTIDY_PLACES = 3000,
     /* Past this, places that wait for a file cost more memory than reading it costs time. */
-    CROWDED_PLACES = 2048,
+    CROWDED_PLACES = 2000,
 };
 
 #define HOLD_BACK_NS (250 * NS_PER_MS)
@@ -121,8 +122,11 @@ static void make_room(struct engine *engine)
     batch_attribute(&engine->batch, INT64_MAX, until_ns);
     int64_t deadline_ns = clock_monotonic_ns() + BATCH_PATIENCE_NS;
     settle(engine, until_ns, HASTE_NONE, deadline_ns);
-    if (batch_is_half_full(&engine->batch))
-        settle(engine, INT64_MAX, HASTE_FINAL, deadline_ns);
+    batch_tidy(&engine->batch);
+    if (!batch_is_half_full(&engine->batch))
+        return;
+    settle(engine, INT64_MAX, HASTE_FINAL, deadline_ns);
+    batch_tidy(&engine->batch);
 }
 
 static void consume_sample(struct engine *engine, const struct record *record)
@@ -153,6 +157,9 @@ void engine_catch_up(struct engine *engine, int64_t stream_ns)
     batch_attribute(&engine->batch, until_ns, until_ns);
     int64_t deadline_ns = clock_monotonic_ns() + BATCH_PATIENCE_NS;
     settle(engine, until_ns, HASTE_NONE, deadline_ns);
+    if (engine->batch.places.count <= UNTIDY_PLACES)
+        return;
+    batch_tidy(&engine->batch);
     if (engine->batch.places.count > CROWDED_PLACES)
         settle(engine, until_ns, HASTE_CROWDED, deadline_ns);
 }

@@ -6,6 +6,7 @@
 enum {
     /* Where kernel.perf_event_max_stack ends a chain, unless it has been changed. */
     KERNEL_MAX_FRAMES = 127,
+    NO_HEIGHT = PLACES_MAX_HEIGHT - 1, /* for places that are not in a walk */
 };
 
 _Static_assert(KERNEL_MAX_FRAMES + UNWIND_MAX_FRAMES + 2 <= SAMPLE_MAX_PLACES, "a sample must fit");
@@ -50,9 +51,9 @@ static struct place place_in(const struct intake *intake, enum place_kind kind,
     return place;
 }
 
-static void push_frame(struct intake *intake, const struct place *place)
+static void push_frame(struct intake *intake, const struct place *place, size_t height)
 {
-    batch_push(&intake->engine->batch, place);
+    batch_push(&intake->engine->batch, place, height);
     intake->sample->depth++;
 }
 
@@ -63,7 +64,7 @@ static void push_text(struct intake *intake, enum place_kind kind, uint64_t numb
     struct batch *batch = &intake->engine->batch;
     struct place wanted = place_at(intake, kind, number);
     wanted.is_leaf = true;
-    struct place *place = batch_push(batch, &wanted);
+    struct place *place = batch_push(batch, &wanted, NO_HEIGHT);
     if (place->state == PLACE_NAMED)
         return;
     place->frame = profile_frame(batch->profile, frame, true);
@@ -86,7 +87,8 @@ static bool is_current(const struct intake *intake, const struct mapping *mappin
 }
 
 /* False if the address is in no code that we know. */
-static bool push_user(struct intake *intake, const struct mapping *mapping, uint64_t address)
+static bool push_user(struct intake *intake, const struct mapping *mapping, uint64_t address,
+                      size_t height)
 {
     if (!is_current(intake, mapping)) {
         push_nowhere(intake);
@@ -96,7 +98,7 @@ static bool push_user(struct intake *intake, const struct mapping *mapping, uint
     if (is_jit)
         map_add(&intake->engine->jit_pids, (uint64_t)intake->record->pid);
     struct place place = place_in(intake, is_jit ? PLACE_JIT : PLACE_FILE, mapping, address);
-    push_frame(intake, &place);
+    push_frame(intake, &place, height);
     return true;
 }
 
@@ -104,11 +106,11 @@ static void push_kernel(struct intake *intake)
 {
     const struct record_stacks *stacks = &intake->record->sample.stacks;
     struct place place = place_at(intake, PLACE_KERNEL, intake->record->sample.address);
-    push_frame(intake, &place);
+    push_frame(intake, &place, NO_HEIGHT);
     for (size_t i = 1; i < MIN(stacks->kernel_count, KERNEL_MAX_FRAMES); i++) {
         /* A call that never returns can be the last instruction of its function. */
         place = place_at(intake, PLACE_KERNEL, stacks->kernel[i] - 1);
-        push_frame(intake, &place);
+        push_frame(intake, &place, NO_HEIGHT);
     }
     if (stacks->kernel_count >= KERNEL_MAX_FRAMES)
         intake->sample->cut_off = CUT_OFF_TOO_DEEP;
@@ -133,7 +135,7 @@ static void push_walk(struct intake *intake)
         return;
     }
     for (size_t i = 0; i < walk.count; i++) {
-        if (!push_user(intake, walk.frames[i].mapping, walk.frames[i].address)) {
+        if (!push_user(intake, walk.frames[i].mapping, walk.frames[i].address, walk.count - i)) {
             walk.end = WALK_UNKNOWN_CODE;
             break;
         }
@@ -154,7 +156,7 @@ static void push_frames(struct intake *intake)
     uint64_t address = record->sample.address;
     push_user(intake,
               mode == SAMPLE_USER ? mappings_find(&intake->process.mappings, address) : NULL,
-              address);
+              address, NO_HEIGHT);
 }
 
 static void push_process(struct intake *intake)
@@ -169,7 +171,7 @@ static void push_process(struct intake *intake)
         is_current(intake, program) && program->binary->kind == BINARY_KIND_FILE;
     if (intake->sample->has_program) {
         struct place place = place_in(intake, PLACE_PROGRAM, program, program->start);
-        batch_push(&intake->engine->batch, &place);
+        batch_push(&intake->engine->batch, &place, NO_HEIGHT);
     }
 }
 

@@ -53,23 +53,32 @@ static void remember(struct places *places, uint64_t hash, size_t number)
         *slot = (uint16_t)number;
 }
 
-uint16_t places_add(struct places *places, const struct place *wanted)
+static uint16_t find_or_add(struct places *places, const struct place *wanted)
 {
     uint64_t hash = hash_of(wanted);
     const uint16_t *number = map_find(&places->numbers, hash);
-    if (number && is_open_to(&places->items[*number], wanted)) {
-        struct place *place = &places->items[*number];
+    if (number && is_open_to(&places->items[*number], wanted))
+        return *number;
+    places->items[places->count] = *wanted;
+    binary_retain(wanted->location.binary);
+    remember(places, hash, places->count);
+    return (uint16_t)places->count++;
+}
+
+uint16_t places_add(struct places *places, const struct place *wanted, size_t height)
+{
+    uint16_t *number = &places->recent[height % PLACES_MAX_HEIGHT];
+    if (*number >= places->count || !is_open_to(&places->items[*number], wanted))
+        *number = find_or_add(places, wanted);
+    struct place *place = &places->items[*number];
+    if (place->state != PLACE_NAMED) {
         /* The process that was sampled last is likeliest to be alive. */
         place->location = wanted->location;
         place->address = wanted->address;
         place->last_ns = wanted->last_ns;
         place->is_leaf |= wanted->is_leaf;
-        return *number;
     }
-    places->items[places->count] = *wanted;
-    binary_retain(wanted->location.binary);
-    remember(places, hash, places->count);
-    return (uint16_t)places->count++;
+    return *number;
 }
 
 void places_keep(struct places *places, uint16_t *used, size_t count)

@@ -8,7 +8,8 @@
 #include "profiler/naming.h"
 
 enum {
-    PLACES_MAX = 16384
+    PLACES_MAX = 16384,
+    PLACES_MAX_HEIGHT = 64,
 };
 
 enum place_kind {
@@ -41,7 +42,8 @@ struct place {
 
 struct places {
     struct binaries *binaries;
-    struct map numbers; /* by hash */
+    struct map numbers;                 /* by hash */
+    uint16_t recent[PLACES_MAX_HEIGHT]; /* by height: stacks in a row mostly begin alike */
     size_t count;
     struct place items[PLACES_MAX];
 };
@@ -57,9 +59,10 @@ void places_deinit(struct places *places);
 
 /*
  * The number of the place that is like `wanted`, which is added if there is none; there must be
- * room. It takes a reference of its own to the binary.
+ * room. It takes a reference of its own to the binary. `height` is how far the frame is from its
+ * stack's root, which only speeds the search.
  */
-uint16_t places_add(struct places *places, const struct place *wanted);
+uint16_t places_add(struct places *places, const struct place *wanted, size_t height);
 
 /* Keeps only the places that `used` holds, and changes those numbers to their new ones. */
 void places_keep(struct places *places, uint16_t *used, size_t count);

@@ -260,6 +260,14 @@ static void name_files(const struct round *round)
     }
 }
 
+static void visit_program(const struct round *round, struct place *place)
+{
+    build_learn(&round->engine->readers, &place->location, round->started_ns, round->deadline_ns);
+    place->frame = -1;
+    place->state = PLACE_NAMED;
+    place->is_closed = true;
+}
+
 void round_run(struct engine *engine, enum haste haste, int64_t deadline_ns)
 {
     struct round round = {engine, haste, clock_monotonic_ns(), deadline_ns};
@@ -272,6 +280,6 @@ void round_run(struct engine *engine, enum haste haste, int64_t deadline_ns)
     name_jit(&round, 0);
     places_for_each(place, &engine->batch.places) {
         if (is_pending(place, PLACE_PROGRAM))
-            build_learn(&engine->readers, &place->location, round.started_ns, deadline_ns);
+            visit_program(&round, place);
     }
 }

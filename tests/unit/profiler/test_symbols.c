@@ -267,7 +267,8 @@ TEST(a_stuck_reader_blocks_only_its_own_folder_and_only_while_it_is_stuck)
     int ends[2];
     ck_assert_int_eq(pipe(ends), 0);
     struct readers readers = {.stuck_count = 1};
-    readers.stuck[0].job = (struct reader_job){.path = "hung/file", .destroy = free};
+    char *hung = realpath("hung/file", NULL);
+    readers.stuck[0].job = (struct reader_job){hung, hung, .destroy = free};
     ck_assert_int_eq(pthread_create(&readers.stuck[0].thread, NULL, wait_for_byte, ends), 0);
 
     CLEANUP(file_reading_destroy)
