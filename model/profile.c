@@ -164,8 +164,8 @@ struct build profile_build(const struct profile *profile, int number)
 
 int profile_frame(struct profile *profile, struct frame frame, bool is_leaf)
 {
-    bool is_crowded =
-        profile->frames.count >= CALLER_FRAMES || profile->names.keys.size >= CALLER_NAME_BYTES;
+    bool is_crowded = !profile->is_copying && (profile->frames.count >= CALLER_FRAMES ||
+                                               profile->names.keys.size >= CALLER_NAME_BYTES);
     /* While there is still room for it. */
     if (is_crowded)
         frame_number(profile, full_mark, true);
@@ -184,7 +184,8 @@ static int stack_extend(struct profile *profile, int caller, int frame)
 {
     struct stack_key key = {caller, frame};
     int stack = intern_find(&profile->stacks, &key, sizeof key);
-    bool has_room = caller == PROFILE_NO_CALLER || profile->stacks.count < WHOLE_STACKS;
+    bool has_room =
+        profile->is_copying || caller == PROFILE_NO_CALLER || profile->stacks.count < WHOLE_STACKS;
     return stack < 0 && has_room ? profile_stack_row(profile, key) : stack;
 }
 
@@ -215,11 +216,9 @@ static int stack_shorten(struct profile *profile, int root, int leaf)
 
 int profile_stack(struct profile *profile, int caller, struct frame frame)
 {
-    int leaf = profile_frame(profile, frame, true);
-    int stack = caller == OVERFLOW_STACK ? -ENOSPC : stack_extend(profile, caller, leaf);
-    if (stack >= 0 || caller == PROFILE_NO_CALLER)
-        return stack < 0 ? OVERFLOW_STACK : stack;
-    return stack_shorten(profile, root_frame_of(profile, caller), leaf);
+    struct stack_key key = {caller, frame_number(profile, frame, true)};
+    int stack = profile_stack_row(profile, key);
+    return stack < 0 ? OVERFLOW_STACK : stack;
 }
 
 int profile_stack_of(struct profile *profile, const int *frames, size_t count)
@@ -241,7 +240,8 @@ int profile_stack_of(struct profile *profile, const int *frames, size_t count)
 /* Finds the portion a row, if need be by giving up its callers, then its leaf, then its run. */
 static int portion_fit(struct profile *profile, struct portion *portion)
 {
-    int number = portion_add(profile, *portion, WHOLE_PORTIONS);
+    int number =
+        portion_add(profile, *portion, profile->is_copying ? PROFILE_MAX_PORTIONS : WHOLE_PORTIONS);
     if (number >= 0)
         return number;
     const struct stack_key *key = stack_key_of(profile, portion->stack);
@@ -308,6 +308,7 @@ int profile_merge(struct profile *into, const struct profile *from, run_filter_f
     CLEANUP(free) int *copies = calloc(from->stacks.count, sizeof *copies);
     if (!copies)
         return -ENOMEM;
+    into->is_copying = profile_stack_count(into) == 1 && profile_portion_count(into) == 1;
     for (int i = 0; i < profile_portion_count(from); i++) {
         struct portion portion = profile_portion(from, i);
         if (portion.tally.samples == 0 || (filter && !filter(&portion.run, context)))
@@ -315,6 +316,7 @@ int profile_merge(struct profile *into, const struct profile *from, run_filter_f
         portion.stack = stack_copy(into, from, portion.stack, copies);
         profile_add_portion(into, portion);
     }
+    into->is_copying = false;
     for (int i = 0; i < profile_build_count(from); i++) {
         struct build build = profile_build(from, i);
         if (!filter || filter(&build.run, context))

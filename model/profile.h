@@ -38,7 +38,7 @@ enum {
 #define BINARY_LABEL "[label]"     /* the function is the phase that the program said it was in */
 #define BINARY_CUT_OFF "[cut off]" /* the function says why the callers are missing */
 
-#define CUT_OFF_PROFILE_FULL "too many different stacks"
+#define CUT_OFF_PROFILE_FULL "too many stacks"
 
 struct frame {
     const char *function;
@@ -72,13 +72,16 @@ struct sampled_event {
 void profile_set_event(struct profile *profile, const struct sampled_event *event);
 const struct sampled_event *profile_event(const struct profile *profile);
 
-/* The stack that is `frame` on top of `caller`. Never fails: see "[overflow]" above. */
+/*
+ * The stack that is `frame` on top of `caller`. It may use the room that is kept for leaves, and
+ * past that gives stack 0, which is "[overflow]".
+ */
 int profile_stack(struct profile *profile, int caller, struct frame frame);
 
 /*
- * The same by numbers, for a caller that meets each frame many times. A frame's number is negative
- * if there is no room, which comes sooner unless it `is_leaf`. `frames` has the leaf first, has at
- * least one, and may hold such numbers.
+ * A whole stack by numbers, for a caller that meets each frame many times. A frame's number is
+ * negative if there is no room, which comes sooner unless it `is_leaf`. `frames` has the leaf
+ * first, has at least one, and may hold such numbers.
  */
 int profile_frame(struct profile *profile, struct frame frame, bool is_leaf);
 struct frame profile_frame_at(const struct profile *profile, int number);

@@ -39,6 +39,7 @@ struct profile {
     struct intern builds;
     struct buffer build_tallies;
     struct tally total;
+    bool is_copying;       /* it was empty, so what fitted another needs no room kept free */
     int recent_stacks[64]; /* by height: stacks in a row mostly begin alike */
 };
 

@@ -57,7 +57,7 @@ TEST(what_does_not_fit_is_counted_as_overflow)
         profile_add(profile, stack, (struct tally){1, 1});
     }
     ck_assert_uint_eq(profile_total(profile).samples, PROFILE_MAX_FRAMES + 99);
-    ck_assert_uint_eq(profile_overflow(profile).samples, 101);
+    ck_assert_uint_eq(profile_overflow(profile).samples, 100);
 }
 
 TEST(a_profile_survives_its_encoding_and_no_part_of_it_decodes)
@@ -188,6 +188,12 @@ TEST_LOOP(a_full_profile_gives_up_callers_and_keeps_leaves_and_labels, CROWD_COU
     CLEANUP(profile_destroy) struct profile *profile = profile_create();
     uint64_t total = crowd(profile, _i);
     assert_leaves_and_label_hold(profile, total);
+    CLEANUP(profile_destroy) struct profile *copy = profile_create();
+    struct tally cut_off[2];
+    ck_assert_int_eq(profile_merge(copy, profile, NULL, NULL), 0);
+    ck_assert(profile_cut_off(profile, &cut_off[0]) == 0 &&
+              profile_cut_off(copy, &cut_off[1]) == 0);
+    ck_assert_uint_eq(cut_off[1].samples, cut_off[0].samples);
 }
 
 TEST(a_merge_into_a_full_profile_keeps_leaves_too)
