@@ -37,7 +37,8 @@ static struct span_head head_of(const struct window *window, int64_t clock)
     };
 }
 
-void append_window(struct store *store, const struct window *window, enum thrift thrift)
+void append_window(struct store *store, const struct window *window, const struct profile *profile,
+                   enum thrift thrift)
 {
     if (!(window->seconds >= 0 && window->seconds < 0x1p30 && fabs((double)window->start) < 0x1p40))
         db_fail(&store->db, -EINVAL, "a window has an impossible start or length");
@@ -48,7 +49,7 @@ void append_window(struct store *store, const struct window *window, enum thrift
     numbering_update(&store->node_numbering, &store->db, window->catalogue, store->state.clock);
     numbering_sum(&store->node_numbering, &store->names, window, &span.sums);
     shares_from_usages(store, window, &span.shares);
-    stacks_import(&span.stacks, window->profile, &store->names);
+    stacks_import(&span.stacks, profile, &store->names);
     if (thrift != THRIFT_NONE) {
         stacks_trim(&span.stacks, 0);
         store->dropping++;
@@ -56,7 +57,7 @@ void append_window(struct store *store, const struct window *window, enum thrift
         store->names.allowance_bytes += store->budget.spare_bytes / 32; /* for the builds */
     }
     if (window->usage_count > 0)
-        runs_record(store, window, &span.shares, &span.stacks,
+        runs_record(store, window, &span.shares, &span.stacks, profile,
                     thrift == THRIFT_NO_NEW_RUNS ? 0 : runs_max_running(store));
     spans_insert(store, &span);
     store->state.clock = span.head.until;

@@ -11,4 +11,6 @@ enum thrift {
 };
 
 /* Within a transaction. It neither rolls up nor deletes. */
-void append_window(struct store *store, const struct window *window, enum thrift thrift);
+/* `profile` is the window's, or NULL to leave it out. */
+void append_window(struct store *store, const struct window *window, const struct profile *profile,
+                   enum thrift thrift);

@@ -333,7 +333,7 @@ static void job_record(struct recording *recording, const struct job *job)
 }
 
 void runs_record(struct store *store, const struct window *window, const struct shares *shares,
-                 const struct stacks *stacks, size_t max_running)
+                 const struct stacks *stacks, const struct profile *builds, size_t max_running)
 {
     CLEANUP(free) struct entry *entries = calloc(shares->count + 1, sizeof *entries);
     if (!db_check(&store->db, entries ? 0 : -ENOMEM) || !entries)
@@ -348,7 +348,7 @@ void runs_record(struct store *store, const struct window *window, const struct 
     };
     running_rows_match(&recording);
     stacks_deal_out(&recording, stacks);
-    builds_deal_out(&recording, window->profile);
+    builds_deal_out(&recording, builds);
     for (size_t i = 0; i < window->usage_count; i++)
         if (run_is_job(window->usages[i].job.run))
             job_record(&recording, &window->usages[i].job);
