@@ -51,9 +51,9 @@ static void follow(struct engine *engine, const struct record *record)
     if (kind == RECORD_GAP || kind == RECORD_KERNEL_SYMBOL)
         round_name_kernel(engine);
     if (kind == RECORD_GAP)
-        round_end_jit(engine, 0);
+        round_end_jit(engine, 0, false);
     else if (is_new_or_over && record->pid > 0 && record->pid == record->tid)
-        round_end_jit(engine, record->pid);
+        round_end_jit(engine, record->pid, kind == RECORD_EXIT);
     processes_apply(engine->processes, record);
     kernel_names_apply(engine->kernel, record);
 }

@@ -8,6 +8,8 @@ enum {
     WORTH_READING_PCT = 2,
 };
 
+#define LAST_LOOK_PATIENCE_NS (50 * NS_PER_MS)
+
 struct round {
     struct engine *engine;
     enum haste haste;
@@ -161,11 +163,12 @@ static void name_jit(const struct round *round, pid_t pid)
         map_remove(&round->engine->jit_pids, (uint64_t)pid);
 }
 
-void round_end_jit(struct engine *engine, pid_t pid)
+void round_end_jit(struct engine *engine, pid_t pid, bool has_exited)
 {
-    /* With no time to read, since the perf map may be another program's by now. */
+    /* After anything but an exit the perf map may be another program's, and is not read. */
+    int64_t deadline_ns = has_exited ? clock_monotonic_ns() + LAST_LOOK_PATIENCE_NS : 0;
     if (pid == 0 || map_find(&engine->jit_pids, (uint64_t)pid))
-        name_jit(&(struct round){.engine = engine}, pid);
+        name_jit(&(struct round){.engine = engine, .deadline_ns = deadline_ns}, pid);
     if (pid > 0)
         jit_names_forget(engine->jit, pid);
 }
@@ -232,6 +235,7 @@ static void visit_file(const struct round *round, struct queue group)
     /* What a reading in its turn does not find, a later one is unlikely to. */
     bool is_due = !naming_should_wait(binary, clock_monotonic_ns());
     file_learn(round, group);
+    is_due &= clock_monotonic_ns() < round->deadline_ns; /* else it had no fair turn */
     for (size_t i = 0; i < group.count; i++)
         if (is_due || location_is_known(&group.places[i]->location))
             name_from_file(round, group.places[i]);

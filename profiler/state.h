@@ -46,4 +46,4 @@ void round_run(struct engine *engine, enum haste haste, int64_t deadline_ns);
 
 /* These name places whose addresses are about to mean something else. Pid 0 is every process. */
 void round_name_kernel(struct engine *engine);
-void round_end_jit(struct engine *engine, pid_t pid);
+void round_end_jit(struct engine *engine, pid_t pid, bool has_exited);

@@ -277,7 +277,7 @@ static struct hit hit_decode(const struct perf_event_header *header)
 static bool is_echo(const struct hit *hit, const struct hit *last)
 {
     return !hit->lost && hit->tid == last->tid && hit->address == last->address &&
-           hit->event_id != last->event_id;
+           hit->event_id != last->event_id && hit->time_ns - last->time_ns < NS_PER_MS;
 }
 
 static void post_drain(struct trigger *trigger, struct post *post, int64_t until_ns)

@@ -19,6 +19,7 @@ enum {
     SIZE_OFFSET = MAGIC_BYTES + 4,
     LEAD_BYTES = SIZE_OFFSET + 4,
     CHECKSUM_BYTES = 4,
+    MAX_DEPTH = 2048, /* far more than a walk gives */
     MAX_ROWS = 1 << 18,
     MAX_TABLE_BYTES = 32 << 20,
     COMPRESSION_LEVEL = 6,
@@ -220,10 +221,14 @@ static int stacks_decode(struct reader *reader)
 {
     size_t count = take_below(&reader->cursor, MAX_ROWS + 1);
     CLEANUP(free) int *stacks = calloc(count + 1, sizeof *stacks);
-    if (!stacks)
+    CLEANUP(free) uint16_t *depths = calloc(count + 1, sizeof *depths);
+    if (!stacks || !depths)
         return -ENOMEM;
     for (size_t row = 0; row < count && !reader->cursor.failed; row++) {
         size_t rows_back = take_below(&reader->cursor, row + 1);
+        depths[row] = rows_back ? depths[row - rows_back] + 1 : 0;
+        if (depths[row] >= MAX_DEPTH)
+            return -EBADMSG;
         struct frame frame;
         frame.function = take_name(reader);
         frame.binary = take_name(reader);

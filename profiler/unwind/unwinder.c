@@ -12,6 +12,7 @@ struct walker {
     const struct machine *machine;
     const struct mappings *mappings;
     struct stack_copy stack;
+    bool is_copy_full;
     struct registers *frame;
     struct registers *caller;
     bool is_interrupted; /* the frame is at any instruction, not after a call */
@@ -61,7 +62,7 @@ static bool end_astray(struct walker *walker, enum walk_end end)
 
 static bool end_unless_found(struct walker *walker, enum finding finding, enum walk_end otherwise)
 {
-    if (finding == FOUND_PAST_COPY)
+    if (finding == FOUND_PAST_COPY && walker->is_copy_full)
         return end_with(walker, WALK_COPY_TOO_SHORT);
     return finding == FOUND || end_astray(walker, otherwise);
 }
@@ -180,6 +181,7 @@ static void walk_from(struct unwinder *unwinder, const struct record *sample,
         .machine = machine,
         .mappings = mappings,
         .stack = {both[0].values[machine->stack_column], stacks->copy, stacks->copy_bytes},
+        .is_copy_full = stacks->is_copy_full,
         .frame = &both[0],
         .caller = &both[1],
         .is_interrupted = true,

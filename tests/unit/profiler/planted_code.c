@@ -212,9 +212,11 @@ const char *scene_walk(struct scene *scene, uint64_t address)
     if (!copy)
         abort();
     memcpy(copy, scene->stack, scene->copy_bytes);
-    struct record sample = {
-        RECORD_SAMPLE, .pid = scene->pid, .tid = scene->pid,
-        .sample.stacks = {.registers = registers, .copy = copy, .copy_bytes = scene->copy_bytes}};
+    struct record sample = {RECORD_SAMPLE, .pid = scene->pid, .tid = scene->pid,
+                            .sample.stacks = {.registers = registers,
+                                              .copy = copy,
+                                              .copy_bytes = scene->copy_bytes,
+                                              .is_copy_full = true}};
     unwinder_walk(scene->unwinder, &sample, &scene->mappings, scene->deadline_ns, &scene->walk);
     return describe(&scene->walk);
 }
