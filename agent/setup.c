@@ -58,10 +58,9 @@ static int rate_read(struct profiler_options *options, cfg_t *section, struct er
     return status;
 }
 
-static int targets_fill(struct setup *setup, struct error *err)
+int setup_targets(const struct node *node, const struct event *event,
+                  struct profiler_options *options, struct error *err)
 {
-    struct profiler_options *options = &setup->profiler;
-    const struct event *event = &setup->sampled;
     if (event->part_count == 0 || event->part_count > PROFILER_MAX_TARGETS ||
         event->parts[0].pmu->kind == PMU_UNCORE)
         return error_set(err, -EINVAL, "%s can be counted but not sampled: it belongs to no task",
@@ -69,10 +68,9 @@ static int targets_fill(struct setup *setup, struct error *err)
     for (size_t i = 0; i < event->part_count; i++) {
         struct perf_target *target = &options->targets[options->target_count++];
         target->code = event->parts[i].code;
-        int status = node_pmu_cpus(setup->node, event->parts[i].pmu, &target->cpus, err);
+        int status = node_pmu_cpus(node, event->parts[i].pmu, &target->cpus, err);
         if (status < 0)
             return status;
-        cpu_set_intersect(&target->cpus, &setup->node->allowed);
     }
     return 0;
 }
@@ -96,8 +94,10 @@ static int profile_plan(struct setup *setup, cfg_t *section, struct error *err)
     setup->profile = status == 0 ? PROFILE_ON : PROFILE_UNSUPPORTED;
     if (options->period == 0)
         options->period = setup->sampled.period;
-    if (status == 0 && targets_fill(setup, err) < 0)
+    if (status == 0 && setup_targets(setup->node, &setup->sampled, options, err) < 0)
         return settings_blame(section, "event", -EINVAL, err);
+    for (size_t i = 0; i < options->target_count; i++)
+        cpu_set_intersect(&options->targets[i].cpus, &setup->node->allowed);
     return stack_size_read(section, options, err);
 }
 

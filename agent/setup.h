@@ -34,3 +34,7 @@ DEFINE_CLEANUP(setup_destroy, struct setup *)
 
 /* The node alone, for commands that need no plan. */
 int setup_node(const struct config *config, struct node **out, struct error *err);
+
+/* Fills in where to sample `event`, whose name `options` has. */
+int setup_targets(const struct node *node, const struct event *event,
+                  struct profiler_options *options, struct error *err);

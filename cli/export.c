@@ -172,7 +172,7 @@ static int export_run(const struct config *config, const struct arguments *argum
                       struct error *err)
 {
     CLEANUP(material_deinit) struct material material = {0};
-    int status = output_check(arguments->output, err);
+    int status = picking_check_output(&arguments->picking, arguments->output, err);
     if (status == 0)
         status = material_load(config, &arguments->picking, &material, err);
     if (status == 0)

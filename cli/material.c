@@ -3,12 +3,16 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/log.h"
 #include "base/text.h"
 #include "cli/feed.h"
 #include "cli/material_files.h"
 #include "cli/span.h"
+#include "host/output.h"
+#include "host/untrusted.h"
 #include "model/frame.h"
 #include "model/phase.h"
+#include "reports/recording.h"
 
 enum {
     OPTION_DEBUG_DIR = 0x300,
@@ -23,6 +27,45 @@ static void path_push(const struct argp_state *state, char ***paths, size_t *cou
         *slot = path;
     else
         argp_failure(state, STATUS_FAILED, ENOMEM, "cannot take the arguments");
+}
+
+static bool is_same_file(const char *left, const char *right)
+{
+    struct stat infos[2];
+    return stat(left, &infos[0]) == 0 && stat(right, &infos[1]) == 0 && S_ISREG(infos[0].st_mode) &&
+           infos[0].st_dev == infos[1].st_dev && infos[0].st_ino == infos[1].st_ino;
+}
+
+static bool picking_has(const struct picking *picking, const char *path)
+{
+    for (size_t i = 0; i < picking->file_count; i++)
+        if (is_same_file(picking->files[i], path))
+            return true;
+    return false;
+}
+
+static void file_parse(const struct argp_state *state, struct picking *picking, char *path)
+{
+    if (picking_has(picking, path))
+        log_warning("%s is given twice, and counts once", path);
+    else
+        path_push(state, &picking->files, &picking->file_count, path);
+}
+
+static bool is_recording(const char *path)
+{
+    char start[64];
+    CLEANUP(close) int fd = untrusted_open(path);
+    return fd >= 0 && untrusted_read(fd, 0, start, sizeof start) == 0 &&
+           recording_is_one(start, sizeof start);
+}
+
+int picking_check_output(const struct picking *picking, const char *path, struct error *err)
+{
+    if (path && (picking_has(picking, path) || is_recording(path)))
+        return error_set(err, -EEXIST, "%s is %s, and would be lost; give -o another name", path,
+                         is_recording(path) ? "a recording" : "an input too");
+    return output_check(path, err);
 }
 
 static void folder_parse(const struct argp_state *state, struct picking *picking, char *path)
@@ -49,7 +92,7 @@ static error_t option_parse(int key, char *argument, struct argp_state *state)
     if (key == ARGP_KEY_INIT)
         state->child_inputs[0] = state->child_inputs[1] = &picking->source;
     else if (key == ARGP_KEY_ARG)
-        path_push(state, &picking->files, &picking->file_count, argument);
+        file_parse(state, picking, argument);
     else if (key == OPTION_DEBUG_DIR)
         folder_parse(state, picking, argument);
     else if (key == OPTION_LABEL)
@@ -97,21 +140,6 @@ void material_deinit(struct material *material)
     *material = (struct material){0};
 }
 
-static int last_window_load(const struct config *config, struct material *out, struct error *err)
-{
-    CLEANUP(feed_close) struct feed feed = FEED_CLOSED;
-    CLEANUP(window_release) struct window *window = NULL;
-    int status = feed_open(&feed, config->socket, false, err);
-    if (status < 0 || (status = feed_next(&feed, REMOTE_PATIENCE_NS, &window, err)) < 0)
-        return status;
-    out->window = window_to_json(window, RANK_BY_FUNCTION, 0);
-    out->catalogue = TAKE(feed.catalogue);
-    out->profile = TAKE(window->profile);
-    out->resolved = span_source_of(window);
-    out->is_limited = feed.are_names_hidden;
-    return 0;
-}
-
 static struct source source_resolve(struct source source, const json_t *window)
 {
     source.from_option = "--since";
@@ -137,6 +165,23 @@ static int span_load(const struct config *config, const struct source *source, s
     out->profile = TAKE(answer.message.profile);
     out->resolved = source_resolve(*source, out->window);
     out->is_limited = answer.is_limited;
+    return 0;
+}
+
+static int last_window_load(const struct config *config, struct material *out, struct error *err)
+{
+    CLEANUP(feed_close) struct feed feed = FEED_CLOSED;
+    CLEANUP(window_release) struct window *window = NULL;
+    int status = feed_open(&feed, config->socket, false, err);
+    if (status < 0 || (status = feed_next(&feed, REMOTE_PATIENCE_NS, &window, err)) < 0)
+        return status;
+    out->resolved = span_source_of(window);
+    /* A window's profile is not divided by user, but history's answers are. */
+    if (feed.are_names_hidden)
+        return span_load(config, &out->resolved, out, err);
+    out->window = window_to_json(window, RANK_BY_FUNCTION, 0);
+    out->catalogue = TAKE(feed.catalogue);
+    out->profile = TAKE(window->profile);
     return 0;
 }
 

@@ -19,6 +19,9 @@ extern const struct argp picking_parser;
 
 #define PICKING_ARGUMENTS "[FILE...]"
 
+/* As output_check(), but it also refuses to replace an input or a recording. */
+int picking_check_output(const struct picking *picking, const char *path, struct error *err);
+
 void picking_deinit(struct picking *picking);
 
 static inline void picking_deinit_at_exit(struct picking *picking)

@@ -117,12 +117,12 @@ static json_t *recording_to_json(const struct recording *recording)
                      "subject", json_from_text(recording->subject), "ended_by",
                      json_from_text(recording->ended_by), "start", (json_int_t)recording->start,
                      "seconds", recording->seconds, "event",
-                     json_from_text(profile_event(recording->profile)->name), "frequency_hz",
+                     json_from_text(profile_event(recording->profile)->name), "frequency",
                      json_from_number((double)recording->frequency_hz), "period",
                      json_from_number((double)recording->period), "samples",
                      json_from_number((double)profile_total(recording->profile).samples),
                      "lost_samples", json_from_number((double)recording->lost_samples),
-                     "is_user_mode_only", recording->is_user_mode_only);
+                     "user_mode_only", recording->is_user_mode_only);
 }
 
 /* Nanoseconds add up whichever clock counted them. */
@@ -190,7 +190,8 @@ static void caveats_log(const struct merge *merge, struct pile_fit fit)
 {
     if (merge->recordings > 0 && merge->recordings < merge->picking->file_count)
         log_warning("folded files do not say what they count, so each count is taken as one "
-                    "sample; shares are true only if all files sampled one event at one rate");
+                    "sample; shares are true only if all files sampled one event at one rate. They "
+                    "name no binaries either, so a function can have two rows");
     if (merge->user_mode_recordings > 0 && merge->user_mode_recordings < merge->recordings)
         log_warning("%zu of the %zu recordings left out the time in the kernel",
                     merge->user_mode_recordings, merge->recordings);

@@ -30,7 +30,7 @@ static void file_show(const json_t *file, int columns, struct buffer *out)
     show_labelled(out, "", 0, columns, "%s: %s on %s, %s samples of %s%s", path,
                   json_get_text(file, "subject"), json_get_text(file, "host"), samples.text,
                   json_get_text(file, "event"),
-                  json_is_true(json_object_get(file, "is_user_mode_only")) ? " in user mode" : "");
+                  json_is_true(json_object_get(file, "user_mode_only")) ? " in user mode" : "");
 }
 
 static void files_show(const struct material *material, int columns, struct buffer *out)

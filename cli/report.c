@@ -49,7 +49,7 @@ static int report_write(const struct config *config, const struct arguments *arg
                         bool is_json, struct error *err)
 {
     CLEANUP(json_decref) json_t *data = NULL;
-    int status = output_check(arguments->output, err);
+    int status = picking_check_output(&arguments->picking, arguments->output, err);
     if (status == 0)
         status = report_data_gather(config, &arguments->picking, &data, err);
     if (status < 0)

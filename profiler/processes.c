@@ -8,6 +8,7 @@
 #include "host/file.h"
 #include "host/maps.h"
 #include "host/privileges.h"
+#include "host/process.h"
 
 enum {
     BUCKETS = 4096,
@@ -18,6 +19,7 @@ enum {
 /* A program talks to us by mapping a memfd for a moment. The kernel keeps its name short. */
 #define MARKER "/memfd:perfgauge:"
 #define LABEL_MARKER MARKER "label:"
+#define PHASE_LOST "[phase not known]"
 
 struct process {
     pid_t pid;
@@ -318,12 +320,25 @@ static bool can_follow(const struct processes *processes, const struct record *r
     return record->pid > 0 && record->time_ns >= processes->blind_until_ns;
 }
 
+/* All mappings are stale. A process that had a phase is still in one, but it may be another. */
+static void apply_gap(struct processes *processes, const struct record *record)
+{
+    for (size_t left = processes->count; left > 0; left--) {
+        struct process *process = TAILQ_FIRST(&processes->order);
+        pid_t pid = process->pid;
+        bool has_phase = process->label;
+        process_remove(processes, process);
+        if (has_phase && process_exists(pid) &&
+            (process = process_find_or_adopt(processes, pid, pid)))
+            process_label(processes, process, PHASE_LOST);
+    }
+    processes->blind_until_ns = MAX(processes->blind_until_ns, record->lost.until_ns);
+}
+
 void processes_apply(struct processes *processes, const struct record *record)
 {
-    if (record->kind == RECORD_GAP) {
-        remove_all(processes);
-        processes->blind_until_ns = MAX(processes->blind_until_ns, record->lost.until_ns);
-    }
+    if (record->kind == RECORD_GAP)
+        apply_gap(processes, record);
     if (!can_follow(processes, record))
         return;
     if (record->kind == RECORD_MAP)

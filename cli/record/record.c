@@ -209,6 +209,8 @@ static int session_conclude(struct session *session)
     take_destroy(TAKE(session->take));
     if (status < 0)
         return verb_fail(status, &err);
+    if (session->is_json && session->order.command)
+        putchar('\n'); /* the command's own output may not have ended its line */
     if (session->is_json)
         return verb_finish(verb_print_json(TAKE(summary)));
     summary_show(summary, session->order.path);

@@ -49,22 +49,6 @@ struct take {
     uint64_t lost_samples;
 };
 
-static int targets_fill(struct take *take, const struct event *event, struct error *err)
-{
-    struct profiler_options *options = &take->options;
-    if (event->part_count == 0 || event->part_count > PROFILER_MAX_TARGETS ||
-        event->parts[0].pmu->kind == PMU_UNCORE)
-        return error_set(err, -EINVAL, "%s can be counted but not sampled: it belongs to no task",
-                         options->event);
-    int status = 0;
-    for (size_t i = 0; i < event->part_count && status == 0; i++) {
-        struct perf_target *target = &options->targets[options->target_count++];
-        target->code = event->parts[i].code;
-        status = node_pmu_cpus(take->node, event->parts[i].pmu, &target->cpus, err);
-    }
-    return status;
-}
-
 static int options_fill(struct take *take, struct error *err)
 {
     const struct order *order = take->order;
@@ -78,7 +62,7 @@ static int options_fill(struct take *take, struct error *err)
     options->period = order->period || order->frequency_hz ? order->period : event.period;
     if (!options->period)
         options->frequency_hz = order->frequency_hz ? order->frequency_hz : DEFAULT_FREQUENCY_HZ;
-    return targets_fill(take, &event, err);
+    return setup_targets(take->node, &event, options, err);
 }
 
 int take_create(const struct config *config, const struct order *order, struct take **out,

@@ -119,7 +119,7 @@ function showFiles(files, clock) {
     { title: "Ended by", style: "text.minor", value: (file) => file.ended_by },
     numberColumn("Start", (file) => file.start || null, (start) => clock.full(start), "number.minor"),
     numberColumn("Length", (file) => file.seconds || null, formatDuration),
-    numberColumn("Rate", (file) => file.frequency_hz || null, (hertz) => `${hertz} Hz`, "number.minor"),
+    numberColumn("Rate", (file) => file.frequency || null, (hertz) => `${hertz} Hz`, "number.minor"),
     numberColumn("Samples", (file) => file.samples, formatCount),
     numberColumn("Lost samples", (file) => file.lost_samples || null, formatCount),
   ]).show(files);

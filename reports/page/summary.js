@@ -65,7 +65,7 @@ function noticesOf({ window, files, is_limited: isLimited, trouble }, profile) {
   const { samples } = profile.total;
   return [
     trouble && `Some charts or jobs are missing: ${trouble}`,
-    files.some((file) => file.is_user_mode_only) && "Time in the kernel was not recorded, so the shares are of user code alone.",
+    files.some((file) => file.user_mode_only) && "Time in the kernel was not recorded, so the shares are of user code alone.",
     window.gap_seconds > 0 && `Nothing was measured for ${formatDuration(window.gap_seconds)} of this time, so totals are too low by what happened then.`,
     window.found_by === "environment" && "This job has no cgroup. It was found by its processes' environment, which any process can set.",
     isLimited && !window.id && "The numbers are the whole node's. Jobs and function names are only those of the user who made this report.",

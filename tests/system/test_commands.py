@@ -14,7 +14,8 @@ from harness.product import run
 from harness.users import AS_NOBODY, perf_is_open_to_all
 from harness.wait import wait_for
 
-VERBS = ["agent", "top", "jobs", "job", "history", "status", "doctor", "events", "metrics", "pause"]
+VERBS = ["agent", "top", "jobs", "job", "history", "export", "report", "record", "stop", "status",
+         "doctor", "events", "metrics", "pause"]
 
 
 @pytest.mark.parametrize("verb", VERBS)

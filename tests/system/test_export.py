@@ -14,6 +14,7 @@ import pytest
 
 from harness.cgroups import Cgroups, remove
 from harness.jobs import JobAgent, new_id
+from harness.paths import SOURCE
 from harness.pprof import Pprof, Sample
 from harness.product import run
 from harness.users import AS_NOBODY
@@ -123,6 +124,17 @@ def test_output_is_whole_or_not_there(product, planted, workdir):
     assert link.is_symlink() and sorted(os.listdir(workdir)) == ["link", "out", "planted"]
     assert product.run("export", planted, "-o", "/dev/stdout").stdout == PLANTED
     assert "cannot write" in product.run("export", planted, "-o", out / "x", status=1).stderr
+
+
+def test_no_input_or_recording_is_replaced_and_none_counts_twice(product, planted, workdir):
+    recording = workdir / "kept.pgr"
+    content = (SOURCE / "tests/unit/reports/format1.pgr").read_bytes()
+    recording.write_bytes(content)
+    for verb in ("export", "report"):
+        assert "an input too" in product.run(verb, planted, "-o", planted, status=1).stderr
+        assert "a recording" in product.run(verb, planted, "-o", recording, status=1).stderr
+    assert (planted.read_text(), recording.read_bytes()) == (PLANTED, content)
+    assert sum(counts(product.run("export", planted, planted).stdout).values()) == 100
 
 
 def test_misuse_is_explained(product, planted):
