@@ -238,10 +238,10 @@ struct fraction {
 static double weight_after(enum formula_op op, struct fraction left, struct fraction right)
 {
     if (op == FORMULA_DIVIDE && !right.is_constant)
-        return (left.weight ? left.weight : 1) * fabs(right.number);
-    if (op == FORMULA_MULTIPLY && left.weight && right.weight)
+        return (left.weight > 0 ? left.weight : 1) * fabs(right.number);
+    if (op == FORMULA_MULTIPLY && left.weight > 0 && right.weight > 0)
         return left.weight * right.weight;
-    return left.weight ? left.weight : right.weight;
+    return left.weight > 0 ? left.weight : right.weight;
 }
 
 double formula_weight(const struct formula *formula, const struct value *events, double seconds)

@@ -64,7 +64,7 @@ static void probe_user_names(struct probe_result *out)
     engine_scan(engine, false, &(struct error){0});
     int64_t now_ns = clock_monotonic_ns();
     engine_consume(&(struct record){RECORD_SAMPLE, now_ns, getpid(), getpid(),
-                                    .sample = {SAMPLE_USER, (uintptr_t)getppid, 1}},
+                                    .sample = {SAMPLE_USER, (uintptr_t)getppid, .weight = 1}},
                    engine);
     if (engine_cut(engine, now_ns, now_ns + SAMPLING_PATIENCE_NS, &window) < 0)
         return;

@@ -38,7 +38,7 @@ int answer_request(struct store *store, const struct request *request, struct me
     struct db *db = &store->db;
     struct answer answer = {.store = store, .db = db, .request = request, .message = out};
     known_metrics_load(&answer.known, db);
-    CLEANUP(catalogue_release) struct catalogue *catalogue = answer.known.catalogue;
+    CLEANUP(catalogue_release) struct catalogue *catalogue UNUSED = answer.known.catalogue;
     out->body =
         json_pack("{ss sb}", "type", request->type, "names_hidden", !request->viewer.is_trusted);
     if (!db_check(db, out->body ? 0 : -ENOMEM))

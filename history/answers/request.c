@@ -92,7 +92,8 @@ int request_parse(const json_t *json, struct viewer viewer, struct request *out,
     static const char *const states[] = {"running", "ended", NULL};
     struct parser parser = {json, err, 0};
     *out = (struct request){.viewer = viewer};
-    out->kind = word_field(&parser, "request", kinds, "jobs, job, span or series");
+    out->kind =
+        (enum request_kind)word_field(&parser, "request", kinds, "jobs, job, span or series");
     out->type = kinds[out->kind];
     out->from = time_field(&parser, "from", -INFINITY);
     out->to = time_field(&parser, "to", INFINITY);

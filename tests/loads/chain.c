@@ -5,15 +5,20 @@
 #include <stdlib.h>
 #include <sys/random.h>
 
+#ifdef __clang__
+#define APART __attribute__((noinline))
+#else
 #pragma GCC optimize("omit-frame-pointer", "no-optimize-sibling-calls")
+#define APART __attribute__((noipa))
+#endif
 
-__attribute__((noipa)) static int inner(void)
+APART static int inner(void)
 {
     static char noise[1 << 16];
     return getrandom(noise, sizeof noise, 0) < 0;
 }
 
-__attribute__((noipa)) static int outer(void)
+APART static int outer(void)
 {
     while (inner() == 0)
         continue;
@@ -21,7 +26,7 @@ __attribute__((noipa)) static int outer(void)
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): that is what it plants
-__attribute__((noipa)) static int descend(long depth)
+APART static int descend(long depth)
 {
     volatile char ballast[1024];
     ballast[0] = 0;
