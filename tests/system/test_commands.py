@@ -127,6 +127,7 @@ def test_top_and_status_show_the_running_agent(product, config, start_agent, loa
     assert f"pid {agent.pid}" in product.run("status", "-c", config).stdout
 
 
+@pytest.mark.slow
 def test_top_is_live_on_a_terminal(product, config, workdir, start_agent, loads):
     def tmux(*arguments, status=0):
         return run([require_program("tmux"), "-S", workdir / "tmux", "-f", "/dev/null", *arguments],
@@ -168,6 +169,7 @@ def test_doctor_passes_for_root_and_finds_a_dead_statsd(product, config, start_a
     assert checks(report)["statsd"]["verdict"] == "fail"
 
 
+@pytest.mark.slow
 def test_doctor_notices_an_agent_on_another_config(product, config, workdir, start_agent):
     start_agent().window()
     other = workdir / "other.conf"

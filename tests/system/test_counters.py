@@ -62,6 +62,7 @@ def test_a_counter_that_barely_moves_on_a_busy_node_is_not_believed(start_agent,
         "exact", "not_counting", "not_counting"]
 
 
+@pytest.mark.slow
 def test_an_excluded_cpu_gets_no_open_and_its_work_is_left_out(start_agent, config, workdir, loads):
     kept, excluded = min(os.sched_getaffinity(0)), max(os.sched_getaffinity(0))
     if kept == excluded:
@@ -91,6 +92,7 @@ def test_cpu_seconds_is_busy_time(start_agent, loads):
     assert used - 0.1 < total(windows, "cpu_seconds") < used + 0.4
 
 
+@pytest.mark.slow
 def test_windows_end_on_multiples_of_the_interval(start_agent, config):
     config.write(interval=2)
     agent = start_agent("--count", 2)
@@ -101,6 +103,7 @@ def test_windows_end_on_multiples_of_the_interval(start_agent, config):
     assert second["seconds"] == pytest.approx(2, abs=0.25)
 
 
+@pytest.mark.slow
 def test_a_stopped_agent_loses_no_count(start_agent, loads):
     agent = start_agent()
 
@@ -138,5 +141,6 @@ def test_the_agent_writes_no_sample_file_and_no_sysctl(product, config, workdir,
     assert agent.process.wait(timeout=10) == 0
     opens = trace.read_text().splitlines()
     written = {line.split('"')[1] for line in opens if "O_WRONLY" in line or "O_RDWR" in line}
-    assert written == {"/dev/null", f"{config.socket}.lock"}
+    history = {path for path in written if path.startswith(f"{config.state_dir}/history.db")}
+    assert written - history == {"/dev/null", f"{config.socket}.lock"}
     assert not [line for line in opens if "/msr" in line and "/dev/" in line]

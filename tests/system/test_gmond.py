@@ -132,6 +132,7 @@ def test_awkward_names_and_words_leave_the_xml_whole(config, start_gmond, start_
     assert metrics["perf_page_faults"].attributes["SLOPE"] == "both"
 
 
+@pytest.mark.slow
 def test_a_killed_agent_shows_expires_and_comes_back(product, config, start_gmond, start_gmetad):
     # With these settings, an expiry would stop gmond's own metrics but for gmond_guard_override().
     gmond = start_gmond(override_hostname="node6", send_metadata_interval=0)
@@ -158,6 +159,7 @@ def test_a_killed_agent_shows_expires_and_comes_back(product, config, start_gmon
     assert "spoof" not in gmond.log
 
 
+@pytest.mark.slow
 def test_a_daemon_rejoins_its_agent_after_sighup_and_ends_it_after_sigterm(
         product, config, start_gmond, loads):
     config.write(FAST_PROFILE)
@@ -183,6 +185,7 @@ def test_a_daemon_rejoins_its_agent_after_sighup_and_ends_it_after_sigterm(
     assert configured_from(config) == []
 
 
+@pytest.mark.slow
 def test_it_joins_a_running_agent_and_sites_may_use_their_own_groups(
         product, config, start_agent, start_gmond, loads):
     config.write(FAST_PROFILE)

@@ -22,7 +22,7 @@ profile { frequency = 0 }
 # A window reaches gmond within 10 s of its end. The emulated cycle counter runs on while the
 # CPU idles, so only a window that is busy throughout has the emulator's IPC.
 THREE_WINDOWS = f"""
-set_clock 40
+set_clock 5
 start_gmond
 sleep_until 122; counted_loop 2
 gmond_xml >/dev/null
@@ -49,7 +49,7 @@ def windows():
 def test_a_counted_loop_reaches_gmond(windows):
     # The count is of the whole node, so gmond's and the agent's own instructions are in it.
     idle, loop = (windows[name]["perf_user_instructions"] for name in ("idle", "loop"))
-    assert idle < 0.05 * LOOP_INSTRUCTIONS
+    assert idle < 0.02 * LOOP_INSTRUCTIONS
     assert loop >= LOOP_INSTRUCTIONS
     assert loop - idle == pytest.approx(LOOP_INSTRUCTIONS, rel=0.001)
 
@@ -65,11 +65,11 @@ def test_ipc_is_the_emulators(windows):
 def test_a_long_loop_is_within_a_thousandth_with_nothing_subtracted():
     outputs = run_guest("""
         set_clock 40; start_gmond
-        sleep_until 122; counted_loop 3000000000
+        sleep_until 122; counted_loop 5000000000
         sleep_until 195; gmond_xml >loop.xml
     """, config=USER_INSTRUCTIONS, shift=3)
     metrics = parse_metrics(outputs["loop.xml"])
-    assert metrics["perf_user_instructions"].value == pytest.approx(3e9, rel=0.001)
+    assert metrics["perf_user_instructions"].value == pytest.approx(5e9, rel=0.001)
 
 
 @pytest.fixture(scope="module")

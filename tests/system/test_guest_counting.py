@@ -44,8 +44,8 @@ def shares_of(output):
 def outputs():
     script = AGENT + f"""
         set_clock 0; start_agent twelve
-        sleep_until 21; counted_loop {LOOP_INSTRUCTIONS}
-        sleep_until 41; stop_agent
+        sleep_until 41; counted_loop {LOOP_INSTRUCTIONS}
+        sleep_until 61; stop_agent
 
         set_clock 0; start_agent shared
         sleep_until 9; rival task 6 11 >task_rival
@@ -72,9 +72,10 @@ def outputs():
 def test_twelve_events_on_six_counters_scale_within_one_percent(outputs):
     windows = windows_of(outputs["twelve"])
     for index in range(12):
-        assert total(windows[1:], f"e{index}") == pytest.approx(LOOP_INSTRUCTIONS, rel=0.01)
+        # The first two hold the agent's start, and its first write to history.
+        assert total(windows[2:], f"e{index}") == pytest.approx(LOOP_INSTRUCTIONS, rel=0.01)
         assert set(column(windows, f"e{index}")) == {"scaled"}
-        assert column(windows, f"e{index}", "coverage")[1] == pytest.approx(0.5, abs=0.06)
+        assert column(windows, f"e{index}", "coverage")[2] == pytest.approx(0.5, abs=0.06)
     assert b"backing off" not in outputs["twelve.log"]
 
 
@@ -119,6 +120,7 @@ def test_starvation_is_a_gap_in_gmond_and_recovers(outputs):
     assert starved <= shown("after.xml")
 
 
+@pytest.mark.slow
 def test_a_cpu_that_goes_offline_and_returns_leaves_no_spike():
     script = AGENT + """
         cpu1() { echo $1 >/sys/devices/system/cpu/cpu1/online; }

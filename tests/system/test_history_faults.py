@@ -89,6 +89,7 @@ def assert_storing_resumes(agent, config, windows):
     assert agent.log.count("history: not storing") == agent.log.count("history: storing in") == 1
 
 
+@pytest.mark.slow
 def test_a_full_disk(config, closing, start_agent):
     disk = closing(SmallDisk(config.state_dir, "size=2m"))
     agent = start_agent(wrapper=disk.wrapper)

@@ -115,6 +115,7 @@ def test_array_tasks_go_by_the_ids_that_their_user_knows(slurm, agent):
         assert agent.job(raw_id)["run"] == job["run"]
 
 
+@pytest.mark.slow
 def test_slurmstepd_is_not_part_of_the_job(slurm, agent):
     """It lives in the job's folder, and works hard here to pass the task's output on."""
     script = """

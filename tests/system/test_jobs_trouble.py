@@ -77,6 +77,7 @@ def test_a_job_that_ends_while_the_agent_is_down_is_not_left_running(start_agent
 
 
 @V1_IS_SLOW
+@pytest.mark.slow
 def test_a_switch_storm_keeps_cpu_time_right_and_admits_estimates(start_agent, loads, cgroups):
     rounds = 150_000
     agent = start_agent()

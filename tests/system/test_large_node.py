@@ -35,8 +35,8 @@ def test_the_soft_limit_is_raised_and_the_descriptors_are_as_documented(start):
     agent = start(1024, 4096)
     window = [agent.window() for _ in range(2)][-1]
     assert perf_descriptors(agent.pid) == DESCRIPTORS
-    # Jobs would take twelve more for each CPU and three for each of its two core groups.
-    lacking = DESCRIPTORS + (12 + 2 * 3) * CPUS + 128 - 4096
+    # Jobs would take twelve more for each CPU and three for its one core group.
+    lacking = DESCRIPTORS + (12 + 3) * CPUS + 128 - 4096
     assert agent.log.count("going on without") == 1
     assert f"without jobs: the limit on file descriptors is {lacking} too low" in agent.log
     # Each stand-in counts nanoseconds.

@@ -30,6 +30,7 @@ def samples_in(windows, function):
                if frame["function"] == function)
 
 
+@pytest.mark.slow
 def test_bus_traffic_is_counted_and_blamed_on_its_cause(start_agent, config, loads, core2):
     env, model = core2
     config.write(model + BUS + 'profile { event = "bus_tran_mem:10000" }')

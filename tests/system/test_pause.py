@@ -37,6 +37,7 @@ def wait_for_state(agent, state):
     agent.window_where(lambda window: window["metrics"]["cycles"]["state"] == state)
 
 
+@pytest.mark.slow
 def test_a_timed_pause_is_confirmed_and_runs_out(product, config, start):
     agent = start()
     assert perf_descriptors(agent.pid) == 2 * CPUS
@@ -71,6 +72,7 @@ def test_a_command_runs_with_all_counters_free_and_keeps_its_status(product, con
     assert "cannot run" in product.run("pause", "-c", config, "--", "/absent", status=127).stderr
 
 
+@pytest.mark.slow
 def test_a_pause_outlives_the_agent_but_not_its_holder(product, config, start, start_agent,
                                                        shimmed):
     agent = start()

@@ -74,6 +74,7 @@ def test_the_split_of_an_older_process_comes_back(config, start_agent, loads):
     assert measured == pytest.approx(SHARES, abs=3)
 
 
+@pytest.mark.slow
 def test_short_processes_are_named(agent, loads):
     rates = []
     windows = agent.windows_during(lambda: rates.append(loads.run("churn", 500, 750).stdout))
@@ -96,6 +97,7 @@ def test_names_of_every_kind_in_a_thread_that_outlives_its_leader(agent, loads):
     assert any("chacha" in name for name in samples_in(windows, "[kernel]"))
 
 
+@pytest.mark.slow
 def test_sampling_on_page_faults_by_period(config, start_agent, loads):
     config.write('profile { event = "page-faults"  period = 100  stack_size = 0  top = 50 }')
     agent = start_agent()
@@ -128,6 +130,7 @@ def test_files_that_are_hard_to_reach(agent, loads, workdir, launch):
     assert samples_in(windows, "stripped").keys() - {"random@plt"} == {UNKNOWN}
 
 
+@pytest.mark.slow
 def test_an_excluded_cpu_gets_no_event_and_what_starts_there_is_named(
         config, start_agent, loads, workdir, launch):
     watched, *others = sorted(os.sched_getaffinity(0))
@@ -150,6 +153,7 @@ def test_an_excluded_cpu_gets_no_event_and_what_starts_there_is_named(
 
 
 @pytest.mark.parametrize("fault", [signal.SIGKILL, signal.SIGSTOP], ids=["killed", "stopped"])
+@pytest.mark.slow
 def test_a_failed_profiler_is_replaced(agent, loads, fault):
     loads.start("split")
     first = profiler_of(agent)

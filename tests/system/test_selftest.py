@@ -68,6 +68,7 @@ def test_a_count_that_is_off_by_two_fails(selftest, factor):
     assert (lacking["verdict"], lacking["detail"]) == ("absent", "left out here")
 
 
+@pytest.mark.slow
 def test_a_busy_node_is_inconclusive(selftest, loads):
     loads.start("faults", 10**9)
     assert verdicts_of(selftest(faults_times(1)), "page_faults") == ["inconclusive"]
@@ -92,6 +93,7 @@ def mock_memory(workdir, cpus):
 
 
 @pytest.mark.parametrize("factor, sockets", [pytest.param(1, 2, marks=pytest.mark.slow), (2, 1)])
+@pytest.mark.slow
 def test_memory_traffic_is_judged_for_each_socket(selftest, workdir, loads, factor, sockets):
     cpus = sorted(os.sched_getaffinity(0))[:sockets]
     # The copy faults on both its source and its target, and only the target is written.

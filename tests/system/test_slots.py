@@ -54,6 +54,7 @@ def our_names(gmond):
     return {name for name in gmond.metrics() if name.startswith("perf_")}
 
 
+@pytest.mark.slow
 def test_known_cores_come_back_and_all_add_up(configure, batch, runner, start_agent, start_statsd):
     plain = start_statsd()
     configure(f'statsd {{ address = "{plain.address}" prefix = "t" }}')

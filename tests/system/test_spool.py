@@ -64,7 +64,9 @@ def test_files_are_only_created_written_closed_and_removed(config, folder, workd
         with open(folder / name, "wb") as file:
             file.truncate(size)
     configure(config, folder, 'max_age = "1h" max_size = "16M"')
-    trace = ["strace", "-ff", "-y", "-s0", "--detach-on=execve", "-o", workdir / "trace"]
+    # With that variable set the agent does not exec itself, which would end the trace.
+    trace = ["strace", "-EGLIBC_TUNABLES=", "-ff", "-y", "-s0", "--detach-on=execve",
+             "-o", workdir / "trace"]
     agent = start_agent(wrapper=trace)
     window = agent.window_where(lambda window: window["metrics"]["profile_samples"]["value"])
     wait_for(lambda: spool(config)["written"], "the window's file")

@@ -185,6 +185,7 @@ def test_one_window_reaches_either_address_of_a_name(workdir, closing, start_sen
         assert "cannot send" not in agent.log
 
 
+@pytest.mark.slow
 def test_a_server_that_is_down_and_comes_back(workdir, closing, start_sender):
     ports = {scheme: free_port() for scheme in ("udp", "tcp")}
     agents = [start_sender(f"{scheme}://127.0.0.1:{port}") for scheme, port in ports.items()]
@@ -200,6 +201,7 @@ def test_a_server_that_is_down_and_comes_back(workdir, closing, start_sender):
         assert agent.log.count("statsd: cannot send") == agent.log.count("statsd: sending to") == 1
 
 
+@pytest.mark.slow
 def test_silent_peers_never_hold_up_a_window(workdir, closing, start_sender, own_names):
     dns = closing(NameServer())
     deaf = closing(Wire("unix", socket.AF_UNIX, workdir))

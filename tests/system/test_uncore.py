@@ -17,6 +17,7 @@ from harness.product import Loads, run
 from harness.sysfs import CPU_CLOCK, NEVER_COUNTS, PAGE_FAULTS, RAW_TYPE, Tree, shim_environment
 
 QUIET = "profile { frequency = 0 }\n"
+NO_JOBS = "jobs { enabled = false }"  # for tests that list every event that is opened
 XEON = "GenuineIntel-6-6A-6"
 # Faults on the CPUs that read socket 0 and socket 1.
 PLANTED = {0: 200_000, 1: 400_000}
@@ -150,7 +151,7 @@ def test_uncore_events_open_once_on_each_cpu_of_the_mask_and_exclude_nothing(
     tree = Tree(workdir / "sys", XEON, cpus=64, sockets=2)
     tree.cpumask = "0,33"
     tree.ice_lake_imc(6).back_with_software(faults_but_for_writes)
-    config.write(f"{tree.settings}{QUIET} counters {{ presets = {{ memory }} }}")
+    config.write(f"{tree.settings}{QUIET}{NO_JOBS} counters {{ presets = {{ memory }} }}")
     opens, _ = traced_opens(start_agent, workdir, shim_environment(loads, {}, fold=True))
     assert Counter(entry[:3] for entry in opens) == Counter(
         [(*code, cpu % os.cpu_count()) for code in (PAGE_FAULTS, NEVER_COUNTS)
@@ -163,7 +164,7 @@ def test_uncore_events_open_once_on_each_cpu_of_the_mask_and_exclude_nothing(
 def test_a_hybrid_cpu_counts_on_each_core_type(start_agent, config, workdir, loads):
     tree = Tree(workdir / "sys", "GenuineIntel-6-97-2").hybrid_cores()
     atom = tree.types["cpu_atom"]
-    config.write(f"{tree.settings}{QUIET} counters {{ presets = {{ cache, flops }} }}")
+    config.write(f"{tree.settings}{QUIET}{NO_JOBS} counters {{ presets = {{ cache, flops }} }}")
     # Each code opens as a software event of its own, which tells them apart in the trace.
     stand_ins = {(RAW_TYPE, 0x412e): (1, 2), (0, RAW_TYPE << 32 | 1): (1, 0),
                  (atom, 0x412e): (1, 5), (0, atom << 32 | 1): (1, 1),
