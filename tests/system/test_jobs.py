@@ -4,7 +4,6 @@ import os
 import secrets
 import shlex
 import subprocess
-import subprocess
 import sys
 import time
 import uuid
