@@ -17,6 +17,8 @@ enum {
  * a group sees holds two jobs. A tick splits such a stretch, and one part is then one job's alone.
  */
 #define TURNS_PERIOD_NS (7331 * NS_PER_US)
+/* A group that has backed off runs for a few milliseconds at a time, which must not go to waste. */
+#define SLICES_PERIOD_NS (1511 * NS_PER_US)
 #define TURNS_MEMORY_NS (10 * NS_PER_SEC)
 
 static int group_append(struct post *post, const struct group_notice *members)
@@ -135,13 +137,19 @@ void post_set_blind(struct post *post, bool is_blind)
         timeline->blind_until_ns = clock_monotonic_ns();
 }
 
+static bool is_recent(const struct post *post, int64_t time_ns)
+{
+    return time_ns && post_charged_ns(post) - time_ns < TURNS_MEMORY_NS;
+}
+
 static int64_t period_needed(const struct post *post, size_t index)
 {
     if (post_is_blind(post))
         return index == 0 ? BLIND_PERIOD_NS : 0;
-    int64_t took_turns_ns = post->timeline.groups[index].took_turns_ns;
-    bool takes_turns = took_turns_ns && post_charged_ns(post) - took_turns_ns < TURNS_MEMORY_NS;
-    return takes_turns && post->plan->has_jobs ? TURNS_PERIOD_NS : 0;
+    const struct tracked_group *group = &post->timeline.groups[index];
+    if (!post->plan->has_jobs || !is_recent(post, group->took_turns_ns))
+        return 0;
+    return is_recent(post, group->rested_ns) ? SLICES_PERIOD_NS : TURNS_PERIOD_NS;
 }
 
 void post_set_clocks(struct post *post, bool is_hurried)

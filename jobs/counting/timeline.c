@@ -4,6 +4,7 @@
 
 /* Less than any turn off the PMU, and more than two clocks that are read apart can differ. */
 #define OFF_TOLERANCE_NS (300 * NS_PER_US)
+#define LONG_OFF_NS (100 * NS_PER_MS)
 /* Two groups' readings of one switch are at most this far apart. */
 #define SAME_SWITCH_NS (50 * NS_PER_US)
 /* A tool that overwrites a register makes the kernel add up to 2^48. */
@@ -108,6 +109,8 @@ static void stretch_charge(struct timeline *timeline, struct tracked_group *grou
         running_ns = length_ns;
     } else if (running_ns < length_ns - length_ns / 1000 - OFF_TOLERANCE_NS) {
         group->took_turns_ns = stretch->to_ns;
+        if (length_ns - running_ns > LONG_OFF_NS)
+            group->rested_ns = stretch->to_ns;
         is_blind |= !ran_alone(timeline, stretch, holders);
     } else {
         running_ns = length_ns;

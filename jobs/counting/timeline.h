@@ -44,6 +44,7 @@ struct tracked_group {
     struct group_notice members;
     struct reading_of_group last;
     int64_t took_turns_ns; /* when it was last seen to have been off, or 0 */
+    int64_t rested_ns;     /* the same, for far longer than a turn */
     bool follows_a_loss;
 };
 

@@ -65,11 +65,11 @@ def test_ipc_is_the_emulators(windows):
 def test_a_long_loop_is_within_a_thousandth_with_nothing_subtracted():
     outputs = run_guest("""
         set_clock 40; start_gmond
-        sleep_until 122; counted_loop 5000000000
+        sleep_until 122; counted_loop 7000000000
         sleep_until 195; gmond_xml >loop.xml
     """, config=USER_INSTRUCTIONS, shift=3)
     metrics = parse_metrics(outputs["loop.xml"])
-    assert metrics["perf_user_instructions"].value == pytest.approx(5e9, rel=0.001)
+    assert metrics["perf_user_instructions"].value == pytest.approx(7e9, rel=0.001)
 
 
 @pytest.fixture(scope="module")

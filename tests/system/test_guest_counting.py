@@ -165,12 +165,12 @@ def test_a_cpu_that_libpfm4_does_not_know_gets_cycles_and_what_sysfs_offers():
     script = AGENT + """
         perfgauge events --json >events
         set_clock 0; start_agent unknown
-        sleep_until 5; counted_loop 100000000
-        sleep_until 9; stop_agent
+        sleep_until 9; counted_loop 100000000
+        sleep_until 13; stop_agent
     """
     config = BASE + 'counters { event retired { spec = "inst_retired:u" } }'
     outputs = run_guest(script, files={"/unknown.conf": config}, cpu="max,pauth=off", shift=3)
     assert not [event for event in json.loads(outputs["events"]) if "arm_" in event["name"]]
-    metrics = windows_of(outputs["unknown"])[1]["metrics"]
+    metrics = windows_of(outputs["unknown"])[2]["metrics"]
     assert 100_000_000 < metrics["retired"]["value"] < 102_000_000  # with the shell's and ours
     assert metrics["cycles"]["value"] == pytest.approx(4e9, rel=0.005)
