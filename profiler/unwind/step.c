@@ -94,19 +94,34 @@ static enum finding find_saved(const struct step *step, struct place place, uint
     }
 }
 
+/* Nearly every place is a word that was pushed, is still above `floor`, and lies in the copy. */
+static bool read_pushed(const struct step *step, struct place place, uint64_t floor, uint64_t *out)
+{
+    uint64_t address = step->cfa + (uint64_t)place.value;
+    uint64_t distance = address - step->stack->address;
+    if (place.kind != PLACE_PUSHED || address < floor || distance >= step->stack->size ||
+        step->stack->size - distance < WORD_BYTES)
+        return false;
+    memcpy(out, step->stack->bytes + distance, WORD_BYTES);
+    return true;
+}
+
 /* Returns what became of the return address. A register that is lost matters only once it is used.
  */
 static enum finding restore_registers(const struct step *step, struct registers *caller,
                                       uint64_t *return_address)
 {
     const struct rule *rule = step->rule;
+    unsigned column = step->machine->stack_column;
+    uint64_t floor = registers_know(step->frame, column) ? step->frame->values[column] : 0;
     enum finding result = FOUND_NOTHING;
     if (rule->return_column != step->machine->address_column)
         result = read_register(step->frame, rule->return_column, 0, return_address);
     for (size_t i = 0; i < rule->count; i++) {
         struct place place = rule->saved[i];
         uint64_t value = 0;
-        enum finding finding = find_saved(step, place, &value);
+        enum finding finding =
+            read_pushed(step, place, floor, &value) ? FOUND : find_saved(step, place, &value);
         if (place.column == rule->return_column) {
             *return_address = value;
             result = finding;

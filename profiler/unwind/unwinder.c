@@ -3,6 +3,11 @@
 #include "profiler/unwind/rules.h"
 #include "profiler/unwind/step.h"
 
+enum {
+    LINE_BYTES = 64,
+    PREFETCHED_BYTES = 4096,
+};
+
 struct unwinder {
     struct machine machine;
     struct rules *rules;
@@ -174,6 +179,11 @@ static void walk_from(struct unwinder *unwinder, const struct record *sample,
 {
     const struct machine *machine = &unwinder->machine;
     const struct record_stacks *stacks = &sample->sample.stacks;
+    /* The copy is cold, and each step would otherwise wait for the line that the last one led to.
+     */
+    for (size_t offset = 0; offset < MIN(stacks->copy_bytes, PREFETCHED_BYTES);
+         offset += LINE_BYTES)
+        __builtin_prefetch(stacks->copy + offset);
     struct registers both[2] = {0};
     for (size_t i = 0; i < machine->column_count; i++)
         registers_set(&both[0], machine->column_in_sample[i], stacks->registers[i]);
