@@ -10,7 +10,6 @@ enum {
     USUAL_BYTES = 16 * KB,
     MOST_BYTES = 64 * KB,
     KERNEL_MOST_BYTES = 65528,
-    RING_BYTES = 512 * KB,
     SAMPLE_EXTRA_BYTES = 512, /* registers, the kernel's chain and the rest */
     /* How long a ring must last while the profiler reads a file. */
     USUAL_RING_MS = 250,
@@ -29,7 +28,7 @@ static int64_t rate_hz_of(const struct profiler_options *options)
 /* In whole KB, so it can be 0. */
 static int64_t most_bytes_at(int64_t rate_hz, int64_t ring_ms)
 {
-    int64_t sample_bytes = RING_BYTES * INT64_C(1000) / MAX(rate_hz * ring_ms, 1);
+    int64_t sample_bytes = PROFILER_LARGE_RING_BYTES * INT64_C(1000) / MAX(rate_hz * ring_ms, 1);
     return MAX(sample_bytes - SAMPLE_EXTRA_BYTES, 0) / KB * KB;
 }
 
@@ -41,11 +40,12 @@ static int size_check(const char *text, int64_t rate_hz, int64_t *bytes, struct 
     int64_t most_bytes = most_bytes_at(rate_hz, SHORTEST_RING_MS);
     if (*bytes <= most_bytes)
         return 0;
-    return error_set(
-        err, -EINVAL,
-        "a CPU's ring of %d KB cannot carry %" PRId64
-        " samples a second with %.80s each; sample less often, or set it to %" PRId64 "%s",
-        RING_BYTES / KB, rate_hz, text, most_bytes / KB, most_bytes ? "K or less" : "");
+    return error_set(err, -EINVAL,
+                     "a CPU's ring of %d KB cannot carry %" PRId64
+                     " samples a second with %.80s each; sample less often, or set it to %" PRId64
+                     "%s",
+                     PROFILER_LARGE_RING_BYTES / KB, rate_hz, text, most_bytes / KB,
+                     most_bytes ? "K or less" : "");
 }
 
 int stack_size_read(cfg_t *section, struct profiler_options *options, struct error *err)

@@ -68,7 +68,7 @@ int worker_start(const struct subscription_options *options, struct worker **out
         return error_errno(err, last_errno(), "cannot make an eventfd");
     wait_for_hello(worker);
     /* gmond's main loop only notices a signal that interrupts its own wait. */
-    int status = thread_start_without_signals(&worker->thread, run, worker);
+    int status = thread_start_without_signals(&worker->thread, NULL, run, worker);
     if (status < 0)
         return error_errno(err, status, "cannot start a thread");
     worker->is_running = true;

@@ -67,7 +67,7 @@ static int lookup_spawn(struct lookup *lookup)
 {
     atomic_fetch_add(&lookup->references, 1);
     pthread_t thread;
-    int status = thread_start_without_signals(&thread, lookup_run, lookup);
+    int status = thread_start_without_signals(&thread, NULL, lookup_run, lookup);
     if (status < 0)
         atomic_fetch_sub(&lookup->references, 1);
     else

@@ -68,8 +68,9 @@ static int survey_start(struct rotation_reader *reader)
     survey->path = reader->path;
     survey->ended_fd = eventfd(0, EFD_CLOEXEC);
     pthread_t thread;
-    int status = survey->ended_fd < 0 ? last_errno()
-                                      : thread_start_without_signals(&thread, survey_run, survey);
+    int status = survey->ended_fd < 0
+                     ? last_errno()
+                     : thread_start_without_signals(&thread, NULL, survey_run, survey);
     if (status < 0) {
         fd_close(&survey->ended_fd);
         free(survey);

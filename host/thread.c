@@ -5,13 +5,14 @@
 
 #include "base/macros.h"
 
-int thread_start_without_signals(pthread_t *out, void *(*run)(void *), void *context)
+int thread_start_without_signals(pthread_t *out, const pthread_attr_t *attributes,
+                                 void *(*run)(void *), void *context)
 {
     sigset_t all;
     sigset_t previous;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &previous);
-    int code = pthread_create(out, NULL, run, context);
+    int code = pthread_create(out, attributes, run, context);
     pthread_sigmask(SIG_SETMASK, &previous, NULL);
     return -code;
 }

@@ -60,7 +60,7 @@ int worker_create(const struct worker_options *options, struct worker **out, str
     worker->fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     int status = worker->fd < 0 ? last_errno() : 0;
     if (status == 0)
-        status = thread_start_without_signals(&worker->thread, worker_run, worker);
+        status = thread_start_without_signals(&worker->thread, NULL, worker_run, worker);
     if (status < 0) {
         fd_close(&worker->fd);
         return error_errno(err, status, "cannot start the %s thread", options->name);

@@ -7,7 +7,8 @@
 #include "host/perf.h"
 
 enum {
-    PROFILER_MAX_TARGETS = 4
+    PROFILER_MAX_TARGETS = 4,
+    PROFILER_LARGE_RING_BYTES = 512 << 10, /* of each CPU, with stack copies or at a high rate */
 };
 
 struct profiler_options {

@@ -11,7 +11,6 @@
 enum {
     /* The usual ring holds half a second of the records of 500 execs a second. */
     USUAL_RING_BYTES = 256 << 10,
-    LARGE_RING_BYTES = 512 << 10,
     SMALLEST_RING_BYTES = 16 << 10,
     LARGE_RING_FROM_HZ = 500,
     FEWEST_SAMPLES_IN_RING = 3,
@@ -298,7 +297,7 @@ static size_t large_ring_bytes(const struct profiler_options *options, int cpu_c
 {
     size_t bytes = RECORDING_RING_BYTES;
     uint64_t second_bytes = options->period ? bytes : options->frequency_hz * options->stack_bytes;
-    while (bytes > LARGE_RING_BYTES &&
+    while (bytes > PROFILER_LARGE_RING_BYTES &&
            (bytes / 2 >= second_bytes || bytes * (size_t)cpu_count > RECORDING_ALL_RINGS_BYTES))
         bytes /= 2;
     return bytes;
@@ -307,7 +306,7 @@ static size_t large_ring_bytes(const struct profiler_options *options, int cpu_c
 static size_t usual_ring_bytes(const struct profiler_options *options)
 {
     bool is_fast = options->period || options->frequency_hz >= LARGE_RING_FROM_HZ;
-    return is_fast || options->stack_bytes ? LARGE_RING_BYTES : USUAL_RING_BYTES;
+    return is_fast || options->stack_bytes ? PROFILER_LARGE_RING_BYTES : USUAL_RING_BYTES;
 }
 
 static bool can_halve_rings(const struct sampler *sampler)

@@ -1,11 +1,11 @@
 #include "jobs/identity/crew.h"
 
-#include <signal.h>
 #include <string.h>
 #include <sys/eventfd.h>
 #include <sys/queue.h>
 
 #include "host/clock.h"
+#include "host/thread.h"
 #include "jobs/identity/inquest.h"
 
 enum {
@@ -208,15 +208,10 @@ static int thread_start(struct crew *crew)
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, STACK_BYTES);
     pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-    sigset_t all;
-    sigset_t previous;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &previous);
     pthread_t thread;
-    int code = pthread_create(&thread, &attributes, thread_run, crew);
-    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    int status = thread_start_without_signals(&thread, &attributes, thread_run, crew);
     pthread_attr_destroy(&attributes);
-    return -code;
+    return status;
 }
 
 static int thread_add(struct crew *crew)
