@@ -1,2 +1,2 @@
-perfgauge_component(agent USES base host model counters jobs profiler history reports statsd
+perfgauge_component(agent USES base host model counters jobs profiler alerts history reports statsd
                     LIBS lib::event_core)

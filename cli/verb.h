@@ -12,6 +12,7 @@ enum exit_status {
     STATUS_USAGE = 2, /* or a bad config */
     STATUS_NO_AGENT = 3,
     STATUS_NO_DATA = 4,
+    STATUS_REGRESSION = 5,
 };
 
 /* Each gets the arguments from its own name on, and returns the exit status. */

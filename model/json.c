@@ -93,7 +93,7 @@ static double rounded(double number, double steps_per_unit)
     return round(number * steps_per_unit) / steps_per_unit;
 }
 
-static json_t *text_or_null(const char *text)
+json_t *json_text_or_null(const char *text)
 {
     return text[0] ? json_from_text(text) : json_null();
 }
@@ -101,18 +101,15 @@ static json_t *text_or_null(const char *text)
 json_t *job_to_json(const struct job *job)
 {
     return json_pack("{so so so ss so so so sI ss so so}", "id", json_from_text(job->id),
-                     "scheduler", text_or_null(job->scheduler), "user", text_or_null(job->user),
-                     "state", job->end > 0 ? "ended" : "running", "name", text_or_null(job->name),
-                     "alias", text_or_null(job->alias), "uid",
-                     job->uid == JOB_NO_UID ? json_null() : json_integer(job->uid), "run",
+                     "scheduler", json_text_or_null(job->scheduler), "user",
+                     json_text_or_null(job->user), "state", job->end > 0 ? "ended" : "running",
+                     "name", json_text_or_null(job->name), "alias", json_text_or_null(job->alias),
+                     "uid", job->uid == JOB_NO_UID ? json_null() : json_integer(job->uid), "run",
                      (json_int_t)job->run, "found_by",
                      job->is_by_environment ? "environment" : "cgroup", "start",
                      json_from_number(floor(job->start)), "end",
                      job->end > 0 ? json_from_number(ceil(job->end)) : json_null());
 }
-
-#define TEXT_FROM_JSON(array, json, key)                                                           \
-    (TEXT_COPY(array, json_get_text((json), (key))), text_make_printable(array))
 
 struct job job_from_json(const json_t *json)
 {

@@ -3,6 +3,7 @@
 
 #include <jansson.h>
 
+#include "base/text.h"
 #include "model/ranking.h"
 #include "model/window.h"
 
@@ -11,12 +12,19 @@ DEFINE_CLEANUP(json_decref, json_t *)
 /* A string made printable, so that any bytes will do. */
 json_t *json_from_text(const char *text);
 
+/* The same, but null for an empty one. */
+json_t *json_text_or_null(const char *text);
+
 /* A whole number as an integer, anything else as a real. */
 json_t *json_from_number(double number);
 
 /* An object's member, or "" and 0 if it is absent or of another type. */
 const char *json_get_text(const json_t *object, const char *key);
 double json_get_number(const json_t *object, const char *key);
+
+/* Copies a member into an array of char, made printable. */
+#define TEXT_FROM_JSON(array, json, key)                                                           \
+    (TEXT_COPY(array, json_get_text((json), (key))), text_make_printable(array))
 
 /* Appends one compact line. */
 void json_write_line(const json_t *json, struct buffer *out);

@@ -26,6 +26,7 @@ enum metric_kind {
 /* Groups that outputs treat specially. The others are named after presets. */
 #define GROUP_HOT "hot"
 #define GROUP_JOBS "jobs"
+#define GROUP_ALERTS "alerts"
 #define GROUP_HEALTH "health"
 
 struct metric {

@@ -39,6 +39,7 @@ void window_release(const struct window *window)
     for (size_t i = 0; i < owned->catalogue->count; i++)
         free(owned->readings[i].text);
     window_drop_usages(owned);
+    free(owned->findings);
     profile_destroy(owned->profile);
     catalogue_release(owned->catalogue);
     free(owned);
@@ -81,6 +82,15 @@ struct usage *window_add_usage(struct window *window, const struct job *job,
     if (usage)
         *usage = (struct usage){*job, TAKE(own)};
     return usage;
+}
+
+int window_add_finding(struct window *window, const struct finding *finding)
+{
+    struct finding *copy = ARRAY_PUSH(window->findings, window->finding_count);
+    if (!copy)
+        return -ENOMEM;
+    *copy = *finding;
+    return 0;
 }
 
 int64_t window_send_offset_ns(const char *hostname, int64_t interval_ns)

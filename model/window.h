@@ -8,6 +8,7 @@
 
 #include <stdint.h>
 
+#include "model/finding.h"
 #include "model/job.h"
 #include "model/metric.h"
 #include "model/profile.h"
@@ -44,6 +45,9 @@ struct window {
      */
     struct usage *usages;
     size_t usage_count;
+    /* Those that are open at its end, the worst first; then those that closed in it. Owned. */
+    struct finding *findings;
+    size_t finding_count;
     unsigned references;
     struct reading readings[]; /* one per metric of the catalogue, in its order */
 };
@@ -67,6 +71,9 @@ struct value window_get(const struct window *window, const char *name);
 struct usage *window_add_usage(struct window *window, const struct job *job,
                                struct catalogue *catalogue);
 void window_drop_usages(struct window *window);
+
+/* Adds a copy. 0 or -ENOMEM. */
+int window_add_finding(struct window *window, const struct finding *finding);
 
 /*
  * How long after a window's end this host should send it, so that a cluster does not send all at

@@ -1,0 +1,1 @@
+perfgauge_component(alerts USES base host model)
