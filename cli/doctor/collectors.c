@@ -51,55 +51,56 @@ static enum verdict verdict_of(enum value_state state)
     return state == VALUE_DENIED || state == VALUE_SHED ? VERDICT_FAIL : VERDICT_WARN;
 }
 
-struct finding {
+struct diagnosis {
     const char *group;
     enum verdict verdict;
     struct error detail;
 };
 
-static struct finding metric_examine(const struct setup *setup, const struct counters *counters,
-                                     const struct window *window, size_t index)
+static struct diagnosis metric_examine(const struct setup *setup, const struct counters *counters,
+                                       const struct window *window, size_t index)
 {
     const struct planned_metric *planned = &setup->plan->metrics[index];
     const struct catalogue *catalogue = setup->catalogue;
     struct value value = window_get(window, planned->name);
-    struct finding finding = {catalogue->metrics[catalogue_find(catalogue, planned->name)].group,
-                              verdict_of(value.state),
-                              {""}};
-    if (finding.verdict != VERDICT_OK) {
-        counters_explain(counters, index, &finding.detail);
-        return finding;
+    struct diagnosis diagnosis = {
+        catalogue->metrics[catalogue_find(catalogue, planned->name)].group,
+        verdict_of(value.state),
+        {""}};
+    if (diagnosis.verdict != VERDICT_OK) {
+        counters_explain(counters, index, &diagnosis.detail);
+        return diagnosis;
     }
     const char *caveat = "";
     bool is_partial = value.state == VALUE_SCALED || value.state == VALUE_ESTIMATED;
     /* The trial is too short for the counters to flag a dead event that had to take turns. */
     if (is_partial && value.number == 0) {
-        finding.verdict = VERDICT_WARN;
+        diagnosis.verdict = VERDICT_WARN;
         caveat = "; but only in part, and it read 0, so it may not work; try again with the "
                  "counters free, as under `perfgauge pause -- perfgauge doctor`";
     } else if (is_partial) {
         caveat = "; only in part, as the events outnumber the free counters or some CPU lacks them";
     }
-    error_format(&finding.detail, 0, "counted%s%s%s", planned->source ? ", from " : "",
+    error_format(&diagnosis.detail, 0, "counted%s%s%s", planned->source ? ", from " : "",
                  planned->source ? planned->source : "", caveat);
-    return finding;
+    return diagnosis;
 }
 
-/* Neighbours with the same finding share a row. */
+/* Neighbours with the same diagnosis share a row. */
 static void metrics_report(const struct setup *setup, const struct counters *counters,
                            const struct window *window, json_t *report)
 {
     CLEANUP(buffer_deinit) struct buffer names = {0};
     size_t count = setup->plan->metric_count;
     for (size_t i = 0; i < count; i++) {
-        struct finding finding = metric_examine(setup, counters, window, i);
+        struct diagnosis diagnosis = metric_examine(setup, counters, window, i);
         buffer_printf(&names, "%s%s", names.size ? ", " : "", setup->plan->metrics[i].name);
-        struct finding next = metric_examine(setup, counters, window, MIN(i + 1, count - 1));
-        if (i + 1 < count && strcmp(next.group, finding.group) == 0 &&
-            strcmp(next.detail.message, finding.detail.message) == 0)
+        struct diagnosis next = metric_examine(setup, counters, window, MIN(i + 1, count - 1));
+        if (i + 1 < count && strcmp(next.group, diagnosis.group) == 0 &&
+            strcmp(next.detail.message, diagnosis.detail.message) == 0)
             continue;
-        report_add(report, finding.group, finding.verdict, "%.1000s: %s", buffer_text(&names),
-                   finding.detail.message);
+        report_add(report, diagnosis.group, diagnosis.verdict, "%.1000s: %s", buffer_text(&names),
+                   diagnosis.detail.message);
         buffer_truncate(&names, 0);
     }
 }
