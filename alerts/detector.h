@@ -59,6 +59,7 @@ enum detector_event {
 /* A plain value that starts as {0}. Its fields are private. */
 struct detector {
     double level;
+    double recent[20];
     unsigned seen;
     unsigned off;
     unsigned back;
