@@ -20,6 +20,7 @@ static const struct verb {
     {"export", verb_export, "Write stacks for other tools, as folded text or pprof"},
     {"record", verb_record, "Sample one command, process or job at a high rate, into a file"},
     {"stop", verb_stop, "End a recording by its name, while the program runs on"},
+    {"detect", verb_detect, "Find lasting shifts in any series, from a CSV file"},
     {"status", verb_status, "Show the running agent's state and cost"},
     {"doctor", verb_doctor, "Try what works on this node, with the remedy for what does not"},
     {"events", verb_events, "List the events that can be counted, or encode one"},
