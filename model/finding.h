@@ -71,11 +71,22 @@ struct finding_text {
     char text[FINDING_TEXT_SIZE];
 };
 
-/* One line: what changed, since when, by how much, who and where. Times are local. */
+/*
+ * One line: what changed, since when, by how much, who and where, and how it closed. The job and
+ * the function lie within its first 200 bytes. Times are local, with a date unless they are on the
+ * day of `now`. Of the characters < > & " ' it has only those that are in names.
+ */
+struct finding_text finding_describe_at(const struct finding *finding, int64_t now);
 struct finding_text finding_describe(const struct finding *finding);
 
 /* What to run next, with every word safe to paste into a shell. It may be empty. */
 struct finding_text finding_command(const struct finding *finding);
+
+/*
+ * For a text metric: the description in the safe letters of model/label.h, less its last clauses if
+ * `size` is short. "; see COMMAND" follows if all of it fits and it needs no quotes.
+ */
+void finding_summarize(const struct finding *finding, int64_t now, char *out, size_t size);
 
 /* Leaves what anyone may know: the numbers and times, but no workload, job, function or build. */
 void finding_hide(struct finding *finding);
@@ -89,6 +100,6 @@ static inline bool finding_belongs_to(const struct finding *finding, uid_t uid)
 const char *finding_state_name(enum finding_state state);
 const char *finding_severity_name(enum finding_severity severity);
 
-/* docs/alerts.md has the fields. Two of them, "text" and "command", are only written. */
+/* docs/findings.md has the fields. Two of them, "text" and "command", are only written. */
 json_t *finding_to_json(const struct finding *finding);
 struct finding finding_from_json(const json_t *json);
