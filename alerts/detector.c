@@ -1,84 +1,209 @@
+/* A shift's life. detector/step.c finds the steps that it is made of. */
 #include "alerts/detector.h"
 
 #include <math.h>
 
-enum { LEARNING_POINTS = 20 };
+#include "alerts/detector/step.h"
+
+enum {
+    WARM_UP_POINTS = 12, /* a level that a series starts with and leaves sooner was never usual */
+    OVERSTAY_SECONDS = 30 * 60,
+};
+
+static const double BURST_FACTOR = 1.5;
+static const int64_t LATEST_TIME = INT64_C(1) << 60;
 
 struct detector_settings detector_defaults(void)
 {
     return (struct detector_settings){
-        .direction = DIRECTION_BOTH, .min_effect = 0.05, .persistence = 10};
+        .direction = DIRECTION_BOTH, .min_effect = 0.04, .minor_effect = 0.09, .persistence = 13};
 }
 
-static double recent_median(const struct detector *detector, unsigned count)
+/* The smallest change from `level` that counts. It is never so small that rounding would. */
+static double least_change(const struct detector_settings *settings, double level)
 {
-    double sorted[LEARNING_POINTS] = {0};
-    count = MAX(1, MIN(count, LEARNING_POINTS));
-    for (unsigned i = 0; i < count; i++) {
-        unsigned at = i;
-        for (; at > 0 && sorted[at - 1] > detector->recent[i]; at--)
-            sorted[at] = sorted[at - 1];
-        sorted[at] = detector->recent[i];
-    }
-    return sorted[count / 2];
+    return fmax(fmax(settings->min_effect, 1e-6) * fabs(level), fmax(settings->min_change, 1e-18));
 }
 
-static enum detector_event follow_open(struct detector *detector,
-                                       const struct detector_settings *settings, bool is_off)
+/* The points that a step must last: more in a series that has long bursts. */
+static unsigned span_of(const struct detector *detector, const struct detector_settings *settings)
 {
-    detector->back = is_off ? 0 : detector->back + 1;
-    if (detector->back >= settings->persistence) {
-        detector->is_open = false;
-        detector->off = 0;
-        return DETECTOR_RECOVERED;
+    unsigned asked = MAX(1, MIN(settings->persistence, SERIES_LONGEST_SPAN));
+    unsigned bursts = (unsigned)(BURST_FACTOR * (double)detector->series.burst);
+    return MAX(asked, MIN(bursts, MIN(2 * asked, SERIES_LONGEST_SPAN)));
+}
+
+static bool is_minor(const struct detector_settings *settings, const struct step *step)
+{
+    return fabs(step->height) + 4 * step->error < settings->minor_effect * fabs(step->before);
+}
+
+static void hold(struct detector *detector, const struct step *step, double before)
+{
+    detector->phase = PHASE_HELD;
+    detector->shift = (struct shift){
+        .time = MIN(series_time(&detector->series, step->points - 1), detector->series.time),
+        .before = before,
+        .after = step->after,
+    };
+    detector->height = step->height;
+    detector->points = step->points;
+    detector->excused_until = -LATEST_TIME;
+}
+
+static enum detector_event end_shift(struct detector *detector, double level)
+{
+    bool was_open = detector->phase == PHASE_OPEN;
+    detector->phase = PHASE_USUAL;
+    if (!was_open)
+        detector->shift.after = level;
+    return was_open ? DETECTOR_RECOVERED : DETECTOR_NOTHING;
+}
+
+/* A further step worsens a shift, eases it, ends it, or overshoots into one the other way. */
+static enum detector_event add_step(struct detector *detector,
+                                    const struct detector_settings *settings,
+                                    const struct step *step)
+{
+    double sign = copysign(1, detector->height);
+    double by_steps = sign * (detector->height + step->height);
+    double by_level = sign * (step->after - detector->shift.before);
+    double least = fmax(least_change(settings, detector->shift.before), 3 * step->error);
+    if (sign * step->height > 0 || fmin(by_steps, by_level) >= least) {
+        detector->height += step->height;
+        if (detector->phase == PHASE_OPEN)
+            detector->points = step->points;
+        return DETECTOR_NOTHING;
     }
-    if (++detector->off < settings->accept_after)
+    if (fmax(by_steps, by_level) > -least)
+        return end_shift(detector, step->after);
+    if (detector->phase == PHASE_HELD) {
+        hold(detector, step, detector->shift.before);
+        detector->height = -sign * fabs(by_steps);
+        return DETECTOR_NOTHING;
+    }
+    /* This event is about the old shift. The next point starts the new one from what is left. */
+    detector->phase = PHASE_TURNED;
+    detector->height = -sign * fabs(by_steps);
+    detector->points = step->points;
+    return DETECTOR_RECOVERED;
+}
+
+static enum detector_event take_step(struct detector *detector,
+                                     const struct detector_settings *settings,
+                                     const struct step *step)
+{
+    struct series *series = &detector->series;
+    series_restart(series, step->points, step->after - step->height, step->after);
+    if (series->seen < step->points + WARM_UP_POINTS) {
+        series->low = series->high = (float)step->after;
+        return DETECTOR_NOTHING;
+    }
+    int64_t time = series_time(series, step->points - 1);
+    int32_t usual_seconds = habits_note(&detector->habits, time, step->before, step->height);
+    if (detector->phase == PHASE_HELD && time < detector->excused_until && usual_seconds == 0 &&
+        step->height * detector->height > 0)
+        detector->phase = PHASE_USUAL; /* news on top of something usual stands by itself */
+    if (detector->phase != PHASE_USUAL)
+        return add_step(detector, settings, step);
+    if (usual_seconds < 0)
+        return DETECTOR_NOTHING;
+    hold(detector, step, step->before);
+    if (usual_seconds > 0)
+        detector->excused_until = time + usual_seconds + usual_seconds / 2 + OVERSTAY_SECONDS;
+    return DETECTOR_NOTHING;
+}
+
+static enum detector_event report(struct detector *detector,
+                                  const struct detector_settings *settings)
+{
+    struct shift *shift = &detector->shift;
+    shift->detected_at = MAX(detector->series.time, shift->time);
+    bool is_finding = settings->direction & (detector->height > 0 ? DIRECTION_UP : DIRECTION_DOWN);
+    detector->phase = is_finding && settings->accept_after > 0 ? PHASE_OPEN : PHASE_USUAL;
+    detector->points = 0;
+    return is_finding ? DETECTOR_OPENED : DETECTOR_FOLLOWED;
+}
+
+/* Follows a shift between its steps. It may also fade without one. */
+static enum detector_event follow(struct detector *detector,
+                                  const struct detector_settings *settings, unsigned span)
+{
+    struct series *series = &detector->series;
+    struct shift *shift = &detector->shift;
+    unsigned count = MIN(span, series->level_points);
+    double level = series_median(series, 0, count);
+    double left = copysign(1, detector->height) * (level - shift->before);
+    double least = least_change(settings, shift->before);
+    if (left >= least / 2)
+        shift->after = level;
+    else if (!detector->is_suspecting &&
+             step_holds(series, count, shift->before + detector->height, shift->before)) {
+        series->level_points = count;
+        return end_shift(detector, level);
+    }
+    if (detector->phase == PHASE_HELD) {
+        bool is_due = detector->points >= settings->persistence &&
+                      series->time >= detector->excused_until && left >= least / 2 &&
+                      step_holds(series, count, shift->before, level);
+        return is_due ? report(detector, settings) : DETECTOR_NOTHING;
+    }
+    if (detector->points < settings->accept_after || detector->is_suspecting)
         return DETECTOR_NOTHING;
     detector_accept(detector);
     return DETECTOR_ACCEPTED;
 }
 
+static void finish_turn(struct detector *detector)
+{
+    struct step step = {.points = MAX(1, MIN(detector->points, detector->series.level_points)),
+                        .height = detector->height};
+    step.after = series_median(&detector->series, 0, step.points);
+    hold(detector, &step, detector->shift.before);
+}
+
 enum detector_event detector_feed(struct detector *detector,
                                   const struct detector_settings *settings, struct point point)
 {
-    memmove(detector->recent + 1, detector->recent, sizeof detector->recent - sizeof(double));
-    detector->recent[0] = point.value;
-    if (detector->seen < LEARNING_POINTS) {
-        detector->level = recent_median(detector, ++detector->seen);
+    if (!isfinite(point.value) || point.time <= -LATEST_TIME || point.time >= LATEST_TIME)
         return DETECTOR_NOTHING;
-    }
-    double least = fmax(settings->min_effect * fabs(detector->level), settings->min_change);
-    bool is_off = fabs(point.value - detector->level) > fmax(least, 2 * point.error);
-    if (detector->is_open)
-        return follow_open(detector, settings, is_off);
-    if (!is_off) {
-        detector->off = 0;
-        detector->level += (point.value - detector->level) / 16;
-        return DETECTOR_NOTHING;
-    }
-    if (detector->off++ == 0)
-        detector->shift.time = point.time;
-    if (detector->off < settings->persistence)
-        return DETECTOR_NOTHING;
-    detector->shift.detected_at = point.time;
-    detector->shift.before = detector->level;
-    detector->shift.after = recent_median(detector, settings->persistence);
-    detector->is_open = true;
-    detector->off = detector->back = 0;
-    bool is_finding = settings->direction &
-                      (detector->shift.after > detector->level ? DIRECTION_UP : DIRECTION_DOWN);
-    if (!is_finding || settings->accept_after == 0)
-        detector_accept(detector);
-    return is_finding ? DETECTOR_OPENED : DETECTOR_FOLLOWED;
+    struct series *series = &detector->series;
+    series_add(series, point.time, point.value, point.error);
+    detector->points += detector->points < UINT32_MAX;
+    if (detector->phase == PHASE_TURNED)
+        finish_turn(detector);
+
+    unsigned span = span_of(detector, settings);
+    double usual = step_baseline(series, span);
+    double least = least_change(settings, usual);
+    struct step step;
+    enum step_verdict verdict =
+        series->seen > SERIES_LEARNING_POINTS ? step_find(series, span, least, &step) : STEP_NONE;
+    if (verdict == STEP_FOUND && is_minor(settings, &step) && detector->phase == PHASE_USUAL &&
+        step.points < MIN(2 * span, SERIES_LONGEST_SPAN))
+        verdict = STEP_POSSIBLE;
+    double noise = fmax(sqrt(series->scatter.far), series->errors[0]);
+    detector->is_suspecting =
+        verdict == STEP_POSSIBLE ||
+        (verdict == STEP_NONE && fabs(point.value - usual) > fmax(least, 3 * noise));
+
+    enum detector_event event =
+        verdict == STEP_FOUND ? take_step(detector, settings, &step) : DETECTOR_NOTHING;
+    series_learn(series, least, !detector->is_suspecting);
+    if (event != DETECTOR_NOTHING || detector->phase == PHASE_USUAL)
+        return event;
+    return follow(detector, settings, span);
 }
 
 enum detector_state detector_state(const struct detector *detector)
 {
-    if (detector->seen < LEARNING_POINTS)
+    if (detector->series.seen < SERIES_LEARNING_POINTS)
         return DETECTOR_LEARNING;
-    if (detector->is_open)
+    if (detector->phase == PHASE_OPEN)
         return DETECTOR_SHIFTED;
-    return detector->off ? DETECTOR_SUSPECTING : DETECTOR_STEADY;
+    bool is_waiting =
+        detector->phase != PHASE_USUAL && detector->series.time >= detector->excused_until;
+    return detector->is_suspecting || is_waiting ? DETECTOR_SUSPECTING : DETECTOR_STEADY;
 }
 
 struct shift detector_shift(const struct detector *detector)
@@ -88,25 +213,13 @@ struct shift detector_shift(const struct detector *detector)
 
 double detector_usual(const struct detector *detector)
 {
-    return detector->level;
+    if (detector->phase != PHASE_USUAL && detector->series.time >= detector->excused_until)
+        return detector->shift.before;
+    return step_baseline(&detector->series, detector->is_suspecting ? SERIES_LONGEST_SPAN / 2 : 0);
 }
 
 void detector_accept(struct detector *detector)
 {
-    if (!detector->is_open)
-        return;
-    detector->level = detector->shift.after;
-    detector->is_open = false;
-    detector->off = 0;
-}
-
-void detector_encode(const struct detector *detector, struct buffer *out)
-{
-    buffer_append(out, detector, sizeof *detector);
-}
-
-int detector_decode(struct cursor *in, struct detector *out)
-{
-    cursor_copy(in, out, sizeof *out);
-    return in->failed ? -EBADMSG : 0;
+    if (detector->phase == PHASE_OPEN)
+        detector->phase = PHASE_USUAL;
 }

@@ -7,6 +7,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "alerts/detector/habits.h"
+#include "alerts/detector/series.h"
 #include "base/buffer.h"
 #include "base/cursor.h"
 
@@ -20,6 +22,7 @@ struct detector_settings {
     enum direction direction; /* which way is a finding; a shift the other way is just followed */
     double min_effect;        /* as a share of the usual level: 0.05 is 5% */
     double min_change;        /* in the series' own units; a shift must reach both */
+    double minor_effect;      /* a shift that is surely a smaller share must last twice as long */
     unsigned persistence;     /* points that a shift must last */
     unsigned accept_after;    /* points after which an open shift is the usual level; 0 at once */
 };
@@ -56,15 +59,23 @@ enum detector_event {
     DETECTOR_FOLLOWED, /* the usual level moved in the direction that is no finding */
 };
 
+enum detector_phase {
+    PHASE_USUAL,
+    PHASE_HELD, /* a shift is not reported yet: it is too young, or usual at this time of day */
+    PHASE_OPEN,
+    PHASE_TURNED, /* an open shift has just overshot into one the other way */
+};
+
 /* A plain value that starts as {0}. Its fields are private. */
 struct detector {
-    double level;
-    double recent[20];
-    unsigned seen;
-    unsigned off;
-    unsigned back;
-    bool is_open;
+    struct series series;
+    struct habits habits;
     struct shift shift;
+    enum detector_phase phase;
+    uint32_t points; /* since the latest step of the shift */
+    int64_t excused_until;
+    double height; /* the sum of the shift's steps, which leaves out drift */
+    bool is_suspecting;
 };
 
 enum detector_event detector_feed(struct detector *detector,

@@ -1,0 +1,167 @@
+#include "alerts/detector/step.h"
+
+#include <math.h>
+
+#include "alerts/detector/fit.h"
+#include "base/macros.h"
+
+enum {
+    BASELINE_POINTS = 24,
+    FEWEST_BEFORE = 8,
+    LATE_POINTS = 16, /* a step is still looked for this long after it could first be found */
+    EDGE_POINTS = 3,  /* how far the fit may move the split */
+};
+
+static const double SIGNIFICANCE = 4.8; /* standard errors */
+static const double SPIKE_DEVIATIONS = 3.5;
+static const double HOLDING_SHARE = 0.8;
+static const double VOTING_SHARE = 0.6;
+static const double STRAY_SHARE = 0.3; /* of the older points, that may be at the new level */
+static const double YOUTH = 12;
+
+double step_baseline(const struct series *series, unsigned span)
+{
+    unsigned count = series->level_points;
+    unsigned age = count > FEWEST_BEFORE ? MIN(span, count - FEWEST_BEFORE) : 0;
+    return series_median(series, age, MIN(count - age, BASELINE_POINTS));
+}
+
+static bool is_nearer(double value, double to, double from)
+{
+    return fabs(value - to) < fabs(value - from);
+}
+
+static unsigned count_nearer(const struct series *series, unsigned age, unsigned count, double to,
+                             double from)
+{
+    unsigned nearer = 0;
+    for (unsigned i = 0; i < count; i++)
+        nearer += is_nearer(series->values[age + i], to, from);
+    return nearer;
+}
+
+bool step_holds(const struct series *series, unsigned count, double from, double to)
+{
+    unsigned votes = 0;
+    unsigned ayes = 0;
+    for (unsigned age = 0; age < count; age++) {
+        double progress = ((double)series->values[age] - from) / (to - from);
+        if (progress < -0.5)
+            continue; /* a spike the other way is at neither level */
+        if (votes++ == 0 && !(progress > 0.5))
+            return false;
+        ayes += progress > 0.5;
+    }
+    return ayes >= HOLDING_SHARE * votes && votes >= VOTING_SHARE * count;
+}
+
+/* The split that leaves the points nearest to their levels. No point has more than one vote. */
+static unsigned rough_split(const struct series *series, unsigned most, double before, double after)
+{
+    unsigned best = 0;
+    double best_gain = 0;
+    double gain = 0;
+    for (unsigned age = 0; age < most; age++) {
+        double value = series->values[age];
+        double vote = (fabs(value - before) - fabs(value - after)) / fabs(after - before);
+        /* A spike, far from both levels, says little about when the new one began. */
+        bool is_spike = fmin(fabs(value - before), fabs(value - after)) > fabs(after - before);
+        gain += is_spike ? vote / 8 : vote;
+        if (gain > best_gain) {
+            best_gain = gain;
+            best = age + 1;
+        }
+    }
+    return best;
+}
+
+static unsigned count_before(const struct series *series, unsigned split)
+{
+    return MIN(series->level_points - split, BASELINE_POINTS);
+}
+
+static void measure_levels(const struct series *series, struct step *step)
+{
+    step->before = series_median(series, step->points, count_before(series, step->points));
+    step->after = series_median(series, 0, step->points);
+}
+
+static void leave_out_spikes(struct fit *fit, const struct series *series, const struct step *step,
+                             double deviation)
+{
+    unsigned split = step->points;
+    double old_spread = series_spread(series, split, series->level_points - split, step->before);
+    double new_spread = series_spread(series, 0, split, step->after);
+    fit->count = 0;
+    for (unsigned age = 0; age < series->level_points; age++) {
+        double value = series->values[age];
+        double usual = fmax(deviation, series->errors[age]);
+        bool is_old = age + EDGE_POINTS >= split &&
+                      fabs(value - step->before) <= SPIKE_DEVIATIONS * fmax(usual, old_spread);
+        bool is_new = age < split + EDGE_POINTS &&
+                      fabs(value - step->after) <= SPIKE_DEVIATIONS * fmax(usual, new_spread);
+        if (is_old || is_new)
+            fit->ages[fit->count++] = age;
+    }
+}
+
+/* Moves the split to where the fit is best. Returns the height in standard errors. */
+static double refine(const struct series *series, struct step *step)
+{
+    double rise = step->after - step->before;
+    struct noise noise = series_noise(series, step->points);
+    noise.deviation = fmax(noise.deviation, 1e-4 * fabs(rise));
+    struct fit fit;
+    leave_out_spikes(&fit, series, step, noise.deviation);
+    fit_prepare(&fit, series, noise);
+
+    unsigned rough = step->points;
+    double best = 0;
+    for (unsigned split = MAX(rough, EDGE_POINTS + 1) - EDGE_POINTS; split <= rough + EDGE_POINTS;
+         split++) {
+        struct estimate estimate = fit_step(&fit, split);
+        double score = copysign(1, rise) * estimate.height / estimate.error;
+        /* Splits that only spikes lie between are equal, and the rough one knows better. */
+        if (score > best || (score >= best && split <= rough)) {
+            best = score;
+            step->points = split;
+            step->height = estimate.height;
+            step->error = estimate.error;
+        }
+    }
+    /* Noise that was measured on few points may be larger than it seems. */
+    return best / (1 + YOUTH / noise.points);
+}
+
+static bool is_clean(const struct series *series, const struct step *step, double least)
+{
+    unsigned count = count_before(series, step->points);
+    return fabs(step->after - step->before) >= least &&
+           step_holds(series, step->points, step->before, step->after) &&
+           count_nearer(series, step->points, count, step->after, step->before) <=
+               STRAY_SHARE * count;
+}
+
+enum step_verdict step_find(const struct series *series, unsigned span, double least,
+                            struct step *out)
+{
+    unsigned fewest = MIN(span, FEWEST_BEFORE);
+    if (series->level_points < span + fewest)
+        return STEP_NONE;
+    double before = step_baseline(series, span + span / 2);
+    double after = series_median(series, 0, span);
+    if (fabs(after - before) < least)
+        return STEP_NONE;
+
+    unsigned most = MIN(span + LATE_POINTS, series->level_points - fewest);
+    *out = (struct step){.points = rough_split(series, most, before, after)};
+    if (out->points == 0 || out->points + EDGE_POINTS < span)
+        return STEP_POSSIBLE;
+    measure_levels(series, out);
+    if (!is_clean(series, out, least) || !(refine(series, out) >= SIGNIFICANCE))
+        return STEP_NONE;
+    if (out->points < span)
+        return STEP_POSSIBLE;
+    measure_levels(series, out);
+    return fabs(out->height) >= least && is_clean(series, out, least) ? STEP_FOUND : STEP_NONE;
+}

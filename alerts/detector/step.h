@@ -1,0 +1,24 @@
+/* Decides whether a series' latest points are a step away from those before them. */
+#pragma once
+
+#include "alerts/detector/series.h"
+
+struct step {
+    unsigned points; /* on its newer side */
+    double before;
+    double after;
+    double height; /* without what drift adds to `after - before` */
+    double error;  /* of `height` */
+};
+
+enum step_verdict { STEP_NONE, STEP_POSSIBLE, STEP_FOUND };
+
+/* The level before the latest `span` points, or of all if there are few. */
+double step_baseline(const struct series *series, unsigned span);
+
+/* Whether nearly all of the latest `count` points, and the last, are nearer `to` than `from`. */
+bool step_holds(const struct series *series, unsigned count, double from, double to);
+
+/* Looks for a step of `least` or more that has lasted `span` points. */
+enum step_verdict step_find(const struct series *series, unsigned span, double least,
+                            struct step *out);
