@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "base/log.h"
-#include "base/moment.h"
 #include "cli/on_disk.h"
 #include "cli/span.h"
 #include "host/clock.h"
@@ -123,15 +122,14 @@ static json_t *history_part(struct inquiry *inquiry)
 static json_t *data_of(struct inquiry *inquiry)
 {
     const struct material *material = inquiry->material;
-    int64_t now = clock_wall_ns() / NS_PER_SEC;
-    int64_t start = (int64_t)json_get_number(material->window, "start");
-    int64_t zoned = start ? start : now;
     CLEANUP(json_decref)
-    json_t *data = json_pack(
-        "{ss sI s{so sI} sO sO sb so}", "version", PERFGAUGE_VERSION, "created", (json_int_t)now,
-        "zone", "name", json_from_text(moment_format(zoned, "%Z").text), "offset",
-        (json_int_t)moment_zone_offset(zoned), "window", material->window, "files", material->files,
-        "is_limited", material->is_limited, "profile", page_profile_to_json(material->profile));
+    json_t *data = page_data_create((int64_t)json_get_number(material->window, "start"));
+    json_t *parts =
+        json_pack("{sO sO sb so}", "window", material->window, "files", material->files,
+                  "is_limited", material->is_limited, "profile",
+                  page_profile_to_json(material->profile));
+    if (json_object_update_new(data, parts) < 0)
+        return NULL;
     if (json_array_size(material->files) > 0)
         return TAKE(data);
     return json_object_update_new(data, history_part(inquiry)) < 0 ? NULL : TAKE(data);

@@ -3,12 +3,15 @@
 #include <string.h>
 
 #include "base/intern.h"
+#include "base/moment.h"
+#include "host/clock.h"
 #include "model/frame.h"
 #include "reports/page/template.h"
 
 struct columns {
     json_t *json;
     struct intern binaries, frames, runs;
+    int stack_count;
     bool failed;
 };
 
@@ -68,29 +71,73 @@ static void portion_add(struct columns *columns, struct portion portion)
     cell_add(columns, "portions", "weight", json_from_number((double)portion.tally.weight));
 }
 
-json_t *page_profile_to_json(const struct profile *profile)
+static void columns_init(struct columns *columns, const struct sampled_event *event)
 {
-    const struct sampled_event *event = profile_event(profile);
-    CLEANUP(columns_deinit)
-    struct columns columns = {
+    *columns = (struct columns){
         .json =
             json_pack("{s{so sb} s{s[] s[]} s[] s{s[] s[]} s{s[] s[]} s{s[] s[] s[] s[]}}", "event",
                       "name", json_from_text(event->name), "is_time", event->is_time, "binaries",
                       "name", "is_kernel", "runs", "frames", "function", "binary", "stacks",
                       "caller", "frame", "portions", "run", "stack", "samples", "weight"),
     };
-    /* The profile's own caps bound these. */
-    intern_init(&columns.binaries, INT32_MAX, UINT32_MAX);
-    intern_init(&columns.frames, INT32_MAX, UINT32_MAX);
-    intern_init(&columns.runs, INT32_MAX, UINT32_MAX);
+    columns->failed = !columns->json;
+    /* The profiles' own caps bound these. */
+    intern_init(&columns->binaries, INT32_MAX, UINT32_MAX);
+    intern_init(&columns->frames, INT32_MAX, UINT32_MAX);
+    intern_init(&columns->runs, INT32_MAX, UINT32_MAX);
+}
+
+/* Returns the number that the profile's stack 0 got. */
+static int stacks_add(struct columns *columns, const struct profile *profile)
+{
+    int first = columns->stack_count;
     for (int i = 0; i < profile_stack_count(profile); i++) {
-        int frame = frame_number(&columns, profile_stack_frame(profile, i));
-        cell_add(&columns, "stacks", "frame", json_integer(frame));
-        cell_add(&columns, "stacks", "caller", json_integer(profile_stack_caller(profile, i)));
+        int frame = frame_number(columns, profile_stack_frame(profile, i));
+        int caller = profile_stack_caller(profile, i);
+        cell_add(columns, "stacks", "frame", json_integer(frame));
+        cell_add(columns, "stacks", "caller",
+                 json_integer(caller == PROFILE_NO_CALLER ? caller : first + caller));
+        columns->stack_count++;
     }
+    return first;
+}
+
+json_t *page_profile_to_json(const struct profile *profile)
+{
+    CLEANUP(columns_deinit) struct columns columns;
+    columns_init(&columns, profile_event(profile));
+    stacks_add(&columns, profile);
     for (int i = 0; i < profile_portion_count(profile); i++)
         portion_add(&columns, profile_portion(profile, i));
     return columns.failed ? NULL : TAKE(columns.json);
+}
+
+static void side_add(struct columns *columns, const struct profile *profile, uint64_t run)
+{
+    if (!profile)
+        return;
+    int first = stacks_add(columns, profile);
+    for (int i = 0; i < profile_stack_count(profile); i++)
+        portion_add(columns, (struct portion){run, first + i, profile_stack_tally(profile, i)});
+}
+
+/* Not by a merge, whose caps would cut off the stacks of the second side alone. */
+json_t *page_sides_to_json(const struct profile *before, const struct profile *after)
+{
+    CLEANUP(columns_deinit) struct columns columns;
+    columns_init(&columns, after ? profile_event(after) : &(struct sampled_event){0});
+    side_add(&columns, before, 0);
+    side_add(&columns, after, 1);
+    return columns.failed ? NULL : TAKE(columns.json);
+}
+
+json_t *page_data_create(int64_t start)
+{
+    int64_t now = clock_wall_ns() / NS_PER_SEC;
+    int64_t zoned = start ? start : now;
+    return json_pack("{ss sI s{so sI}}", "version", PERFGAUGE_VERSION, "created", (json_int_t)now,
+                     "zone", "name", json_from_text(moment_format(zoned, "%Z").text), "offset",
+                     (json_int_t)moment_zone_offset(zoned));
 }
 
 /* Inside a script element only '<' can start markup, and JSON has one only within a string. */
