@@ -43,8 +43,7 @@ static int64_t midnight_reading(int64_t moment)
     return reading - reading % DAY_SEC;
 }
 
-/* When the clocks showed `reading`, earliest first: twice if they went back, never if forward. */
-static int reading_find(int64_t reading, int64_t moments[2])
+int moment_find(int64_t reading, int64_t moments[2])
 {
     int count = 0;
     for (int side = -1; side <= 1; side += 2) {
@@ -133,8 +132,10 @@ static bool zone_parse(const char *text, int64_t *offset)
 {
     text += strspn(text, " ");
     *offset = 0;
-    if (take_word(&text, "Z") || take_word(&text, "UTC") || take_word(&text, "GMT"))
+    if (take_word(&text, "Z"))
         return !*text;
+    if ((take_word(&text, "UTC") || take_word(&text, "GMT")) && !*text)
+        return true;
     int sign = *text == '-' ? -1 : 1;
     if (!(take_word(&text, "+") || take_word(&text, "-")) || !take_clock(&text, offset))
         return false;
@@ -146,7 +147,7 @@ static bool zone_parse(const char *text, int64_t *offset)
 static bool local_zone_parse(const char *text, int64_t reading, int64_t *offset)
 {
     int64_t moments[2];
-    for (int count = reading_find(reading, moments); count-- > 0;) {
+    for (int count = moment_find(reading, moments); count-- > 0;) {
         *offset = reading - moments[count];
         if (strcasecmp(text, moment_format(moments[count], " %Z").text) == 0)
             return true;
@@ -162,10 +163,57 @@ static int refuse(const char *text, struct error *err)
                      text);
 }
 
-static int reading_resolve(const char *text, int64_t reading, int64_t *out, struct error *err)
+/* Where the clocks jump at midnight, the day starts at the jump. */
+static int64_t day_start(int64_t reading)
 {
     int64_t moments[2];
-    int count = reading_find(reading, moments);
+    return moment_find(reading, moments) ? moments[0]
+                                          : reading - moment_zone_offset(reading - DAY_SEC);
+}
+
+/* Turns a time on a 12-hour clock into one on a 24-hour clock. */
+static void take_half_of_day(const char **next, int64_t *seconds)
+{
+    const int64_t half = DAY_SEC / 2;
+    const char *at = *next;
+    /* Browsers and spreadsheets put a narrow no-break space here. */
+    if (!take_word(&at, " "))
+        take_word(&at, "\u202f");
+    bool is_late = take_word(&at, "PM");
+    if ((!is_late && !take_word(&at, "AM")) || *seconds >= half + 3600)
+        return;
+    *seconds = *seconds % half + (is_late ? half : 0);
+    *next = at;
+}
+
+int moment_find_on_day(int64_t day, const char *clock, int64_t moments[2])
+{
+    if (!*clock) {
+        moments[0] = day_start(day);
+        return 1;
+    }
+    int64_t seconds, offset;
+    if (!take_clock(&clock, &seconds))
+        return -EINVAL;
+    take_half_of_day(&clock, &seconds);
+    if (!*clock)
+        return moment_find(day + seconds, moments);
+    if (!zone_parse(clock, &offset) && !local_zone_parse(clock, day + seconds, &offset))
+        return -EINVAL;
+    moments[0] = day + seconds - offset;
+    return 1;
+}
+
+/* `rest` is what follows the day in `text`. */
+static int dated_parse(const char *text, const char *rest, int64_t day, int64_t *out,
+                       struct error *err)
+{
+    if (*rest && (!(take_word(&rest, "T") || take_word(&rest, " ")) || !*rest))
+        return refuse(text, err);
+    int64_t moments[2];
+    int count = moment_find_on_day(day, rest, moments);
+    if (count < 0)
+        return refuse(text, err);
     if (count == 0)
         return error_set(err, -EINVAL, "there was no \"%.60s\" here: the clocks went forward then",
                          text);
@@ -174,33 +222,6 @@ static int reading_resolve(const char *text, int64_t reading, int64_t *out, stru
             err, -EINVAL, "\"%.60s\" came twice, as the clocks went back; write %s or %s", text,
             moment_format(moments[0], "%FT%T%z").text, moment_format(moments[1], "%FT%T%z").text);
     *out = moments[0];
-    return 0;
-}
-
-/* Where the clocks jump at midnight, the day starts at the jump. */
-static int64_t day_start(int64_t reading)
-{
-    int64_t moments[2];
-    return reading_find(reading, moments) ? moments[0]
-                                          : reading - moment_zone_offset(reading - DAY_SEC);
-}
-
-/* `rest` is what follows the day in `text`. */
-static int dated_parse(const char *text, const char *rest, int64_t day, int64_t *out,
-                       struct error *err)
-{
-    if (!*rest) {
-        *out = day_start(day);
-        return 0;
-    }
-    int64_t seconds, offset;
-    if (!(take_word(&rest, "T") || take_word(&rest, " ")) || !take_clock(&rest, &seconds))
-        return refuse(text, err);
-    if (!*rest)
-        return reading_resolve(text, day + seconds, out, err);
-    if (!zone_parse(rest, &offset) && !local_zone_parse(rest, day + seconds, &offset))
-        return refuse(text, err);
-    *out = day + seconds - offset;
     return 0;
 }
 
@@ -217,7 +238,7 @@ static bool latest_clock_parse(const char *text, int64_t now, int64_t *out)
     }
     for (int64_t days_ago = 0; days_ago <= 2; days_ago++) {
         int64_t moments[2];
-        int count = reading_find(midnight_reading(now) - days_ago * DAY_SEC + seconds, moments);
+        int count = moment_find(midnight_reading(now) - days_ago * DAY_SEC + seconds, moments);
         while (count-- > 0)
             if ((*out = moments[count]) <= now)
                 return true;

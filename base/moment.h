@@ -20,6 +20,18 @@
  */
 int moment_parse(const char *text, int64_t now, int64_t *out, struct error *err);
 
+/*
+ * When the local clocks showed `reading`, which is counted in seconds as if it were UTC. Returns
+ * how many times, earliest first: twice if they went back, and never if they went forward.
+ */
+int moment_find(int64_t reading, int64_t moments[2]);
+
+/*
+ * The same for the reading of a midnight and a time of that day: "14:05", "2:05:30 PM",
+ * "14:05+01:00", or "" for its start. -EINVAL if `clock` is no such time.
+ */
+int moment_find_on_day(int64_t day, const char *clock, int64_t moments[2]);
+
 /* In the local zone, by a strftime() format. Empty if it has no such form. */
 struct moment_text {
     char text[48];

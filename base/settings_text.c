@@ -1,50 +1,14 @@
 #include "base/settings_text.h"
 
-#include <iconv.h>
 #include <string.h>
 
 #include "base/cleanup.h"
+#include "base/plain_text.h"
 #include "base/text.h"
 
 #define UNSET_VARIABLE                                                                             \
     "this ${VARIABLE} is not in the environment; give it a default, as in ${NAME:-text}, or use "  \
     "%h for the host name in a statsd prefix"
-
-static int utf16_convert(const struct buffer *content, struct buffer *out)
-{
-    size_t in_left = content->size;
-    size_t out_left = content->size * 2;
-    char *in = content->data;
-    char *next = buffer_reserve(out, out_left);
-    iconv_t converter = next ? iconv_open("UTF-8", "UTF-16") : NULL;
-    if (!next || (intptr_t)converter == -1)
-        return -EINVAL;
-    size_t result = iconv(converter, &in, &in_left, &next, &out_left);
-    iconv_close(converter);
-    buffer_commit(out, content->size * 2 - out_left);
-    return result == (size_t)-1 ? -EINVAL : 0;
-}
-
-static int decode(const struct buffer *content, struct buffer *out)
-{
-    const char *text = buffer_text(content);
-    if (text_starts_with(text, "\xff\xfe") || text_starts_with(text, "\xfe\xff"))
-        return utf16_convert(content, out);
-    size_t mark_size = text_starts_with(text, "\xef\xbb\xbf") ? 3 : 0;
-    buffer_append(out, text + mark_size, content->size - mark_size);
-    return 0;
-}
-
-static void line_ends_unify(struct buffer *text)
-{
-    size_t kept = 0;
-    for (size_t i = 0; i < text->size; i++)
-        if (text->data[i] != '\r')
-            text->data[kept++] = text->data[i];
-        else if (text->data[i + 1] != '\n')
-            text->data[kept++] = '\n';
-    buffer_truncate(text, kept);
-}
 
 struct scan {
     const char *start;
@@ -157,9 +121,12 @@ int settings_text_clean(const char *path, const struct buffer *content, struct b
                         struct error *err)
 {
     CLEANUP(buffer_deinit) struct buffer text = {0};
-    if (decode(content, &text) < 0 || strlen(buffer_text(&text)) != text.size)
+    buffer_append(&text, buffer_text(content), content->size);
+    int status = plain_text_decode(&text);
+    if (status == -ENOMEM)
+        return error_no_memory(err);
+    if (status < 0)
         return error_set(err, -EINVAL, "%s: not a text file; save it as UTF-8", path);
-    line_ends_unify(&text);
 
     struct scan scan = {.start = buffer_text(&text), .next = buffer_text(&text), .out = out};
     const char *problem = NULL;
@@ -172,5 +139,5 @@ int settings_text_clean(const char *path, const struct buffer *content, struct b
     if (problem)
         return error_set(err, -EINVAL, "%s:%d: %s", path, line_at(scan.start, scan.next), problem);
     buffer_append_text(out, " ");
-    return text.failed || out->failed ? error_no_memory(err) : 0;
+    return out->failed ? error_no_memory(err) : 0;
 }

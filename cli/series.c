@@ -178,24 +178,25 @@ static void field_write(const json_t *point, const char *key, struct buffer *out
         buffer_printf(out, "%.15g", json_number_value(number));
 }
 
-static void point_write(const json_t *point, struct buffer *out)
+static void point_write(const json_t *point, const char *kind, struct buffer *out)
 {
     static const char *const keys[] = {"value", "seconds", "min", "max", "coverage"};
     buffer_printf(out, "%" PRId64, point_start(point));
     for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
         field_write(point, keys[i], out);
-    buffer_printf(out, ",%s\n", value_state_name(show_value_of(point).state));
+    buffer_printf(out, ",%s,%s\n", value_state_name(show_value_of(point).state), kind);
 }
 
 void series_write_csv(const json_t *series, struct buffer *out)
 {
     const json_t *points = json_object_get(series, "points");
     int64_t step = step_of(series);
-    buffer_append_text(out, "time,value,seconds,min,max,coverage,state\n");
+    const char *kind = is_count(series) ? "count" : "gauge";
+    buffer_append_text(out, "time,value,seconds,min,max,coverage,state,kind\n");
     for (size_t i = 0; i < json_array_size(points); i++) {
-        point_write(json_array_get(points, i), out);
+        point_write(json_array_get(points, i), kind, out);
         int64_t next = point_start(json_array_get(points, i + 1));
         for (int64_t time = point_end(series, i); time + step <= next; time += step)
-            buffer_printf(out, "%" PRId64 ",,0,,,0,not_recorded\n", time);
+            buffer_printf(out, "%" PRId64 ",,0,,,0,not_recorded,%s\n", time, kind);
     }
 }

@@ -1,66 +1,110 @@
 #include <math.h>
 #include <string.h>
-#include <time.h>
 
-#include "alerts/detector.h"
+#include "base/log.h"
 #include "base/moment.h"
-#include "base/text.h"
+#include "cli/detect/arguments.h"
+#include "cli/detect/input.h"
+#include "cli/detect/outcome.h"
+#include "cli/layout.h"
+#include "cli/table.h"
 #include "cli/verb.h"
-#include "host/file.h"
 
-static error_t option_parse(int key, char *argument, struct argp_state *state)
+#define LEAST_DATE_SEC 1e7 /* smaller times count from some start of their own */
+
+static struct moment_text time_text(const struct trace *trace, double time)
 {
-    const char **path = state->input;
-    if (key == ARGP_KEY_ARG && !*path)
-        *path = strcmp(argument, "-") == 0 ? "/dev/stdin" : argument;
-    else if (key == ARGP_KEY_NO_ARGS)
-        argp_error(state, "name a CSV file, or - for standard input");
-    else
-        return ARGP_ERR_UNKNOWN;
-    return 0;
+    struct moment_text text = moment_format((int64_t)time, "%F %T");
+    if (trace->rows[trace->count - 1].time < LEAST_DATE_SEC)
+        snprintf(text.text, sizeof text.text, "%.0f", time);
+    return text;
 }
 
-static const struct argp parser = {
-    .parser = option_parse,
-    .args_doc = "FILE.csv",
-    .doc = "Find lasting shifts in a series of times and values.",
-};
-
-static bool row_parse(char *line, struct point *out)
+static void shifts_show(const struct trace *trace, const json_t *shifts, struct buffer *out)
 {
-    const char *time = strsep(&line, ",;");
-    struct tm date = {.tm_isdst = -1};
-    char *end = NULL;
-    *out = (struct point){.value = line ? strtod(line, &end) : NAN};
-    if (end == line || !isfinite(out->value))
-        return false;
-    if (!strptime(time, "%d/%m/%Y %H:%M", &date))
-        return moment_parse(time, INT64_MAX / 2, &out->time, NULL) == 0;
-    out->time = mktime(&date);
-    return true;
+    CLEANUP(table_deinit) struct table table = {0};
+    table_add_column(&table, (struct column){.title = "TIME"});
+    table_add_column(&table, (struct column){.title = "DETECTED AT", .spare = 1});
+    table_add_column(&table, (struct column){.title = "BEFORE", .is_right = true});
+    table_add_column(&table, (struct column){.title = "AFTER", .is_right = true});
+    table_add_column(&table, (struct column){.title = "CHANGE", .is_right = true});
+    for (size_t i = 0; i < json_array_size(shifts); i++) {
+        const json_t *shift = json_array_get(shifts, i);
+        double before = json_get_number(shift, "before"), after = json_get_number(shift, "after");
+        table_add_cell(&table, "%s", time_text(trace, json_get_number(shift, "time")).text);
+        table_add_cell(&table, "%s", time_text(trace, json_get_number(shift, "detected_at")).text);
+        table_add_cell(&table, "%s", show_short_number(before).text);
+        table_add_cell(&table, "%s", show_short_number(after).text);
+        double percent = 100 * (after - before) / fabs(before);
+        if (fabs(percent) < 1e6)
+            table_add_cell(&table, "%+.1f%%", percent);
+        else
+            table_add_cell(&table, "%s", after > before ? "up" : "down");
+    }
+    table_show(&table, show_columns(), out);
+    buffer_append_text(out, "\n");
+}
+
+static void outcome_show(const struct trace *trace, const struct outcome *outcome,
+                         struct buffer *out)
+{
+    size_t count = json_array_size(outcome->shifts);
+    double first = trace->rows[0].time, last = trace->rows[trace->count - 1].time;
+    char found[32] = "no";
+    char gaps[48] = "";
+    if (count > 0) {
+        shifts_show(trace, outcome->shifts, out);
+        snprintf(found, sizeof found, "%zu", count);
+    }
+    if (trace->gaps > 0)
+        snprintf(gaps, sizeof gaps, " and %zu gap%s", trace->gaps, trace->gaps == 1 ? "" : "s");
+    show_labelled(out, "", 0, show_columns(), "%s%s: %s lasting shift%s in %zu rows%s.",
+                  trace->title, trace->is_rate ? " per second" : "", found, count > 1 ? "s" : "",
+                  trace->count, gaps);
+    show_labelled(out, "", 0, show_columns(), "From %s to %s%s, in steps of %s.",
+                  time_text(trace, first).text, time_text(trace, last).text,
+                  last < LEAST_DATE_SEC ? "" : moment_format((int64_t)last, " %Z").text,
+                  show_duration(trace->step_sec).text);
+    if (outcome->is_suspecting)
+        show_labelled(out, "", 0, show_columns(),
+                      "The last rows are off the usual level, but that has not lasted yet.");
+}
+
+static void notes_log(const char *name, const struct buffer *notes)
+{
+    for (const char *note = buffer_text(notes), *end; (end = strchr(note, '\n')); note = end + 1)
+        log_warning("%s: %.*s", name, (int)(end - note), note);
+}
+
+static int file_try(const struct detect_arguments *arguments, struct trace *trace,
+                    struct outcome *outcome, struct error *err)
+{
+    CLEANUP(buffer_deinit) struct buffer text = {0};
+    int status = input_read(arguments->path, &text, err);
+    if (status < 0 || (status = trace_read(buffer_text(&text), &arguments->sheet, trace, err)) < 0)
+        return status;
+    return outcome_find(trace, outcome, err);
 }
 
 int verb_detect(int argc, char **argv)
 {
-    const char *path = NULL;
-    verb_parse(&parser, argc, argv, (void *)&path);
-    CLEANUP(buffer_deinit) struct buffer text = {0};
+    struct detect_arguments arguments = {0};
+    struct common_options common = verb_parse(&detect_parser, argc, argv, &arguments);
+    const char *name = strcmp(arguments.path, "-") == 0 ? "standard input" : arguments.path;
+    CLEANUP(trace_deinit) struct trace trace = {0};
+    CLEANUP(json_decref) json_t *shifts = json_array();
+    struct outcome outcome = {.shifts = shifts};
     struct error err;
-    int status = file_read(path, 256 << 20, &text);
+    int status = file_try(&arguments, &trace, &outcome, &err);
+    if (status == 0 || status == -ENODATA)
+        notes_log(name, &trace.notes);
+    if (status == -ENODATA && common.is_json)
+        verb_print_json(json_array());
     if (status < 0)
-        return verb_fail(error_errno(&err, status, "cannot read %s", path), &err);
-    struct detector detector = {0};
-    struct detector_settings settings = detector_defaults();
-    json_t *shifts = json_array();
-    struct point point;
-    for (char *rest = text.data; rest;) {
-        if (!row_parse(strsep(&rest, "\n"), &point) ||
-            detector_feed(&detector, &settings, point) != DETECTOR_OPENED)
-            continue;
-        struct shift shift = detector_shift(&detector);
-        json_array_append_new(shifts, json_pack("{sI sI sf sf}", "time", (json_int_t)shift.time,
-                                                "detected_at", (json_int_t)shift.detected_at,
-                                                "before", shift.before, "after", shift.after));
-    }
-    return verb_finish(verb_print_json(shifts));
+        return verb_fail(error_wrap(&err, status, "%.300s", name), &err);
+    if (common.is_json)
+        return verb_finish(verb_print_json(TAKE(shifts)));
+    CLEANUP(buffer_deinit) struct buffer text = {0};
+    outcome_show(&trace, &outcome, &text);
+    return verb_finish(verb_print(&text));
 }

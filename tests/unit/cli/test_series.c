@@ -71,12 +71,12 @@ TEST(csv_leaves_a_gap_empty)
     CLEANUP(json_decref) json_t *series = eventful_series();
     CLEANUP(buffer_deinit) struct buffer out = {0};
     series_write_csv(series, &out);
-    ck_assert_str_eq(buffer_text(&out), "time,value,seconds,min,max,coverage,state\n"
-                                        "1766577600,480,60,120,720,1,exact\n"
-                                        "1766577660,0,60,0,0,1,exact\n"
-                                        "1766577720,,0,,,0,not_recorded\n"
-                                        "1766577780,,60,,,0,paused\n"
-                                        "1766577840,240,30,240,240,1,exact\n");
+    ck_assert_str_eq(buffer_text(&out), "time,value,seconds,min,max,coverage,state,kind\n"
+                                        "1766577600,480,60,120,720,1,exact,count\n"
+                                        "1766577660,0,60,0,0,1,exact,count\n"
+                                        "1766577720,,0,,,0,not_recorded,count\n"
+                                        "1766577780,,60,,,0,paused,count\n"
+                                        "1766577840,240,30,240,240,1,exact,count\n");
 }
 
 TEST(any_chart_fits_its_width_and_has_times)
