@@ -21,6 +21,7 @@ static const struct verb {
     {"record", verb_record, "Sample one command, process or job at a high rate, into a file"},
     {"stop", verb_stop, "End a recording by its name, while the program runs on"},
     {"detect", verb_detect, "Find lasting shifts in any series, from a CSV file"},
+    {"diff", verb_diff, "Compare two jobs, times or recordings, and name what got slower"},
     {"status", verb_status, "Show the running agent's state and cost"},
     {"doctor", verb_doctor, "Try what works on this node, with the remedy for what does not"},
     {"events", verb_events, "List the events that can be counted, or encode one"},
@@ -39,7 +40,8 @@ static void usage_print(FILE *out)
         if (verbs[i].summary)
             fprintf(out, "  %-9s %s\n", verbs[i].name, verbs[i].summary);
     fputs("\n`perfgauge VERB --help` describes a verb. Start with `perfgauge doctor`.\n"
-          "Exit status: 0 fine, 1 failed, 2 bad usage or config, 3 no agent, 4 no such data.\n",
+          "Exit status: 0 fine, 1 failed, 2 bad usage or config, 3 no agent, 4 no such data,\n"
+          "5 a regression (diff --fail-over).\n",
           out);
 }
 

@@ -86,25 +86,19 @@ static void picking_check(const struct argp_state *state, const struct picking *
         argp_error(state, "--debug-dir names the frames of recordings, so give a recording's file");
 }
 
-static error_t option_parse(int key, char *argument, struct argp_state *state)
+static error_t frames_option_parse(int key, char *argument, struct argp_state *state)
 {
     struct picking *picking = state->input;
-    if (key == ARGP_KEY_INIT)
-        state->child_inputs[0] = state->child_inputs[1] = &picking->source;
-    else if (key == ARGP_KEY_ARG)
-        file_parse(state, picking, argument);
-    else if (key == OPTION_DEBUG_DIR)
+    if (key == OPTION_DEBUG_DIR)
         folder_parse(state, picking, argument);
     else if (key == OPTION_LABEL)
         picking->label = argument[0] ? argument : PHASE_NONE;
-    else if (key == ARGP_KEY_END)
-        picking_check(state, picking);
     else
         return ARGP_ERR_UNKNOWN;
     return 0;
 }
 
-const struct argp picking_parser = {
+const struct argp picking_frames_parser = {
     .options =
         (const struct argp_option[]){
             {"label", OPTION_LABEL, "NAME", 0, "Only the samples of this phase of the program", 0},
@@ -112,9 +106,30 @@ const struct argp picking_parser = {
              "Also name recordings' frames from the debug files in DIR", 0},
             {0},
         },
+    .parser = frames_option_parse,
+};
+
+static error_t option_parse(int key, char *argument, struct argp_state *state)
+{
+    struct picking *picking = state->input;
+    if (key == ARGP_KEY_INIT) {
+        state->child_inputs[0] = state->child_inputs[1] = &picking->source;
+        state->child_inputs[2] = picking;
+    } else if (key == ARGP_KEY_ARG) {
+        file_parse(state, picking, argument);
+    } else if (key == ARGP_KEY_END) {
+        picking_check(state, picking);
+    } else {
+        return ARGP_ERR_UNKNOWN;
+    }
+    return 0;
+}
+
+const struct argp picking_parser = {
     .parser = option_parse,
     .children = (const struct argp_child[]){{&source_time_parser, 0, "From history:", 1},
                                             {&source_job_parser, 0, NULL, 2},
+                                            {.argp = &picking_frames_parser},
                                             {0}},
 };
 

@@ -17,6 +17,9 @@ struct picking {
 /* A child for a verb's parser, whose input is a struct picking: SOURCE and FILE... */
 extern const struct argp picking_parser;
 
+/* Only --label and --debug-dir, with the same input. */
+extern const struct argp picking_frames_parser;
+
 #define PICKING_ARGUMENTS "[FILE...]"
 
 /* As output_check(), but it also refuses to replace an input or a recording. */
@@ -50,6 +53,7 @@ struct material {
      * "recording" with "event" and the fields of struct recording added.
      */
     json_t *files;
+    double count_factor; /* files' counts were multiplied by it, to make them whole; else 0 or 1 */
     /* For history: `source` with the time, and the job's run, that the answer is really for. */
     struct source resolved;
     bool is_limited; /* to the asker's own jobs and their names */

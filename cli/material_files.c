@@ -233,6 +233,7 @@ int material_read_files(const struct picking *picking, struct material *out, str
         return error_no_memory(err);
     if (has_event)
         profile_set_event(out->profile, &merge.event);
+    out->count_factor = fit.factor;
     caveats_log(&merge, fit);
     return 0;
 }

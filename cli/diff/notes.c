@@ -1,0 +1,148 @@
+#include <math.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "cli/diff/summary.h"
+#include "cli/layout.h"
+
+#define NOTABLE_DRIFT 0.10
+#define NOTABLE_NAMELESS 0.05
+
+struct noting {
+    const struct terms *terms;
+    const struct comparison *comparison;
+    json_t *list;
+};
+
+PRINTF_LIKE(2, 3) static void note(const struct noting *noting, const char *format, ...)
+{
+    char text[1024];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    json_array_append_new(noting->list, json_from_text(text));
+}
+
+static const json_t *window_of(const struct noting *noting, enum side side)
+{
+    return noting->terms->operands[side].material.window;
+}
+
+static void rate_note(const struct noting *noting)
+{
+    note(noting, "The amount of work is unknown, so a rise may only be more work, and a program "
+                 "that is always busy shows a slowdown only as a shift between its functions. "
+                 "Give --work A:B if you know it.");
+    if (fabs(noting->terms->factor - 1) > 0.005)
+        note(noting, "The lengths differ, so rates are compared: B's %s are scaled to A's %s.",
+             show_time_spent(json_get_number(window_of(noting, AFTER), "seconds")).text,
+             show_time_spent(json_get_number(window_of(noting, BEFORE), "seconds")).text);
+}
+
+static void basis_note(const struct noting *noting)
+{
+    const struct terms *terms = noting->terms;
+    if (terms->basis == BASIS_WHOLE)
+        note(noting, "Both are whole runs, and are taken to have done the same work.");
+    else if (terms->basis == BASIS_WORK)
+        note(noting, "B's amounts are multiplied by %.4g, to stand for as much work as A did.",
+             terms->factor);
+    else if (terms->basis == BASIS_RATE)
+        rate_note(noting);
+    else
+        note(noting, "The amount of work is unknown: folded stacks tell neither their length nor "
+                     "their rate, so the counts are compared as they are. Give --work A:B to "
+                     "scale them.");
+}
+
+static void builds_note(const struct noting *noting)
+{
+    const struct operand *operands = noting->terms->operands;
+    struct build before = operand_build(&operands[BEFORE]);
+    struct build after = operand_build(&operands[AFTER]);
+    if (noting->terms->is_same_build)
+        note(noting, "Both ran build %.8s of %.200s.", after.build_id, basename(after.path));
+    else if (before.path && after.path && before.build_id[0] && after.build_id[0])
+        note(noting, "The build changed from %.8s (%.200s) to %.8s (%.200s).", before.build_id,
+             basename(before.path), after.build_id, basename(after.path));
+    const char *hosts[] = {json_get_text(operand_file(&operands[BEFORE]), "host"),
+                           json_get_text(operand_file(&operands[AFTER]), "host")};
+    if (hosts[BEFORE][0] && hosts[AFTER][0] && strcmp(hosts[BEFORE], hosts[AFTER]) != 0)
+        note(noting, "They ran on different hosts, %s and %s.", hosts[BEFORE], hosts[AFTER]);
+}
+
+static void drift_note(const struct noting *noting)
+{
+    const struct comparison *comparison = noting->comparison;
+    const struct compare_order *order = &noting->terms->order;
+    double percent = 100 * fabs(comparison->drift - 1);
+    const char *way = comparison->drift > 1 ? "more" : "less";
+    if (comparison->is_uniform)
+        note(noting, "The change is spread over the whole program, and is more than chance "
+                     "explains. Look for another input, compiler option or machine.");
+    else if (comparison->drift > 0 && fabs(comparison->drift - 1) > NOTABLE_DRIFT)
+        note(noting,
+             "What counts as the same cost %.0f%% %s in all. Up to %.0f%% is put down to the "
+             "machine, besides sampling error; on a quiet one, lower --noise.",
+             percent, way, 100 * order->variation);
+    if (order->instructions_ratio > 0)
+        note(noting,
+             "B ran %.2f times A's instructions; only the time for each can be the machine's doing.",
+             order->instructions_ratio);
+}
+
+static void side_note(const struct noting *noting, enum side side)
+{
+    const char letter = side == BEFORE ? 'A' : 'B';
+    const struct compared *compared = &noting->terms->order.sides[side];
+    double nameless = noting->comparison->nameless[side] / noting->comparison->total.amount[side];
+    double gap_sec = json_get_number(window_of(noting, side), "gap_seconds");
+    if (compared->lost_samples > 0)
+        note(noting, "%c lost %s samples. They may be of any function, so they count as noise.",
+             letter, show_number(compared->lost_samples).text);
+    if (nameless > NOTABLE_NAMELESS)
+        note(noting, "%.0f%% of %c has no function's name, and a change can hide there.",
+             100 * nameless, letter);
+    if (gap_sec > json_get_number(window_of(noting, side), "seconds") / 20)
+        note(noting, "%c was not watched for %s of its time.", letter,
+             show_time_spent(gap_sec).text);
+    if (compared->counts_per_sample > MAX(noting->terms->operands[side].material.count_factor, 1))
+        note(noting, "%c's counts look like periods, so its least count is taken as one sample.",
+             letter);
+}
+
+static void overlap_note(const struct noting *noting)
+{
+    const struct source *before = &noting->terms->operands[BEFORE].material.resolved;
+    const struct source *after = &noting->terms->operands[AFTER].material.resolved;
+    int64_t shared_sec = MIN(before->to, after->to) - MAX(before->from, after->from);
+    if (before->has_to && after->has_to && before->run == after->run && shared_sec > 1)
+        note(noting,
+             "A and B share %s, which hides part of any change. History answers in whole stored "
+             "spans.",
+             show_time_spent((double)shared_sec).text);
+}
+
+json_t *diff_notes(const struct terms *terms, const struct comparison *comparison)
+{
+    const struct noting noting = {terms, comparison, json_array()};
+    const struct operand *before = &terms->operands[BEFORE];
+    if (!comparison->is_conclusive)
+        note(&noting, "There is too little data to see even a doubling. Take a longer time, or "
+                      "record at a higher --frequency.");
+    basis_note(&noting);
+    builds_note(&noting);
+    drift_note(&noting);
+    side_note(&noting, BEFORE);
+    side_note(&noting, AFTER);
+    overlap_note(&noting);
+    if (terms->order.leaves_out_kernel)
+        note(&noting, "One side saw user mode only, so the kernel is left out of both.");
+    if (before->picking.label && !operand_is_file(before))
+        note(&noting, "The counters are those of all phases.");
+    if (before->material.is_limited && !before->picking.source.job)
+        note(&noting, "Some samples are [hidden]: " OTHERS_HIDDEN_NOTE ".");
+    return noting.list;
+}

@@ -1,0 +1,158 @@
+#include "cli/diff/terms.h"
+
+#include <string.h>
+
+#include "cli/show.h"
+
+/* How much slower a whole run may be by chance. With one build, chance is the likelier cause. */
+#define VARIATION_ONE_BUILD 0.50
+#define VARIATION_TIMED 0.35
+#define VARIATION_COUNTED 0.05
+
+enum {
+    PERIOD_LEAST_COUNT = 10000,
+    PERIOD_LEAST_STACKS = 8,
+};
+
+const char *basis_name(enum basis basis)
+{
+    static const char *const names[] = {
+        [BASIS_WHOLE] = "whole",
+        [BASIS_WORK] = "work",
+        [BASIS_RATE] = "rate",
+        [BASIS_COUNTS] = "counts",
+    };
+    return names[basis];
+}
+
+static const struct sampled_event *event_of(const struct operand *operand)
+{
+    return profile_event(operand->material.profile);
+}
+
+static int events_check(const struct operand operands[SIDES], struct error *err)
+{
+    const struct sampled_event *events[] = {event_of(&operands[BEFORE]), event_of(&operands[AFTER])};
+    for (enum side side = BEFORE; side < SIDES; side++) {
+        if (json_is_true(json_object_get(operands[side].material.window, "mixed_events")))
+            return error_set(err, -EINVAL,
+                             "%s has samples of several events, which do not add up; pick a time "
+                             "in which the config did not change",
+                             operands[side].text);
+        if (!events[side]->name[0] && events[!side]->name[0])
+            return error_set(err, -EINVAL,
+                             "%s does not say what its counts stand for, so they cannot be set "
+                             "against %s; if both sampled at one rate, turn the other into folded "
+                             "stacks too, with `perfgauge export`",
+                             operands[side].text, events[!side]->name);
+    }
+    if (strcmp(events[BEFORE]->name, events[AFTER]->name) == 0 ||
+        (events[BEFORE]->is_time && events[AFTER]->is_time))
+        return 0;
+    return error_set(err, -EINVAL, "%s sampled %s and %s sampled %s; record both on one event",
+                     operands[BEFORE].text, events[BEFORE]->name, operands[AFTER].text,
+                     events[AFTER]->name);
+}
+
+static void basis_choose(struct terms *terms, const struct wishes *wishes)
+{
+    const char *ends[] = {operand_work_end(&terms->operands[BEFORE]),
+                          operand_work_end(&terms->operands[AFTER])};
+    double before_sec = json_get_number(terms->operands[BEFORE].material.window, "seconds");
+    double after_sec = json_get_number(terms->operands[AFTER].material.window, "seconds");
+    terms->factor = 1;
+    if (wishes->work[BEFORE] > 0) {
+        terms->basis = BASIS_WORK;
+        terms->factor = wishes->work[BEFORE] / wishes->work[AFTER];
+    } else if (ends[BEFORE] && ends[AFTER] && strcmp(ends[BEFORE], ends[AFTER]) == 0) {
+        terms->basis = BASIS_WHOLE;
+    } else if (before_sec > 0 && after_sec > 0) {
+        terms->basis = BASIS_RATE;
+        terms->factor = before_sec / after_sec;
+    } else {
+        terms->basis = BASIS_COUNTS;
+    }
+}
+
+/* Some tools fold periods, not samples. Then even the lightest of many stacks is heavy. */
+static double period_guess(const struct profile *profile)
+{
+    uint64_t least = UINT64_MAX;
+    int count = 0;
+    for (int stack = 0; stack < profile_stack_count(profile); stack++) {
+        uint64_t samples = profile_stack_tally(profile, stack).samples;
+        least = samples > 0 ? MIN(least, samples) : least;
+        count += samples > 0;
+    }
+    return count >= PERIOD_LEAST_STACKS && least >= PERIOD_LEAST_COUNT ? (double)least : 0;
+}
+
+static struct compared side_terms(const struct operand *operand, double factor)
+{
+    const struct material *material = &operand->material;
+    double count_factor = MAX(material->count_factor, 1);
+    bool is_folded = !event_of(operand)->name[0];
+    return (struct compared){
+        .profile = material->profile,
+        .scale = factor / count_factor / (event_of(operand)->is_time ? NS_PER_SEC : 1),
+        .counts_per_sample = is_folded ? MAX(count_factor, period_guess(material->profile)) : 0,
+        .lost_samples = json_get_number(operand_file(operand), "lost_samples"),
+    };
+}
+
+/* These count what the program does, however fast the machine is. */
+static bool event_is_steady(const char *name)
+{
+    return strstr(name, "fault") || (strstr(name, "instructions") && !strstr(name, "miss")) ||
+           strcmp(name, "branches") == 0;
+}
+
+static double instructions_ratio(const struct terms *terms)
+{
+    struct value counts[SIDES];
+    for (enum side side = BEFORE; side < SIDES; side++) {
+        const struct operand *operand = &terms->operands[side];
+        counts[side] = show_metric_of(operand->material.window, "instructions");
+        /* The counters are of all phases and all users, and the samples may not be. */
+        bool is_partial = operand->picking.label || counts[side].state == VALUE_ESTIMATED;
+        if (!value_is_present(counts[side]) || counts[side].number <= 0 || is_partial)
+            return 0;
+    }
+    return counts[AFTER].number * terms->factor / counts[BEFORE].number;
+}
+
+static bool is_user_mode_only(const struct operand *operand)
+{
+    return json_is_true(json_object_get(operand_file(operand), "user_mode_only"));
+}
+
+int terms_settle(const struct operand operands[SIDES], const struct wishes *wishes, struct terms *out,
+              struct error *err)
+{
+    int status = events_check(operands, err);
+    if (status < 0)
+        return status;
+    const struct sampled_event *event = event_of(&operands[BEFORE]);
+    struct build builds[] = {operand_build(&operands[BEFORE]), operand_build(&operands[AFTER])};
+    *out = (struct terms){
+        .operands = operands,
+        .units = event->is_time ? "seconds" : (event->name[0] ? event->name : "samples"),
+        .is_time = event->is_time,
+        .is_same_build = builds[BEFORE].path && builds[AFTER].path && builds[BEFORE].build_id[0] &&
+                         strcmp(builds[BEFORE].build_id, builds[AFTER].build_id) == 0,
+    };
+    basis_choose(out, wishes);
+    double usual = out->is_same_build ? VARIATION_ONE_BUILD : VARIATION_TIMED;
+    if (event_is_steady(event->name))
+        usual = VARIATION_COUNTED;
+    out->order = (struct compare_order){
+        .sides = {side_terms(&operands[BEFORE], 1), side_plan(&operands[AFTER], out->factor)},
+        .is_by_binary = wishes->is_by_binary,
+        .leaves_out_kernel =
+            is_user_mode_only(&operands[BEFORE]) != is_user_mode_only(&operands[AFTER]),
+        .is_work_known = out->basis != BASIS_RATE,
+        .variation = wishes->variation >= 0 ? wishes->variation : usual,
+        .instructions_ratio = instructions_ratio(out),
+    };
+    return 0;
+}

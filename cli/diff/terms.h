@@ -1,0 +1,34 @@
+/* On what terms two loaded sides can be compared. */
+#pragma once
+
+#include "alerts/compare/compare.h"
+#include "cli/diff/operand.h"
+
+enum basis {
+    BASIS_WHOLE,  /* each side is a whole piece of work, taken to be the same one */
+    BASIS_WORK,   /* --work says how much each did */
+    BASIS_RATE,   /* the work is not known, so B is scaled to A's length */
+    BASIS_COUNTS, /* neither the work nor the length is known */
+};
+
+struct wishes {
+    double work[SIDES]; /* 0 if not given */
+    double variation;   /* negative for the default */
+    bool is_by_binary;
+};
+
+struct terms {
+    const struct operand *operands; /* SIDES of them */
+    struct compare_order order;
+    enum basis basis;
+    double factor;     /* by which all of B's amounts are multiplied */
+    const char *units; /* "seconds", "samples" or an event's name */
+    bool is_time;
+    bool is_same_build;
+};
+
+/* -EINVAL if they count different things. The terms point into `operands`. */
+int terms_settle(const struct operand operands[SIDES], const struct wishes *wishes, struct terms *out,
+              struct error *err);
+
+const char *basis_name(enum basis basis);
