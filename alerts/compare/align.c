@@ -35,7 +35,7 @@ struct function_key {
 
 size_t function_stem_length(const char *name)
 {
-    static const char *const marks[] = {".isra",  ".constprop",  ".part",    ".cold", ".lto_priv",
+    static const char *const marks[] = {".isra",  ".constprop",  ".part",    ".cold",   ".lto_priv",
                                         ".llvm.", ".localalias", ".__uniq.", " [clone "};
     size_t length = strlen(name);
     for (size_t i = 0; i < ARRAY_SIZE(marks); i++) {

@@ -38,13 +38,13 @@ struct change {
     double amount[SIDES];
     double noise; /* the least difference that counts, in the direction that it went */
     enum verdict verdict;
-    double moved;             /* how much came from other functions, or went to them */
-    struct frame moved_from;  /* the largest giver; its names are NULL if there is none */
-    struct frame moved_to;    /* the largest taker, likewise */
-    struct frame caller;      /* under which most of the rise lies, likewise */
-    double new_cost;          /* the rise that did not move here, if it is over the noise; or 0 */
-    double samples[SIDES];    /* how many equal samples would be as exact */
-    double unseen[SIDES];     /* how much more it may have had, in samples that lack its name */
+    double moved;              /* how much came from other functions, or went to them */
+    struct frame moved_from;   /* the largest giver; its names are NULL if there is none */
+    struct frame moved_to;     /* the largest taker, likewise */
+    struct frame caller;       /* under which most of the rise lies, likewise */
+    double new_cost;           /* the rise that did not move here, if it is over the noise; or 0 */
+    double samples[SIDES];     /* how many equal samples would be as exact */
+    double unseen[SIDES];      /* how much more it may have had, in samples that lack its name */
     int heaviest_stack[SIDES]; /* 0 if there is none */
 };
 
@@ -53,10 +53,10 @@ struct comparison {
     struct change *changes;          /* new costs first, then the others; each by its rise */
     size_t count;
     struct change total;
-    double drift;       /* after over before, of the functions that are the same; 0 if too few */
-    bool is_uniform;    /* the whole changed by more than `variation`, and not for a few functions */
-    double new_cost;    /* of all functions together; above 0 for a regression */
-    bool is_conclusive; /* if not, there is too little data to see even a doubling */
+    double drift;    /* after over before, of the functions that are the same; 0 if too few */
+    bool is_uniform; /* the whole changed by more than `variation`, and not for a few functions */
+    double new_cost; /* of all functions together; above 0 for a regression */
+    bool is_conclusive;     /* if not, there is too little data to see even a doubling */
     double nameless[SIDES]; /* the amounts in [overflow], [hidden] and [unknown] */
 };
 

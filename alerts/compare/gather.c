@@ -147,9 +147,9 @@ static void unseen_bound(struct comparing *comparing)
 
 static bool frame_is_of_system(struct frame frame)
 {
-    static const char *const starts[] = {"libc.so",   "libc-",     "libm.so", "libm-",  "ld-",
-                                         "libstdc++", "libc++",    "libgcc",  "[vdso]", "libgomp",
-                                         "libpthread", "libgfortran"};
+    static const char *const starts[] = {"libc.so", "libc-",     "libm.so",    "libm-",
+                                         "ld-",     "libstdc++", "libc++",     "libgcc",
+                                         "[vdso]",  "libgomp",   "libpthread", "libgfortran"};
     for (size_t i = 0; i < ARRAY_SIZE(starts); i++)
         if (text_starts_with(frame.binary, starts[i]))
             return true;
@@ -194,7 +194,7 @@ static bool call_judge(uint64_t key, void *value, void *context)
 
 static int callers_find(struct comparing *comparing)
 {
-    struct calls calls = {comparing->result, MAP_OF(double[SIDES], SIDES * PROFILE_MAX_STACKS)};
+    struct calls calls = {comparing->result, MAP_OF(double[SIDES], SIDES *PROFILE_MAX_STACKS)};
     int status = 0;
     for (enum side side = BEFORE; side < SIDES; side++) {
         for (int stack = 1; stack < profile_stack_count(calls.result->profiles[side]); stack++) {

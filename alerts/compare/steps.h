@@ -26,7 +26,8 @@ void changes_trace(struct comparing *comparing);
 /* Whether it stands for samples that could be of any function in any binary. */
 bool change_is_nameless(const struct change *change);
 
-/* The nearest stack below this one that is of another change; PROFILE_NO_CALLER if none is known. */
+/* The nearest stack below this one that is of another change; PROFILE_NO_CALLER if none is known.
+ */
 int comparing_caller(const struct comparing *comparing, enum side side, int stack);
 
 static inline enum side side_other(enum side side)

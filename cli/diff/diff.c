@@ -7,6 +7,7 @@
 #include "cli/layout.h"
 #include "host/clock.h"
 #include "host/output.h"
+#include "reports/diff_page.h"
 
 enum {
     OPTION_FAIL_OVER = 0x100,
@@ -49,8 +50,10 @@ static void work_parse(const struct argp_state *state, const char *text, double 
     work[AFTER] = end[0] == ':' ? strtod(end + 1, &end) : 0;
     double ratio = work[BEFORE] / work[AFTER];
     if (end[0] || work[BEFORE] <= 0 || !(ratio >= 1e-9 && ratio <= 1e9))
-        argp_error(state, "--work takes the units of work that A and B did, such as 1000:1500, "
-                          "not \"%s\"", text);
+        argp_error(state,
+                   "--work takes the units of work that A and B did, such as 1000:1500, "
+                   "not \"%s\"",
+                   text);
 }
 
 /* Whether it is the second of two words. */
@@ -129,7 +132,8 @@ static error_t option_parse(int key, char *argument, struct argp_state *state)
     } else if (key == OPTION_LIMIT) {
         arguments->limit = verb_parse_number(state, "--limit", argument, 1, MAX_LIMIT);
     } else if (key == OPTION_BY) {
-        arguments->wishes.is_by_binary = choice_parse(state, "--by", argument, "function", "binary");
+        arguments->wishes.is_by_binary =
+            choice_parse(state, "--by", argument, "function", "binary");
     } else if (key == 'f') {
         arguments->is_folded = choice_parse(state, "--format", argument, "html", "folded");
     } else if (key == 'o') {
@@ -160,8 +164,9 @@ static const struct argp parser = {
             {0},
         },
     .parser = option_parse,
-    .children =
-        (const struct argp_child[]){{.argp = &picking_frames_parser}, {.argp = &source_job_parser}, {0}},
+    .children = (const struct argp_child[]){{.argp = &picking_frames_parser},
+                                            {.argp = &source_job_parser},
+                                            {0}},
     .args_doc = "A B",
     .doc = "Compare two jobs, stretches of time or recordings, in CPU seconds and counts.\v"
            "A is the earlier and B the later. Each is one of:\n"
@@ -196,7 +201,8 @@ static int graph_write(const struct arguments *arguments, const struct terms *te
         CLEANUP(json_decref) json_t *summary = diff_summary(terms, comparison, PAGE_LIMIT);
         if (!summary)
             return error_no_memory(err);
-        status = error_set(err, -ENOTSUP, "there is no HTML form yet; give --format folded");
+        status = diff_page_write(summary, comparison->profiles[BEFORE], comparison->profiles[AFTER],
+                                 &content, err);
     }
     return status < 0 ? status : output_write(arguments->output, &content, err);
 }

@@ -88,9 +88,10 @@ static void drift_note(const struct noting *noting)
              "machine, besides sampling error; on a quiet one, lower --noise.",
              percent, way, 100 * order->variation);
     if (order->instructions_ratio > 0)
-        note(noting,
-             "B ran %.2f times A's instructions; only the time for each can be the machine's doing.",
-             order->instructions_ratio);
+        note(
+            noting,
+            "B ran %.2f times A's instructions; only the time for each can be the machine's doing.",
+            order->instructions_ratio);
 }
 
 static void side_note(const struct noting *noting, enum side side)

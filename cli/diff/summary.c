@@ -18,16 +18,16 @@ static json_t *name_to_json(const char *name)
 static json_t *change_to_json(const struct change *change)
 {
     bool has_caller = change->new_cost > 0 && change->caller.function;
-    return json_pack("{so so so so ss so sb so* so* so* so*}", "function",
-                     json_from_text(change->frame.function), "binary",
-                     json_from_text(change->frame.binary), "before",
-                     amount_to_json(change->amount[BEFORE]), "after",
-                     amount_to_json(change->amount[AFTER]), "verdict", verdict_name(change->verdict),
-                     "noise", amount_to_json(change->noise), "regression", change->new_cost > 0,
-                     "moved", change->moved > 0 ? amount_to_json(change->moved) : NULL,
-                     "moved_from", name_to_json(change->moved_from.function), "moved_to",
-                     name_to_json(change->moved_to.function), "caller",
-                     name_to_json(has_caller ? change->caller.function : NULL));
+    return json_pack(
+        "{so so so so ss so sb so* so* so* so*}", "function",
+        json_from_text(change->frame.function), "binary", json_from_text(change->frame.binary),
+        "before", amount_to_json(change->amount[BEFORE]), "after",
+        amount_to_json(change->amount[AFTER]), "verdict", verdict_name(change->verdict), "noise",
+        amount_to_json(change->noise), "regression", change->new_cost > 0, "moved",
+        change->moved > 0 ? amount_to_json(change->moved) : NULL, "moved_from",
+        name_to_json(change->moved_from.function), "moved_to",
+        name_to_json(change->moved_to.function), "caller",
+        name_to_json(has_caller ? change->caller.function : NULL));
 }
 
 struct rank {
@@ -79,17 +79,15 @@ static json_t *side_to_json(const struct terms *terms, const struct comparison *
     struct build build = operand_build(operand);
     double samples = (double)profile_total(comparison->profiles[side]).samples /
                      MAX(operand->material.count_factor, 1);
-    return json_pack("{so so so so so sf so so so}", "label", json_from_text(operand->text), "start",
-                     json_from_number(json_get_number(window, "start")), "seconds",
-                     json_from_number(json_get_number(window, "seconds")), "samples",
-                     json_from_number(samples), "total",
-                     amount_to_json(comparison->total.amount[side]), "scale",
-                     terms->order.sides[side].scale, "program",
-                     json_text_or_null(build.path ? build.path : ""), "build_id",
-                     json_text_or_null(build.path ? build.build_id : ""), "run",
-                     operand->picking.source.job
-                         ? json_integer((json_int_t)operand->material.resolved.run)
-                         : json_null());
+    return json_pack(
+        "{so so so so so sf so so so}", "label", json_from_text(operand->text), "start",
+        json_from_number(json_get_number(window, "start")), "seconds",
+        json_from_number(json_get_number(window, "seconds")), "samples", json_from_number(samples),
+        "total", amount_to_json(comparison->total.amount[side]), "scale",
+        terms->order.sides[side].scale, "program", json_text_or_null(build.path ? build.path : ""),
+        "build_id", json_text_or_null(build.path ? build.build_id : ""), "run",
+        operand->picking.source.job ? json_integer((json_int_t)operand->material.resolved.run)
+                                    : json_null());
 }
 
 static json_t *metrics_to_json(const struct terms *terms)
@@ -105,11 +103,11 @@ static json_t *metrics_to_json(const struct terms *terms)
             metric->kind == METRIC_TEXT || !value_is_present(first) || !value_is_present(second))
             continue;
         double factor = metric->kind == METRIC_COUNT ? terms->factor : 1;
-        json_array_append_new(
-            list, json_pack("{ss so so so ss}", "name", metric->name, "units",
-                            json_from_text(metric->units), "before", amount_to_json(first.number),
-                            "after", amount_to_json(second.number * factor), "state",
-                            value_state_name(MAX(first.state, second.state))));
+        json_array_append_new(list, json_pack("{ss so so so ss}", "name", metric->name, "units",
+                                              json_from_text(metric->units), "before",
+                                              amount_to_json(first.number), "after",
+                                              amount_to_json(second.number * factor), "state",
+                                              value_state_name(MAX(first.state, second.state))));
     }
     return list;
 }

@@ -1,9 +1,11 @@
-/* The result of `diff`: the object of --json, and the same for people. docs/diff.md has its fields. */
+/* The result of `diff`: the object of --json, and the same for people. docs/diff.md has its fields.
+ */
 #pragma once
 
 #include "cli/diff/terms.h"
 
-/* With at most `limit` functions; those with a verdict are the last to be left out. NULL without memory. */
+/* With at most `limit` functions; those with a verdict are the last to be left out. NULL without
+ * memory. */
 json_t *diff_summary(const struct terms *terms, const struct comparison *comparison, size_t limit);
 
 /* Sentences on what the figures can and cannot tell. */

@@ -32,7 +32,8 @@ static const struct sampled_event *event_of(const struct operand *operand)
 
 static int events_check(const struct operand operands[SIDES], struct error *err)
 {
-    const struct sampled_event *events[] = {event_of(&operands[BEFORE]), event_of(&operands[AFTER])};
+    const struct sampled_event *events[] = {event_of(&operands[BEFORE]),
+                                            event_of(&operands[AFTER])};
     for (enum side side = BEFORE; side < SIDES; side++) {
         if (json_is_true(json_object_get(operands[side].material.window, "mixed_events")))
             return error_set(err, -EINVAL,
@@ -126,8 +127,8 @@ static bool is_user_mode_only(const struct operand *operand)
     return json_is_true(json_object_get(operand_file(operand), "user_mode_only"));
 }
 
-int terms_settle(const struct operand operands[SIDES], const struct wishes *wishes, struct terms *out,
-              struct error *err)
+int terms_settle(const struct operand operands[SIDES], const struct wishes *wishes,
+                 struct terms *out, struct error *err)
 {
     int status = events_check(operands, err);
     if (status < 0)
@@ -146,7 +147,7 @@ int terms_settle(const struct operand operands[SIDES], const struct wishes *wish
     if (event_is_steady(event->name))
         usual = VARIATION_COUNTED;
     out->order = (struct compare_order){
-        .sides = {side_terms(&operands[BEFORE], 1), side_plan(&operands[AFTER], out->factor)},
+        .sides = {side_terms(&operands[BEFORE], 1), side_terms(&operands[AFTER], out->factor)},
         .is_by_binary = wishes->is_by_binary,
         .leaves_out_kernel =
             is_user_mode_only(&operands[BEFORE]) != is_user_mode_only(&operands[AFTER]),

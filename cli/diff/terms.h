@@ -28,7 +28,7 @@ struct terms {
 };
 
 /* -EINVAL if they count different things. The terms point into `operands`. */
-int terms_settle(const struct operand operands[SIDES], const struct wishes *wishes, struct terms *out,
-              struct error *err);
+int terms_settle(const struct operand operands[SIDES], const struct wishes *wishes,
+                 struct terms *out, struct error *err);
 
 const char *basis_name(enum basis basis);
