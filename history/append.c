@@ -2,8 +2,10 @@
 
 #include <math.h>
 
+#include "history/findings.h"
 #include "history/runs.h"
 #include "history/spans.h"
+#include "history/upkeep.h"
 
 static void shares_from_usages(struct store *store, const struct window *window, struct shares *out)
 {
@@ -59,6 +61,8 @@ void append_window(struct store *store, const struct window *window, const struc
     if (window->usage_count > 0)
         runs_record(store, window, &span.shares, &span.stacks, profile,
                     thrift == THRIFT_NO_NEW_RUNS ? 0 : runs_max_running(store));
+    if (thrift != THRIFT_NO_NEW_RUNS && findings_record(store, window) > 0)
+        upkeep_trim_findings(store);
     spans_insert(store, &span);
     store->state.clock = span.head.until;
 }

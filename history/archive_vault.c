@@ -332,11 +332,11 @@ static double seconds_covered(const json_t *answer)
 /* The answer that saw more wins, but what is said of jobs has to be up to date. */
 static bool memory_is_better(const json_t *memory, const json_t *file, bool is_file_stale)
 {
-    const json_t *jobs = json_object_get(memory, "jobs");
-    if (strcmp(json_get_text(memory, "type"), "jobs") == 0)
-        return json_array_size(jobs) > 0 &&
-               (is_file_stale ||
-                json_array_size(jobs) > json_array_size(json_object_get(file, "jobs")));
+    const char *type = json_get_text(memory, "type");
+    size_t listed = json_array_size(json_object_get(memory, type));
+    if (strcmp(type, "jobs") == 0 || strcmp(type, "findings") == 0)
+        return listed > 0 &&
+               (is_file_stale || listed > json_array_size(json_object_get(file, type)));
     const json_t *ours = json_object_get(memory, "job");
     const json_t *theirs = json_object_get(file, "job");
     if (!ours)

@@ -41,6 +41,14 @@ static const char schema[] =
     "CREATE INDEX runs_by_age ON runs (stacks_kept, last_clock) WHERE stop > 0;"
     "CREATE TABLE run_profiles (key INTEGER PRIMARY KEY, builds BLOB, stacks BLOB);";
 
+/* What format 2 added. */
+static const char findings_schema[] =
+    "CREATE TABLE findings (id INTEGER PRIMARY KEY, is_open INT, clock INT, since INT,"
+    " closed_at INT, run INT, scheduler TEXT, job TEXT, alias TEXT, uid INT, body BLOB);"
+    "CREATE INDEX findings_by_age ON findings (is_open, clock);"
+    "CREATE INDEX findings_by_time ON findings (since, is_open, closed_at);"
+    "CREATE INDEX findings_by_run ON findings (run, since);";
+
 static const char *const side_suffixes[] = {"-wal", "-shm"};
 
 struct path {
@@ -90,8 +98,20 @@ static void schema_create(struct db *db)
     db_script(db,
               "PRAGMA page_size = %d; PRAGMA auto_vacuum = INCREMENTAL;"
               "PRAGMA journal_mode = MEMORY; BEGIN; PRAGMA application_id = %d;"
-              "PRAGMA user_version = %d; %s COMMIT",
-              FORMAT_PAGE_BYTES, APPLICATION_ID, FORMAT_VERSION, schema);
+              "PRAGMA user_version = %d; %s %s COMMIT",
+              FORMAT_PAGE_BYTES, APPLICATION_ID, FORMAT_VERSION, schema, findings_schema);
+}
+
+bool format_is_old(struct db *db)
+{
+    return db_run(db, "PRAGMA user_version", "") < FORMAT_VERSION && db->status == 0;
+}
+
+void format_upgrade(struct db *db)
+{
+    db_begin(db, true);
+    db_script(db, "%s PRAGMA user_version = %d", findings_schema, FORMAT_VERSION);
+    db_commit(db);
 }
 
 static void draft_fill(struct db *db, const char *draft)

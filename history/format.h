@@ -5,7 +5,8 @@
 #include "history/store.h"
 
 enum {
-    FORMAT_VERSION = 1,
+    FORMAT_VERSION = 2,
+    FORMAT_WITH_FINDINGS = 2,
     FORMAT_PAGE_BYTES = 4096,
 };
 
@@ -20,6 +21,12 @@ struct budget format_budget(int64_t max_bytes);
 
 /* Opens the file, or makes it. A failure is left in `db`, which must be closed either way. */
 void format_open(struct db *db, const struct store_options *options);
+
+/* Whether an open file has an earlier format, which must be upgraded before it is appended to. */
+bool format_is_old(struct db *db);
+
+/* In one transaction, which takes a few pages. */
+void format_upgrade(struct db *db);
 
 /* The file and those beside it. */
 int64_t format_bytes_on_disk(const char *path);

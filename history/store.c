@@ -15,6 +15,19 @@ static int status_take(struct store *store, const char *action, struct error *er
                       store->path ? store->path : "the history in memory");
 }
 
+static void writer_prepare(struct store *store)
+{
+    upkeep_enforce_cap(store);
+    if (!format_is_old(&store->db))
+        return;
+    /* An upgrade gives nothing up unless the file is full. */
+    format_upgrade(&store->db);
+    if (!upkeep_empty_journal(store))
+        return;
+    upkeep_make_room(store, store->budget.spare_bytes);
+    format_upgrade(&store->db);
+}
+
 int store_open(const struct store_options *options, struct store **out, struct error *err)
 {
     if (!options->is_read_only && options->max_bytes < STORE_LEAST_BYTES)
@@ -27,7 +40,7 @@ int store_open(const struct store_options *options, struct store **out, struct e
     names_init(&store->names, &store->db);
     format_open(&store->db, options);
     if (!store->is_read_only)
-        upkeep_enforce_cap(store);
+        writer_prepare(store);
     int status = status_take(store, "open", err);
     if (status == 0)
         *out = TAKE(store);

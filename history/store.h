@@ -29,8 +29,8 @@ DEFINE_CLEANUP(store_close, struct store *)
 
 /*
  * Stores the window and adds its usages to their runs' totals, all or nothing. Stored runs that it
- * does not list have ended, unless it has no usages at all. It also does a bounded share of rolling
- * up and of making room.
+ * does not list have ended, unless it has no usages at all, and open findings that it does not
+ * list have lapsed. It also does a bounded share of rolling up and of making room.
  */
 int store_append(struct store *store, const struct window *window, struct error *err);
 
@@ -47,7 +47,7 @@ struct viewer {
 };
 
 struct question {
-    const json_t *request; /* `jobs`, `job`, `span` or `series`, as docs/socket.md has them */
+    const json_t *request; /* `jobs`, `job`, `span`, `series` or `findings` of docs/socket.md */
     struct viewer viewer;
     /*
      * Not yet stored, the oldest first. The answer is what it would be if they were. A store that

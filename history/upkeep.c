@@ -1,5 +1,6 @@
 #include "history/upkeep.h"
 
+#include "history/findings.h"
 #include "history/run_profiles.h"
 #include "history/runs.h"
 #include "history/spans.h"
@@ -22,6 +23,7 @@ enum kind {
     KIND_WAITING_DETAILS,
     KIND_RUN,
     KIND_DAY,
+    KIND_FINDING, /* a closed one */
     KIND_RUNNING,
     KIND_COUNT,
 };
@@ -30,7 +32,7 @@ enum kind {
 static const int64_t lifetime_days[KIND_COUNT] = {
     [KIND_WINDOW] = 2,      [KIND_QUARTER] = 35,      [KIND_RUN_COLD_STACKS] = 2,
     [KIND_RUN_STACKS] = 90, [KIND_DAY_DETAILS] = 365, [KIND_RUN] = 731,
-    [KIND_DAY] = 731,
+    [KIND_DAY] = 731,       [KIND_FINDING] = 731,
 };
 
 /* The row of a kind that goes first. */
@@ -111,6 +113,16 @@ static struct victim oldest_run(struct store *store)
     return oldest;
 }
 
+static struct victim oldest_finding(struct store *store)
+{
+    if (!findings_have_table(store))
+        return (struct victim){0};
+    return victim_from_row(
+        store, KIND_FINDING,
+        db_query(&store->db, "SELECT id, clock FROM findings WHERE is_open = 0 ORDER BY clock",
+                 ""));
+}
+
 static struct victim victim_of(struct store *store, enum kind kind)
 {
     switch (kind) {
@@ -127,6 +139,8 @@ static struct victim victim_of(struct store *store, enum kind kind)
         return oldest_waiting(store, kind);
     case KIND_RUN:
         return oldest_run(store);
+    case KIND_FINDING:
+        return oldest_finding(store);
     case KIND_DAY_DETAILS:
     case KIND_DAY:
         return oldest_span(store, kind, TIER_DAYS);
@@ -157,6 +171,9 @@ static void victim_remove(struct store *store, const struct victim *victim)
     case KIND_RUNNING:
         runs_delete(store, victim->key);
         break;
+    case KIND_FINDING:
+        findings_delete(store, victim->key);
+        break;
     default:
         spans_delete(store, &victim->head);
     }
@@ -186,6 +203,17 @@ void upkeep_expire(struct store *store, size_t max_runs)
     expire(store, KIND_QUARTER, max_spans);
     expire(store, KIND_DAY, max_spans);
     expire(store, KIND_RUN, max_runs);
+    expire(store, KIND_FINDING, FINDINGS_MAX_OPEN);
+}
+
+void upkeep_trim_findings(struct store *store)
+{
+    size_t surplus = findings_surplus(store);
+    /* More than a window can close, so that they never pile up. */
+    for (size_t i = 0; i < MIN(surplus, 2 * (size_t)FINDINGS_MAX_OPEN); i++) {
+        findings_delete(store, oldest_finding(store).key);
+        store->dropping++;
+    }
 }
 
 /* Runs or days that took the whole file would leave no recent detail, or none of each other. */
@@ -196,6 +224,8 @@ static struct victim victim_past_its_share(struct store *store)
         victim = victim_of(store, KIND_RUN);
     if (!victim.exists && store->state.day_bytes > store->budget.file_bytes / 5)
         victim = victim_of(store, KIND_DAY);
+    if (!victim.exists && findings_surplus(store) > 0)
+        victim = victim_of(store, KIND_FINDING);
     return victim;
 }
 

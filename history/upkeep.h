@@ -6,6 +6,9 @@
 /* Within a transaction: deletes a few of the rows that are past their time. */
 void upkeep_expire(struct store *store, size_t max_runs);
 
+/* Within a transaction: deletes some of the closed findings that are past their share. */
+void upkeep_trim_findings(struct store *store);
+
 /* In transactions of its own: gives up rows until `free_bytes` of the file's budget are free. */
 void upkeep_make_room(struct store *store, int64_t free_bytes);
 

@@ -61,9 +61,11 @@ static struct short_text number_abridge(double number, int digits)
 /* Three, or what it takes to tell the two levels apart. */
 static int digits_needed(const struct finding *f)
 {
-    for (int digits = 3; digits <= 6; digits++)
-        if (strcmp(number_abridge(f->before, digits).text, number_abridge(f->after, digits).text))
+    for (int digits = 3; digits <= 6; digits++) {
+        struct short_text before = number_abridge(f->before, digits);
+        if (strcmp(before.text, number_abridge(f->after, digits).text) != 0)
             return digits;
+    }
     return 3;
 }
 

@@ -30,10 +30,9 @@ int answer_request(struct store *store, const struct request *request, struct me
                    struct error *err)
 {
     static int (*const answers[])(struct answer *, struct error *) = {
-        [REQUEST_JOBS] = answer_jobs,
-        [REQUEST_JOB] = answer_job,
-        [REQUEST_SPAN] = answer_span,
-        [REQUEST_SERIES] = answer_series,
+        [REQUEST_JOBS] = answer_jobs,         [REQUEST_JOB] = answer_job,
+        [REQUEST_SPAN] = answer_span,         [REQUEST_SERIES] = answer_series,
+        [REQUEST_FINDINGS] = answer_findings,
     };
     struct db *db = &store->db;
     struct answer answer = {.store = store, .db = db, .request = request, .message = out};

@@ -9,6 +9,10 @@ int answer_request(struct store *store, const struct request *request, struct me
                    struct error *err);
 
 /* The rest is for the files of this folder. */
+enum {
+    ANSWER_MAX_LIST_BYTES = MESSAGE_MAX_LINE_BYTES - 4096
+};
+
 struct answer {
     struct store *store;
     struct db *db;
@@ -22,6 +26,10 @@ int answer_jobs(struct answer *answer, struct error *err);
 int answer_job(struct answer *answer, struct error *err);
 int answer_span(struct answer *answer, struct error *err);
 int answer_series(struct answer *answer, struct error *err);
+int answer_findings(struct answer *answer, struct error *err);
+
+/* Adds a run's latest findings to its JSON. */
+void answer_add_findings(struct answer *answer, uint64_t run, json_t *job);
 
 /* These give up `value`, and take NULL for a lack of memory. */
 void answer_set(struct answer *answer, json_t *object, const char *key, json_t *value);

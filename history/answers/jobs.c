@@ -3,10 +3,6 @@
 #include "history/answers/lookup.h"
 #include "history/answers/present.h"
 
-enum {
-    MAX_LIST_BYTES = MESSAGE_MAX_LINE_BYTES - 4096
-};
-
 /* These are all in the index runs_by_stop, so that counting reads no row. */
 #define LIST_CONDITIONS                                                                            \
     " AND start < ?2 AND (?3 = -1 OR uid = ?3) AND (?4 IS NULL OR user = ?4 OR uid || '' = ?4)"    \
@@ -33,13 +29,13 @@ static void list_extend(struct answer *answer, const char *keys_sql, const char 
     listing->matching += db_finish(answer->db, list_query(answer, count_sql));
     CLEANUP(sqlite3_reset) sqlite3_stmt *rows = list_query(answer, keys_sql);
     while (json_array_size(listing->jobs) < answer->request->limit &&
-           listing->bytes <= MAX_LIST_BYTES && db_next(answer->db, rows)) {
+           listing->bytes <= ANSWER_MAX_LIST_BYTES && db_next(answer->db, rows)) {
         CLEANUP(run_deinit) struct run run = {0};
         if (!runs_load(answer->store, sqlite3_column_int64(rows, 0), &run))
             continue;
         CLEANUP(json_decref) json_t *job = present_run(answer, &run);
         listing->bytes += answer_json_bytes(job);
-        if (listing->bytes <= MAX_LIST_BYTES)
+        if (listing->bytes <= ANSWER_MAX_LIST_BYTES)
             answer_append(answer, listing->jobs, TAKE(job));
     }
 }
@@ -90,6 +86,7 @@ int answer_job(struct answer *answer, struct error *err)
     json_t *body = answer->message->body;
     CLEANUP(json_decref) json_t *job = present_run(answer, &run);
     hot_present_run(answer, &run, job);
+    answer_add_findings(answer, run.job.run, job);
     answer_set(answer, body, "job", json_incref(job));
     answer_set(answer, body, "other_runs", other_runs(answer, &run));
     answer_set(answer, body, "catalogue", present_catalogue(answer, job));

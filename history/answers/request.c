@@ -4,7 +4,7 @@
 #include <string.h>
 
 enum {
-    DEFAULT_JOBS = 100,
+    DEFAULT_LISTED = 100,
     DEFAULT_ROWS = 20,
     DEFAULT_POINTS = 500,
 };
@@ -87,13 +87,13 @@ static void check_whole(struct parser *parser, struct request *request)
 
 int request_parse(const json_t *json, struct viewer viewer, struct request *out, struct error *err)
 {
-    static const char *const kinds[] = {"jobs", "job", "span", "series", NULL};
+    static const char *const kinds[] = {"jobs", "job", "span", "series", "findings", NULL};
     static const char *const rankings[] = {"function", "binary", "job", NULL};
     static const char *const states[] = {"running", "ended", NULL};
     struct parser parser = {json, err, 0};
     *out = (struct request){.viewer = viewer};
-    out->kind =
-        (enum request_kind)word_field(&parser, "request", kinds, "jobs, job, span or series");
+    out->kind = (enum request_kind)word_field(&parser, "request", kinds,
+                                              "jobs, job, span, series or findings");
     out->type = kinds[out->kind];
     out->from = time_field(&parser, "from", -INFINITY);
     out->to = time_field(&parser, "to", INFINITY);
@@ -108,8 +108,8 @@ int request_parse(const json_t *json, struct viewer viewer, struct request *out,
     out->by = strcmp(by, "binary") == 0 ? RANK_BY_BINARY : RANK_BY_FUNCTION;
     out->is_by_job = strcmp(by, "job") == 0;
     out->wants_profile = json_is_true(field(&parser, "profile"));
-    uint64_t limit =
-        whole_field(&parser, "limit", out->kind == REQUEST_JOBS ? DEFAULT_JOBS : DEFAULT_ROWS, 0);
+    bool is_list = out->kind == REQUEST_JOBS || out->kind == REQUEST_FINDINGS;
+    uint64_t limit = whole_field(&parser, "limit", is_list ? DEFAULT_LISTED : DEFAULT_ROWS, 0);
     uint64_t points = whole_field(&parser, "points", DEFAULT_POINTS, 1);
     out->limit = MIN(limit, REQUEST_MAX_LIMIT);
     out->points = MIN(points, REQUEST_MAX_POINTS);

@@ -13,6 +13,7 @@ enum request_kind {
     REQUEST_JOB,
     REQUEST_SPAN,
     REQUEST_SERIES,
+    REQUEST_FINDINGS,
 };
 
 /* Its texts point into the JSON, and are NULL where that has none. */

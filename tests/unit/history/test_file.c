@@ -49,7 +49,7 @@ static void assert_refused_untouched(int status, const char *cause)
 TEST(a_newer_format_is_left_untouched)
 {
     file_make(3);
-    scene_sql("PRAGMA user_version = 2");
+    scene_sql("PRAGMA user_version = 99");
     assert_refused_untouched(-EPROTO, "upgrade");
 }
 

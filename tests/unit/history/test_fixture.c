@@ -21,6 +21,30 @@ static void file_copy(const char *from, const char *to)
 
 #define DEEP_STACK "@setup;main;a;b;c;d;e;f;g;h;i;j;k;l;m;n;o;p;q;r;s;t;u;v;w;x;y;z;solve"
 
+static void finding_plant(struct scene *scene, const struct job *job, bool has_recovered)
+{
+    struct finding finding = {
+        .id = 77,
+        .kind = FINDING_FUNCTION,
+        .state = has_recovered ? FINDING_RECOVERED : FINDING_OPEN,
+        .severity = FINDING_CRITICAL,
+        .workload = "wing solver",
+        .before = 12.5,
+        .after = 75,
+        .usual_from = EPOCH - 900,
+        .usual_to = EPOCH,
+        .since = EPOCH,
+        .detected_at = EPOCH + 600,
+        .closed_at = has_recovered ? scene->now : 0,
+        .job = *job,
+        .usual_job = "3",
+        .function = "solve",
+        .build_before = "decaf",
+        .build_after = "c0ffee",
+    };
+    ck_assert_int_eq(window_add_finding(scene->window, &finding), 0);
+}
+
 /* Forty days in twenty windows, with an ended job in the first two and an idle one in them all. */
 static void story_write(void)
 {
@@ -39,6 +63,7 @@ static void story_write(void)
             scene_sample(&scene, solver.run, DEEP_STACK, 30);
             scene_build(&scene, solver.run, "/opt/wing solver", 40);
             scene_sample(&scene, solver.run, "main", 10);
+            finding_plant(&scene, &solver, i == 1);
         }
         scene_use(&scene, &idler, 0);
         window_set(scene.window, "ipc", value_make(VALUE_SCALED, 1 + i % 2, 0.5));
@@ -94,12 +119,40 @@ static void story_check_spans(struct scene *scene)
     assert_number(scene, "points.0.max", 2);
 }
 
-/* Letting all of it expire decodes every row, and proves the counts of the names' uses. */
-static void story_check(void)
+static void story_check_findings(struct scene *scene, int format)
 {
+    scene_ask(scene, "{'request': 'findings', 'job': '5', 'to': %ld}", EPOCH + DAY);
+    assert_size(scene, "findings", format >= FORMAT_WITH_FINDINGS);
+    if (format < FORMAT_WITH_FINDINGS)
+        return;
+    assert_text(scene, "findings.0.state", "recovered");
+    assert_text(scene, "findings.0.severity", "critical");
+    assert_number(scene, "findings.0.closed_at", EPOCH + 4 * DAY);
+    assert_contains(scene_text(scene, "findings.0.text"), "wing solver: solve took 75% of");
+    assert_contains(scene_text(scene, "findings.0.text"),
+                    "usually 12.5%; job 4_1; build changed decaf to c0ffee");
+    assert_contains(scene_text(scene, "findings.0.command"), "job:3@1700005500..1700006400");
+}
+
+static void story_check_unchanged(int format)
+{
+    SCENE(reader, NULL, MEGABYTE);
+    reader.options = (struct store_options){.path = FILE_NAME, .is_read_only = true};
+    scene_reopen(&reader);
+    story_check_jobs(&reader);
+    story_check_spans(&reader);
+    story_check_findings(&reader, format);
+    ck_assert_int_eq(scene_sql("PRAGMA user_version"), format);
+}
+
+/* Letting all of it expire decodes every row, and proves the counts of the names' uses. */
+static void story_check(int format)
+{
+    story_check_unchanged(format);
     SCENE(scene, FILE_NAME, MEGABYTE);
     story_check_jobs(&scene);
     story_check_spans(&scene);
+    story_check_findings(&scene, format);
     scene.now += 41 * DAY;
     scene.interval = 100 * DAY;
     scene_pass(&scene, 14);
@@ -114,7 +167,7 @@ TEST(todays_format_tells_the_story)
     const char *path = getenv("PERFGAUGE_SAVE_FIXTURE");
     if (path)
         file_copy(FILE_NAME, path);
-    story_check();
+    story_check(FORMAT_VERSION);
 }
 
 TEST_LOOP(each_released_format_tells_the_story, FORMAT_VERSION)
@@ -123,5 +176,5 @@ TEST_LOOP(each_released_format_tells_the_story, FORMAT_VERSION)
     buffer_printf(&path, SOURCE_DIR "/tests/unit/history/format%d.db", _i + 1);
     file_copy(path.data, FILE_NAME);
     ck_assert_int_eq(scene_sql("PRAGMA user_version"), _i + 1);
-    story_check();
+    story_check(_i + 1);
 }
