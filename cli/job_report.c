@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/moment.h"
+#include "cli/alerts_show.h"
 #include "cli/job_table.h"
 
 enum {
@@ -157,6 +158,11 @@ void job_report_show(const struct answer *answer, const struct view *view, bool 
     buffer_append_text(out, "\n");
     show_counters(json, answer->catalogue, view->columns, out);
     show_hot(json, true, view, out);
+    findings_show(json_object_get(json, "findings"), view->columns, out);
+    if (json_get_number(json, "more_findings") > 0)
+        buffer_printf(out,
+                      "\nIt has %.0f earlier findings, which `perfgauge alerts --job` lists.\n",
+                      json_get_number(json, "more_findings"));
     if (!is_ending)
         other_runs_show(answer_get(answer, "other_runs"), view->columns, out);
 }

@@ -16,6 +16,7 @@ static const struct verb {
     {"jobs", verb_jobs, "List the jobs that run or ran on this node"},
     {"job", verb_job, "Report what one job used"},
     {"history", verb_history, "Chart one metric over time, or print it as CSV or JSON"},
+    {"alerts", verb_alerts, "Show regressions with their evidence, or be a Nagios plugin"},
     {"report", verb_report, "Write one HTML page with trends, jobs and a flame graph"},
     {"export", verb_export, "Write stacks for other tools, as folded text or pprof"},
     {"record", verb_record, "Sample one command, process or job at a high rate, into a file"},

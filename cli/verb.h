@@ -17,6 +17,7 @@ enum exit_status {
 
 /* Each gets the arguments from its own name on, and returns the exit status. */
 int verb_agent(int argc, char **argv);
+int verb_alerts(int argc, char **argv);
 int verb_detect(int argc, char **argv);
 int verb_diff(int argc, char **argv);
 int verb_doctor(int argc, char **argv);
