@@ -153,7 +153,8 @@ static int timeless_keep(struct reader *reader, const struct row *row, const str
         reader->timeless_line = row->start.line;
         reader->timeless = *time;
     }
-    return reader->timeless_count > MOST_FOOTER_ROWS ? timeless_refuse(reader, err) : 0;
+    bool is_date = reader->sheet->has_dates && cell_date_orders(time->text);
+    return is_date || reader->timeless_count > MOST_FOOTER_ROWS ? timeless_refuse(reader, err) : 0;
 }
 
 static int row_take(struct reader *reader, const struct row *row, struct error *err)
