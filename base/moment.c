@@ -168,7 +168,7 @@ static int64_t day_start(int64_t reading)
 {
     int64_t moments[2];
     return moment_find(reading, moments) ? moments[0]
-                                          : reading - moment_zone_offset(reading - DAY_SEC);
+                                         : reading - moment_zone_offset(reading - DAY_SEC);
 }
 
 /* Turns a time on a 12-hour clock into one on a 24-hour clock. */

@@ -78,7 +78,8 @@ static int path_read(const char *path, struct buffer *out, struct error *err)
 
 int input_read(const char *path, struct buffer *out, struct error *err)
 {
-    int status = strcmp(path, "-") == 0 ? all_read(STDIN_FILENO, out, err) : path_read(path, out, err);
+    int status =
+        strcmp(path, "-") == 0 ? all_read(STDIN_FILENO, out, err) : path_read(path, out, err);
     if (status < 0)
         return status;
     status = plain_text_decode(out);

@@ -123,7 +123,8 @@ static size_t key_column(const struct row *typical)
     return 0;
 }
 
-/* Above the data may be a title, details of the export, and rows of groups or units. 0 for those. */
+/* Above the data may be a title, details of the export, and rows of groups or units. 0 for those.
+ */
 static int header_rank(const struct row *row, const struct row *typical)
 {
     if (kind_count(row, CELL_TEXT) == 0 || kind_count(row, CELL_DATE) > 0 ||
@@ -169,7 +170,8 @@ static int body_find(const char *text, const struct row *typical, struct sheet *
 
 const char *sheet_title(const struct sheet *sheet, size_t column)
 {
-    return column < sheet->header_shift ? "" : row_cell(&sheet->header, column - sheet->header_shift);
+    return column < sheet->header_shift ? ""
+                                        : row_cell(&sheet->header, column - sheet->header_shift);
 }
 
 static int column_refuse(const struct sheet *sheet, size_t count, const char *wanted,
@@ -177,7 +179,8 @@ static int column_refuse(const struct sheet *sheet, size_t count, const char *wa
 {
     CLEANUP(buffer_deinit) struct buffer titles = {0};
     for (size_t i = 0; i < MIN(sheet->header.count, MOST_LISTED_TITLES); i++)
-        buffer_printf(&titles, "%s\"%.40s\"", i ? ", " : ", or one of ", row_cell(&sheet->header, i));
+        buffer_printf(&titles, "%s\"%.40s\"", i ? ", " : ", or one of ",
+                      row_cell(&sheet->header, i));
     return error_set(err, -EINVAL, "there is no column \"%.60s\"; give a number from 1 to %zu%s%s",
                      wanted, count, buffer_text(&titles),
                      sheet->header.count > MOST_LISTED_TITLES ? " ..." : "");

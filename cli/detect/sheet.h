@@ -18,11 +18,11 @@ struct sheet_options {
 /* It starts as {0}, and points into the text and the options. */
 struct sheet {
     const struct sheet_options *options;
-    struct row_place body;   /* the first row of data */
-    struct row header;   /* it has no cells if there is none */
-    size_t header_shift; /* 1 where the first column has no title, as rrdtool writes it */
-    size_t time_column;  /* from 0 */
-    size_t time_cells;   /* a date, its time of day and "PM" may each have a cell */
+    struct row_place body; /* the first row of data */
+    struct row header;     /* it has no cells if there is none */
+    size_t header_shift;   /* 1 where the first column has no title, as rrdtool writes it */
+    size_t time_column;    /* from 0 */
+    size_t time_cells;     /* a date, its time of day and "PM" may each have a cell */
     size_t value_column;
     bool has_dates; /* else its times are numbers */
 };

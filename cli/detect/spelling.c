@@ -120,12 +120,11 @@ static int order_refuse(const struct doubt *doubt, unsigned orders, struct error
     enum date_order one = first_order(orders), other = differing_order(orders, doubt->text);
     if (!other)
         other = first_order(orders & (orders - 1));
-    return error_set(err, -EINVAL,
-                     "line %u: \"%s\" may be %s or %s; give --date-order %s or --date-order %s",
-                     doubt->line, doubt->text,
-                     moment_format(moment_in_order(doubt->text, one), "%d %B %Y").text,
-                     moment_format(moment_in_order(doubt->text, other), "%d %B %Y").text,
-                     order_name(one), order_name(other));
+    return error_set(
+        err, -EINVAL, "line %u: \"%s\" may be %s or %s; give --date-order %s or --date-order %s",
+        doubt->line, doubt->text, moment_format(moment_in_order(doubt->text, one), "%d %B %Y").text,
+        moment_format(moment_in_order(doubt->text, other), "%d %B %Y").text, order_name(one),
+        order_name(other));
 }
 
 static bool is_in_no_order(const char *text)
@@ -142,7 +141,8 @@ static int order_find(const struct sheet *sheet, enum date_order *out, struct er
     struct time_text previous = {""};
     unsigned orders = ORDER_ANY;
     int status = 0;
-    while (orders != first_order(orders) && (status = sheet_read_row(sheet, &place, &row, err)) > 0) {
+    while (orders != first_order(orders) &&
+           (status = sheet_read_row(sheet, &place, &row, err)) > 0) {
         struct time_text time = sheet_time(sheet, &row);
         size_t day_size = strcspn(time.text, " T");
         bool is_same_day = strncmp(time.text, previous.text, day_size + 1) == 0;

@@ -128,7 +128,8 @@ static int value_read(struct reader *reader, const struct row *row, double *out,
     if (!unit)
         return value_refuse(reader, row, err);
     int status = unit_check(reader, row, unit, err);
-    return status < 0 || reader->history.seconds < 0 ? status : history_apply(reader, row, out, err);
+    return status < 0 || reader->history.seconds < 0 ? status
+                                                     : history_apply(reader, row, out, err);
 }
 
 static int timeless_refuse(const struct reader *reader, struct error *err)
