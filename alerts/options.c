@@ -1,8 +1,19 @@
 #include "alerts/options.h"
 
+static const cfg_opt_t rule_schema[] = {
+    SETTING("metric"),   SETTING("job"),      SETTING("direction"),
+    SETTING("min_effect"), SETTING("above"),  SETTING("below"),
+    SETTING("duration"), SETTING("severity"), CFG_END(),
+};
+
 const cfg_opt_t alerts_schema[] = {
     SETTING("enabled"),
     SETTING("workloads"),
+    SETTING("min_effect"),
+    SETTING("duration"),
+    SETTING("accept_after"),
+    SETTING_LIST("ignore", "{}"),
+    NAMED_SECTIONS("rule", rule_schema),
     SETTING_LIST("command", "{}"),
     SETTING("command_timeout"),
     CFG_END(),

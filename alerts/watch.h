@@ -40,9 +40,10 @@ const struct finding *watch_open(const struct watch *watch, size_t index);
 int watch_accept(struct watch *watch, uint64_t id);
 
 /*
- * What is watched, as [{"workload", "rule", "metric", "state", "usual", "windows"}]. The state is
- * "learning", "steady", "suspecting", "open" or "idle". `uid` limits it to the node's series and
- * that user's workloads, unless it is JOB_NO_UID.
+ * What is watched, as [{"workload", "rule", "metric", "function", "state", "usual", "limit",
+ * "windows"}]. The state is "learning", "steady", "suspecting", "open" or "idle"; for a rule also
+ * "missing" if it gets no values, and "accepted" if it is past its limit by consent. `uid` limits
+ * it to the node's series and that user's workloads, unless it is JOB_NO_UID.
  */
 json_t *watch_list(const struct watch *watch, uid_t uid);
 
