@@ -7,6 +7,7 @@ const KIND_NAMES = {
 };
 
 const groupFrame = (name, meaning) => ({ name, binary: "", kind: "group", meaning });
+const isCode = ({ kind }) => kind !== "group" && kind !== "cut";
 
 // A test of a text: a regular expression between slashes, or else a part of it in any case.
 function textTest(query) {
@@ -59,7 +60,7 @@ class Explorer extends EventTarget {
     Object.assign(this, { profile, isInverted: false, picked: null });
     this.jobs = divideByJob(profile, owners);
     this.phases = divideByPhase(profile);
-    this.flame = new Flame((node, top) => this.describe(node, top));
+    this.flame = new Flame(this);
     this.offerDivisions([this.jobs, this.phases].filter((division) => division.isUseful));
     this.listen();
     this.update();
@@ -85,14 +86,16 @@ class Explorer extends EventTarget {
     byId("invert").onclick = () => this.invert();
     byId("reset").onclick = () => this.reset();
     document.addEventListener("keydown", (event) => {
-      const isTyping = event.target.matches("input, select");
-      if (event.key === "Escape" && !isTyping) this.reset();
-      if (isTyping || event.altKey || event.ctrlKey || event.metaKey) return;
-      if (event.key === "i") this.invert();
-      if (event.key !== "/") return;
-      event.preventDefault();
-      byId("search").focus();
+      if (!event.target.matches("input, select") && !event.altKey && !event.ctrlKey && !event.metaKey) this.press(event);
     });
+  }
+
+  press(event) {
+    if (event.key === "Escape") this.reset();
+    if (event.key === "i") this.invert();
+    if (event.key !== "/") return;
+    event.preventDefault();
+    byId("search").focus();
   }
 
   invert() {
@@ -124,6 +127,10 @@ class Explorer extends EventTarget {
     byId("flame").scrollIntoView({ block: "nearest" });
   }
 
+  isPicked(frame) {
+    return frame === this.picked;
+  }
+
   // "job 7, phase solve", or "" if all samples are shown.
   get scope() {
     return joinKnown([this.jobs.only?.name, this.phases.only && `phase ${this.phases.only.name}`], ", ");
@@ -139,6 +146,7 @@ class Explorer extends EventTarget {
     this.root = new TreeNode({ profile, isInverted, groups }, null, frame, this.selection);
     this.flame.show(this.root);
     this.search();
+    byId("invert").setAttribute("aria-pressed", isInverted);
     this.annotate();
     this.dispatchEvent(new Event("change"));
   }
@@ -148,7 +156,7 @@ class Explorer extends EventTarget {
     let match = null;
     try {
       const test = textTest(query);
-      if (query) match = this.profile.match((frame) => (this.picked ? frame === this.picked : test(frame.name)));
+      if (query) match = this.profile.match((frame) => (this.picked ? this.isPicked(frame) : test(frame.name)));
       byId("matched").textContent = match ? this.describeMatch(match) : "";
     } catch (error) {
       if (!(error instanceof SyntaxError)) throw error;
@@ -164,7 +172,6 @@ class Explorer extends EventTarget {
 
   annotate() {
     const { profile, root } = this;
-    byId("invert").setAttribute("aria-pressed", this.isInverted);
     byId("flame-about").textContent = this.isInverted
       ? "Inverted: the functions that samples ended in are on top, and their callers below."
       : "Callers are above what they call, and width is the share of samples. Click to zoom.";
@@ -180,15 +187,26 @@ class Explorer extends EventTarget {
     ]);
   }
 
+  // A box's class and text.
+  looksOf({ frame }) {
+    return { style: frame.kind, label: frame.kind === "cut" ? `cut off: ${frame.name}` : formatFrame(frame) };
+  }
+
+  measure(node) {
+    return `${formatShare(node.weight, this.root.weight)} · ${formatCounted(node.samples, "sample")}`;
+  }
+
+  introduce({ frame }) {
+    return [element("b.code", frame.name), element("div.faint", frame.meaning ?? joinKnown([isCode(frame) && frame.binary, KIND_NAMES[frame.kind]]))];
+  }
+
+  // A tooltip, as a list of elements.
   describe(node, top) {
-    const { name, binary, kind, meaning } = node.frame;
     const time = this.profile.event.is_time && `about ${formatDuration(node.weight / 1e9)} of CPU time`;
-    const isCode = kind !== "group" && kind !== "cut";
     return [
-      element("b.code", name),
-      element("div.faint", meaning ?? joinKnown([isCode && binary, KIND_NAMES[kind]])),
-      element("div", joinKnown([formatShare(node.weight, this.root.weight), formatCounted(node.samples, "sample"), time])),
-      isCode && !this.isInverted && element("div.faint", `${formatShare(node.selfWeight, this.root.weight)} in itself`),
+      ...this.introduce(node),
+      element("div", joinKnown([this.measure(node), time])),
+      isCode(node.frame) && !this.isInverted && element("div.faint", `${formatShare(node.selfWeight, this.root.weight)} in itself`),
       top.parent && node.level > top.level && element("div.faint", `${formatShare(node.weight, top.weight)} of the zoomed frame`),
     ];
   }

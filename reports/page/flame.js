@@ -50,9 +50,9 @@ function withoutTail({ boxes, hasMore }) {
 }
 
 class Flame {
-  // `describe` gives a node's tooltip, as a list of elements.
-  constructor(describe) {
-    Object.assign(this, { describe, graph: byId("graph"), rows: FLAME_ROWS, match: null });
+  // `teller` says what a node looks like: it has looksOf(), measure() and describe() of an Explorer.
+  constructor(teller) {
+    Object.assign(this, { teller, graph: byId("graph"), rows: FLAME_ROWS, match: null });
     this.graph.onclick = (event) => this.boxes.has(event.target) && this.zoom(this.boxes.get(event.target).node);
     this.graph.onpointermove = (event) => this.explain(event.target, event.clientX, event.clientY);
     this.graph.onpointerleave = this.graph.onblur = hideTooltip;
@@ -108,10 +108,9 @@ class Flame {
   }
 
   drawBox({ node, thin, row, left, width }, rowsAbove) {
-    const { name, binary, kind } = node.frame;
-    const label = kind === "cut" ? `cut off: ${name}` : formatFrame(node.frame);
-    const drawn = thin ? element("div.thin") : element(`div.${kind}`, width * this.pixels > 26 && label);
-    return styled(drawn, { left: percent(left), width: percent(width), "--level": row + rowsAbove, "--shade": shadeOf(binary) });
+    const { style, label } = this.teller.looksOf(node);
+    const drawn = thin ? element("div.thin") : element(`div.${style}`, width * this.pixels > 26 && label);
+    return styled(drawn, { left: percent(left), width: percent(width), "--level": row + rowsAbove, "--shade": shadeOf(node.frame.binary) });
   }
 
   drawCrumbs() {
@@ -121,14 +120,13 @@ class Flame {
       element("span", "›"),
       node ? linkButton(formatFrame(node.frame), () => this.zoom(node)) : "…",
     ]);
-    const share = `${formatShare(this.top.weight, this.root.weight)} · ${formatCounted(this.top.samples, "sample")}`;
-    byId("crumbs").replaceChildren(...crumbs.slice(1), element("span", share));
+    byId("crumbs").replaceChildren(...crumbs.slice(1), element("span", this.teller.measure(this.top)));
   }
 
   explain(drawn, x, y) {
     const box = this.boxes.get(drawn);
     if (!box) return hideTooltip();
-    if (!box.thin) return showTooltip(x, y, this.describe(box.node, this.top));
+    if (!box.thin) return showTooltip(x, y, this.teller.describe(box.node, this.top));
     const share = formatShare(box.width * this.top.weight, this.root.weight);
     return showTooltip(x, y, [element("div", `${formatCounted(box.thin.length, "frame")} too thin to draw, ${share} together`)]);
   }

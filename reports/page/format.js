@@ -51,6 +51,24 @@ function formatDuration(seconds) {
   return `${formatCount(Math.floor(rounded / large))} ${largeName}${rest ? ` ${rest} ${smallName}` : ""}`;
 }
 
+// An amount of a comparison, whose units are "seconds" or what is counted.
+function formatAmount(amount, units) {
+  if (units !== "seconds") return formatNumber(amount);
+  return amount >= 0.9995 && amount < 10 ? `${amount.toFixed(2)} s` : formatDuration(amount);
+}
+
+function formatChange(before, after, units) {
+  const change = Math.abs(after - before) > 1e-9 * after ? after - before : 0;
+  return `${change > 0 ? "+" : change < 0 ? "−" : ""}${formatAmount(Math.abs(change), units)}`;
+}
+
+// "+60%" or "×12", and "" where there was nothing before.
+function formatRatio(before, after) {
+  if (!(before > 0)) return "";
+  if (after >= 10 * before) return `×${formatNumber(after / before)}`;
+  return `${after < before ? "−" : "+"}${Math.abs(100 * (after / before - 1)).toFixed(0)}%`;
+}
+
 // Times in the zone that the report was made in, so that they agree with that machine's logs.
 class Clock {
   constructor(zone) {

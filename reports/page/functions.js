@@ -17,14 +17,16 @@ function functionColumns(explorer) {
   ];
 }
 
+function passesFilter(...texts) {
+  const part = byId("filter").value.toLowerCase();
+  return texts.some((text) => text.toLowerCase().includes(part));
+}
+
 function showFunctions(explorer) {
   const options = { sortedBy: "Self", limit: 20, isChosen: (row) => row.frame === explorer.picked };
   const table = new Table(reveal("functions"), functionColumns(explorer), options);
   let rows;
-  const filter = () => {
-    const part = byId("filter").value.toLowerCase();
-    table.show(rows.filter(({ frame }) => [frame.name, frame.binary].some((text) => text.toLowerCase().includes(part))));
-  };
+  const filter = () => table.show(rows.filter(({ frame }) => passesFilter(frame.name, frame.binary)));
   const update = () => {
     rows = explorer.profile.functions(explorer.selection).sort((a, b) => b.total - a.total);
     byId("functions-about").textContent = (explorer.scope && `Only ${explorer.scope}. `) +

@@ -7,6 +7,7 @@ function showReport(data) {
   const owners = ownersOf(data);
   const explorer = profile.total.weight > 0 ? new Explorer(profile, owners) : null;
   showSummary(data, profile, clock);
+  showFindings(data, clock);
   showTrends(data, clock);
   showJobs(owners, explorer);
   if (explorer) {
@@ -19,4 +20,5 @@ function showReport(data) {
   showFiles(data.files, clock);
 }
 
-showReport(JSON.parse(byId("data").textContent));
+const pageData = JSON.parse(byId("data").textContent);
+(pageData.diff ? showDiff : showReport)(pageData);

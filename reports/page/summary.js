@@ -27,7 +27,7 @@ function subtitleOf({ window, files, host }, clock) {
   ]);
 }
 
-// A figure is [title, value, detail].
+// A figure is [title, value, detail...].
 function windowFigures({ window, breakdown }) {
   const { cpu_seconds: cpu, ipc } = window.metrics ?? {};
   const caveat = (reading) => reading.state !== "exact" && reading.state;
@@ -79,14 +79,18 @@ function noticesOf({ window, files, is_limited: isLimited, trouble }, profile) {
   ];
 }
 
-function showSummary(data, profile, clock) {
-  document.title = `${titleOf(data)} · perfgauge`;
-  byId("title").textContent = titleOf(data);
-  byId("subtitle").textContent = subtitleOf(data, clock);
-  byId("figures").append(...[...windowFigures(data), ...profileFigures(profile)].filter(Boolean).map(
-    ([title, value, detail]) => element("div", element("dt", title), element("dd.value", { title: value }, value), element("dd.detail.name", detail))));
-  fillList("notices", noticesOf(data, profile));
+function showHeader(data, clock, title, figures, notices) {
+  document.title = `${title} · perfgauge`;
+  byId("title").textContent = title;
+  byId("figures").append(...figures.filter(Boolean).map(([name, value, ...details]) => element("div",
+    element("dt", name), element("dd.value", { title: value }, value), ...details.map((detail) => element("dd.detail.name", { title: detail || "" }, detail)))));
+  fillList("notices", notices);
   byId("footer").textContent = `Made by perfgauge ${data.version} on ${clock.full(data.created)} ${clock.zone.name}.`;
+}
+
+function showSummary(data, profile, clock) {
+  byId("subtitle").textContent = subtitleOf(data, clock);
+  showHeader(data, clock, titleOf(data), [...windowFigures(data), ...profileFigures(profile)], noticesOf(data, profile));
 }
 
 function showNoSamples(data) {

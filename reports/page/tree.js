@@ -28,6 +28,7 @@ class TreeNode {
     this.known ??= [...this.shape.profile.split(this.selection, (portion) => this.nextFrame(portion))]
       .filter(([frame]) => frame)
       .map(([frame, selection]) => new TreeNode(this.shape, this, frame, selection))
+      .filter((child) => child.weight > 0)
       .sort((a, b) => b.weight - a.weight || (a.frame.name < b.frame.name ? -1 : 1));
     return this.known;
   }

@@ -39,7 +39,7 @@ function svgElement(tag, attributes) {
 }
 
 class Chart {
-  // `axis` is {start, end, clock}.
+  // `axis` is {start, end, clock, findings}.
   constructor(metric, reading, stretches, axis) {
     Object.assign(this, { metric, reading, stretches, axis });
     this.known = stretches.filter((each) => each.level !== null);
@@ -63,7 +63,7 @@ class Chart {
     const svg = svgElement("svg", { viewBox: "0 0 1 1", preserveAspectRatio: "none", role: "img", "aria-label": `${this.metric.title} over time` });
     svg.append(...Object.entries(this.paths(y)).map(([name, d]) => svgElement("path", { class: name, d })));
     const ticks = this.axis.clock.ticks(this.axis.start, this.axis.end).filter(({ time }) => this.x(time) < 0.95);
-    return element("div.plot", svg, this.cursor,
+    return element("div.plot", ...findingMarks(this.axis.findings, this.metric, (time) => this.x(time)), svg, this.cursor,
       ...[bottom, top].map((level) => styled(element("span.y", formatNumber(level)), { top: percent(y(level)) })),
       ...ticks.map(({ time, label }) => styled(element("span.x", label), { left: percent(this.x(time)) })));
   }
@@ -135,7 +135,7 @@ function followPointer(charts, axis) {
       const { left, width } = chart.plot.getBoundingClientRect();
       const time = axis.start + Math.min(Math.max((event.clientX - left) / width, 0), 0.9999) * (axis.end - axis.start);
       charts.forEach((each) => each.point(time));
-      showTooltip(event.clientX, event.clientY, chart.describe(time));
+      showTooltip(event.clientX, event.clientY, [...chart.describe(time), ...describeFindingsAt(axis.findings, time)]);
     };
     chart.plot.onpointerleave = () => {
       charts.forEach((each) => each.point(null));
@@ -155,18 +155,18 @@ function explainMissing(trends, window) {
   return [...titles].map(([reason, list]) => `No chart of ${list.join(", ")} (${reason}).`);
 }
 
-function showTrends({ trends, window }, clock) {
+function showTrends({ trends, window, findings }, clock) {
   if (!trends?.length) return;
   reveal("trends");
   const drawn = trends.filter((trend) => trend.points);
   const stretches = drawn.map(stretchesOf);
-  const axis = { clock, start: Math.min(...stretches.map((list) => list[0].start)), end: Math.max(...stretches.map((list) => list.at(-1).end)) };
+  const axis = { clock, findings: findings?.list ?? [], start: Math.min(...stretches.map((list) => list[0].start)), end: Math.max(...stretches.map((list) => list.at(-1).end)) };
   const charts = drawn.map(({ metric }, index) => new Chart(metric, window.metrics[metric.name], stretches[index], axis));
   const plotted = charts.filter((chart) => chart.plot);
   const rows = Math.ceil(charts.length / (plotted.length ? 5 : 6));
   styled(byId("charts"), { "--columns": Math.max(Math.ceil(charts.length / rows), 3) }).append(...charts.map((chart) => chart.element));
   followPointer(plotted, axis);
-  if (plotted.length) byId("trends-about").textContent = `In steps of ${formatDuration(drawn[0].step)}, with counts per second. Point at a chart to read all of them at that time.`;
+  if (plotted.length) byId("trends-about").textContent = `In steps of ${formatDuration(drawn[0].step)}, with counts per second. Point at a chart to read all of them at that time.${axis.findings.length ? " A bar above marks the time of a finding." : ""}`;
   else if (charts.length) byId("trends-about").textContent = "History has this time as one step. A longer one, such as --since -1h, gives charts.";
   fillList("trends-missing", explainMissing(trends.filter((trend) => !trend.points), window));
 }
