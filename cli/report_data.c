@@ -12,6 +12,7 @@
 enum {
     MAX_CHARTS = 48,
     MAX_JOBS = 200,
+    MAX_FINDINGS = 100,
     CHART_POINTS = 240,
     /* For all of a report's questions together. The agent refuses a user who asks too fast. */
     MAX_RETRIES = 40,
@@ -106,6 +107,42 @@ static json_t *trends_ask(struct inquiry *inquiry)
     return TAKE(trends);
 }
 
+/* The node has `regressions` in each window that the alerts looked at. */
+static double watched_seconds_ask(struct inquiry *inquiry)
+{
+    struct source node = inquiry->material->resolved;
+    node.job = NULL;
+    node.run = 0;
+    json_t *fields = json_pack("{ss si}", "name", "regressions", "points", CHART_POINTS);
+    CLEANUP(answer_deinit) struct answer answer = {0};
+    if (!inquiry_ask(inquiry, source_request(&node, "series", fields), &answer))
+        return 0;
+    const json_t *points = answer_get(&answer, "points");
+    double seconds = 0;
+    for (size_t i = 0; i < json_array_size(points); i++) {
+        const json_t *point = json_array_get(points, i);
+        if (json_is_number(json_object_get(point, "value")))
+            seconds += json_get_number(point, "seconds");
+    }
+    return seconds;
+}
+
+/* It works on a copy: an older agent refuses the question, and that takes nothing from the rest. */
+static json_t *findings_ask(struct inquiry inquiry)
+{
+    json_t *request = source_request(&inquiry.material->resolved, "findings",
+                                     json_pack("{si}", "limit", MAX_FINDINGS));
+    CLEANUP(answer_deinit) struct answer answer = {0};
+    if (!inquiry_ask(&inquiry, request, &answer))
+        return json_pack("{s[] so}", "list", "trouble", json_from_text(inquiry.failure.message));
+    json_t *list = answer_get(&answer, "findings");
+    double watched_seconds = watched_seconds_ask(&inquiry);
+    if (inquiry.status < 0 && json_array_size(list) == 0)
+        return json_pack("{s[] so}", "list", "trouble", json_from_text(inquiry.failure.message));
+    return json_pack("{sO sO so}", "list", list, "more", answer_get(&answer, "more"),
+                     "watched_seconds", json_from_number(watched_seconds));
+}
+
 static json_t *history_part(struct inquiry *inquiry)
 {
     json_t *breakdown = breakdown_ask(inquiry);
@@ -114,8 +151,8 @@ static json_t *history_part(struct inquiry *inquiry)
                 clock_monotonic_ns() + DISK_PATIENCE_NS);
     if (inquiry->status < 0)
         log_warning("the report lacks some charts or jobs: %s", inquiry->failure.message);
-    return json_pack("{so so so so}", "host", json_from_text(node_name_read().text), "breakdown",
-                     breakdown, "trends", trends, "trouble",
+    return json_pack("{so so so so so}", "host", json_from_text(node_name_read().text), "breakdown",
+                     breakdown, "trends", trends, "findings", findings_ask(*inquiry), "trouble",
                      inquiry->status < 0 ? json_from_text(inquiry->failure.message) : json_null());
 }
 

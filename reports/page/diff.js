@@ -12,8 +12,8 @@ function verdictOf(diff) {
 }
 
 function sideFigure(title, side, units, clock) {
-  const when = side.start > 0 && clock.period(side.start, side.start + Math.round(side.seconds));
-  return [title, formatAmount(side.total, units), formatCounted(Math.round(side.samples), "sample"), when, side.build_id && `build ${side.build_id.slice(0, 12)}`];
+  const when = side.start > 0 && `${clock.full(side.start)} ${clock.zone.name}`;
+  return [title, formatAmount(side.total, units), joinKnown([formatCounted(Math.round(side.samples), "sample"), side.seconds > 0 && formatDuration(side.seconds)], " in "), when, side.build_id && `build ${side.build_id.slice(0, 12)}`];
 }
 
 function showDiffSummary(data, clock) {
@@ -51,7 +51,7 @@ function changeColumns({ functions, units, by }, explorer) {
   const largest = functions.reduce((most, row) => Math.max(most, Math.abs(row.after - row.before)), 0);
   return [
     {
-      title: by === "binary" ? "Binary" : "Function", style: "wide.code", value: (row) => row.function,
+      title: by === "binary" ? "Binary" : "Function", style: "wide.code.culprit", value: (row) => row.function,
       cell: (row) => (explorer ? linkButton(row.function, () => explorer.pickRow(row)) : row.function),
     },
     { title: "Binary", style: "text.faint.minor", value: (row) => (by === "binary" ? null : row.binary) },
@@ -63,7 +63,7 @@ function changeColumns({ functions, units, by }, explorer) {
       title: "Verdict", style: "", value: (row) => row.verdict,
       cell: (row) => element(row.verdict === "same" ? "span.faint" : `span.badge.${VERDICT_STYLES[row.verdict] ?? "same"}`, row.verdict),
     },
-    { title: "Where", style: "wraps.faint", value: (row) => remarkOf(row, units) },
+    { title: "Where", style: "wraps.faint.where", value: (row) => remarkOf(row, units) },
   ];
 }
 

@@ -1,6 +1,8 @@
 // The differential flame graph: the widths of one side, coloured by the change in amounts.
 "use strict";
 
+const CHANGE_LABEL_PIXELS = 150;
+
 const gradeStyle = (grade) => (grade ? `${grade > 0 ? "more" : "less"}${Math.abs(grade)}` : "same");
 
 class DiffExplorer extends Explorer {
@@ -55,10 +57,12 @@ class DiffExplorer extends Explorer {
     return formatChange(before, after, this.profile.diff.units);
   }
 
-  looksOf(node) {
+  // Half a number would be a wrong one, so the name gives way to the change.
+  looksOf(node, pixels) {
     const grade = this.profile.gradeOf(node);
     const { label } = super.looksOf(node);
-    return { style: gradeStyle(grade), label: grade ? `${label}  ${this.change(node)}` : label };
+    const hasRoom = grade !== 0 && pixels > CHANGE_LABEL_PIXELS;
+    return { style: gradeStyle(grade), label: hasRoom ? element("span.labelled", element("span.name", label), element("b", this.change(node))) : label };
   }
 
   measure(node) {
@@ -81,8 +85,9 @@ class DiffExplorer extends Explorer {
     const absent = diff.functions.filter((row) => row.verdict === (side === "after" ? "gone" : "new"));
     const cut = this.profile.cutOff;
     fillList("flame-notes", [
-      absent.length && `Not in these widths: ${joinKnown([...absent.slice(0, 3).map((row) => row.function), absent.length > 3 && `${absent.length - 3} more`], ", ")}, ` +
-        `which only ran ${this.otherSide}. Press “${side === "after" ? "Before" : "After"}”.`,
+      !this.root.weight && `There are no samples of ${this.scope} ${side}.`,
+      absent.length && `Press “${side === "after" ? "Before” for what is gone" : "After” for what is new"}: ` +
+        `${joinKnown([...absent.slice(0, 3).map((row) => row.function), absent.length > 3 && `${absent.length - 3} more`], ", ")}.`,
       cut.samples && `Stacks without their callers: ${this.measure(cut)}. The callers' amounts are too low by that.`,
     ]);
   }

@@ -32,7 +32,7 @@ function showFindings({ findings, window }, clock) {
   if (!findings) return;
   reveal("findings");
   const about = byId("findings-about");
-  if (findings.trouble) about.textContent = `Not known: ${findings.trouble}`;
+  if (findings.trouble) about.textContent = `Not known, as history did not give them: ${findings.trouble}`;
   else if (!findings.list.length) about.textContent = explainNoFindings(findings, window);
   else about.textContent = joinKnown([
     "Lasting changes for the worse, in their state when this page was made.", findings.more > 0 && `${formatCount(findings.more)} earlier ones are left out.`], " ");

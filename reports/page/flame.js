@@ -108,7 +108,7 @@ class Flame {
   }
 
   drawBox({ node, thin, row, left, width }, rowsAbove) {
-    const { style, label } = this.teller.looksOf(node);
+    const { style, label } = this.teller.looksOf(node, width * this.pixels);
     const drawn = thin ? element("div.thin") : element(`div.${style}`, width * this.pixels > 26 && label);
     return styled(drawn, { left: percent(left), width: percent(width), "--level": row + rowsAbove, "--shade": shadeOf(node.frame.binary) });
   }

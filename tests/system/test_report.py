@@ -81,6 +81,7 @@ def test_the_data_has_the_planted_samples_and_no_markup(product, page):
     assert text.isascii() and "<" not in text
     printed = product.json("report", page.with_name("in.folded"), "-o", "-")
     assert printed["profile"] == data_of(page)["profile"]
+    assert "findings" not in printed
 
 
 def test_failures_name_their_cause_and_leave_an_older_page(product, config, page):
@@ -341,3 +342,131 @@ def test_a_thin_deep_stack_is_shown_on_request(browser, product, workdir):
     assert len(browser.texts("#graph div")) == 3
     browser.find("#deeper").click()
     assert len(browser.texts("#graph div")) == 53
+
+
+def planted_finding(**fields):
+    return {"state": "open", "severity": "warning", "metric": "ipc", "text": HOSTILE[2],
+            "command": None, "time": 840, "detected_at": 870, "closed_at": None, **fields}
+
+
+def open_with_findings(browser, page, **findings):
+    def plant(data):
+        plant_node(data)
+        data["findings"] = {"list": [], "more": 0, **findings}
+
+    replant(page, plant)
+    browser.open(page)
+
+
+@pytest.mark.slow
+def test_findings_are_listed_and_marked_on_the_charts(browser, page):
+    closed = planted_finding(state="recovered", severity="critical", metric="page_faults",
+                             text="faults rose", time=300, closed_at=780, command=HOSTILE[0])
+    open_with_findings(browser, page, list=[closed, planted_finding()], more=3)
+    assert browser.texts("#contents a")[0] == "Findings"
+    assert browser.texts("#findings .badge") == ["open · warning", "recovered · critical"]
+    assert browser.texts("#findings .evidence") == [HOSTILE[2], "faults rose"]
+    assert browser.texts("#findings code") == [HOSTILE[0]]
+    assert "3 earlier ones" in browser.text("#findings-about")
+    assert browser.script("""
+        return [...document.querySelectorAll(".mark")]
+            .map(({className, style}) => [className, style.left, style.width]);
+    """) == [["mark warning", "80%", "20%"], ["mark critical own", "0%", "60%"]]
+    browser.hover(browser.find(".plot"))
+    assert browser.texts("#tooltip .finding") == ["faults rose"]
+
+    open_with_findings(browser, page, list=[closed] * 7)
+    assert len(browser.texts("#findings li")) == 5
+    browser.find("#findings-more").click()
+    assert len(browser.texts("#findings li")) == 7
+
+
+@pytest.mark.slow
+def test_no_findings_are_none_only_where_the_alerts_watched(browser, page):
+    browser.open(page)
+    assert "Findings" not in browser.texts("#contents a")
+    for findings, start in [({"watched_seconds": 240}, "None for this time. "),
+                            ({"watched_seconds": 60}, "None for this time, but the alerts watched"),
+                            ({"watched_seconds": 0}, "Not known"), ({"trouble": "no"}, "Not known")]:
+        open_with_findings(browser, page, **findings)
+        assert browser.text("#findings-about").startswith(start)
+
+
+# The program's file is renamed. `check` is new, `search` gone, `pack` faster and `sum` inlined;
+# `multiply` differs by noise alone, though its share falls.
+BEFORE = {"solve;multiply": 2000, "load;search": 300, "save;pack": 1000, "read;sum": 500,
+          "read": 100}
+AFTER = {"solve;multiply": 2040, f"load;{HOSTILE[2]}": 2300, "save;pack": 200, "read": 600}
+
+
+@pytest.fixture
+def diff_page(product, workdir):
+    for name, stacks in [("v1", BEFORE), ("v2", AFTER)]:
+        (workdir / f"{name}.folded").write_text("".join(
+            ";".join(f"{frame} (solver-{name})" for frame in f"main;{stack}".split(";"))
+            + f" {count}\n" for stack, count in stacks.items()))
+    product.run("diff", workdir / "v1.folded", workdir / "v2.folded", "-o", workdir / "diff.html")
+    return workdir / "diff.html"
+
+
+def test_a_comparison_has_both_sides_in_shared_frames(diff_page):
+    data = data_of(diff_page)
+    assert self_samples(data, 0) == {"multiply": 2000, "search": 300, "pack": 1000, "sum": 500,
+                                     "read": 100}
+    assert self_samples(data, 1) == {"multiply": 2040, HOSTILE[2]: 2300, "pack": 200, "read": 600}
+    assert data["profile"]["frames"]["function"].count("multiply") == 1
+    assert data["diff"]["regression"]
+    assert "<" not in DATA.search(diff_page.read_text())[0]
+
+
+def colours(browser):
+    return dict(browser.script("""
+        return [...document.querySelectorAll("#graph div")]
+            .map((box) => [(box.querySelector(".name") ?? box).textContent, box.classList[0]]);
+    """))
+
+
+@pytest.mark.slow
+def test_a_comparison_is_coloured_by_amounts_beyond_the_noise(browser, diff_page):
+    browser.open(diff_page)
+    assert browser.text("h1") == f"Regression in {HOSTILE[2]}"
+    assert colours(browser) == {
+        "all": "more3", "main": "more3", "load": "more3", HOSTILE[2]: "more3", "solve": "same",
+        "multiply": "same", "read": "same", "save": "less2", "pack": "less2"}
+    browser.hover(browser.find("#graph div", "multiply"))
+    assert browser.texts("#tooltip .pair")[:3] == [
+        "Before2k", "After2.04k", "Change+40 · +2% · within the noise"]
+    rows = {row["Function"]: row for row in browser.rows("#functions")}
+    assert (rows["pack"]["Change"], rows["pack"]["Verdict"]) == ("−800", "faster")
+    assert rows["read"]["Where"] == "500 moved from sum"
+    assert browser.texts("img") == []
+    browser.open(diff_page, width=360, scheme="dark")
+    assert browser.script("return document.documentElement.scrollWidth") <= 360
+
+
+@pytest.mark.slow
+def test_the_widths_of_before_show_what_is_gone(browser, diff_page):
+    browser.open(diff_page)
+    assert "search" in browser.text("#flame-notes")
+    browser.find("#graph").send_keys(DOWN, DOWN, ENTER, "s")
+    assert browser.texts("#crumbs button") == ["all", "main", "load"]
+    assert widths(browser, 3) == {"search−300": 100}
+    browser.find("#functions button", HOSTILE[2]).click()
+    assert browser.texts("#sides [aria-pressed=true]") == ["After"]
+    assert browser.text("#matched") == "Matched 0 → 2.3k"
+    browser.find("#side-before").click()
+    assert widths(browser, 2)["solve"] == 51
+    browser.find("#invert").click()
+    assert colours(browser)["sum"] == "less2"
+
+
+@pytest.mark.slow
+def test_a_side_that_did_more_work_is_scaled_and_stays_grey(browser, product, workdir):
+    (workdir / "a.folded").write_text("main;solve 1000\nmain;load 500\n")
+    (workdir / "b.folded").write_text("main;solve 3050\nmain;load 1450\n")
+    product.run("diff", workdir / "a.folded", workdir / "b.folded", "--work", "1:3",
+                "-o", workdir / "diff.html")
+    browser.open(workdir / "diff.html")
+    assert browser.text("h1") == "No regression"
+    assert browser.text("#crumbs span") == "1.5k → 1.5k"
+    assert set(colours(browser).values()) == {"same"}
