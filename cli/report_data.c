@@ -161,10 +161,9 @@ static json_t *data_of(struct inquiry *inquiry)
     const struct material *material = inquiry->material;
     CLEANUP(json_decref)
     json_t *data = page_data_create((int64_t)json_get_number(material->window, "start"));
-    json_t *parts =
-        json_pack("{sO sO sb so}", "window", material->window, "files", material->files,
-                  "is_limited", material->is_limited, "profile",
-                  page_profile_to_json(material->profile));
+    json_t *parts = json_pack("{sO sO sb so}", "window", material->window, "files", material->files,
+                              "is_limited", material->is_limited, "profile",
+                              page_profile_to_json(material->profile));
     if (json_object_update_new(data, parts) < 0)
         return NULL;
     if (json_array_size(material->files) > 0)

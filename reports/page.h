@@ -6,7 +6,8 @@
 
 #include "model/json.h"
 
-/* A new object with what every page has, or NULL. Its zone is as at `start`, or now if that is 0. */
+/* A new object with what every page has, or NULL. Its zone is as at `start`, or now if that is 0.
+ */
 json_t *page_data_create(int64_t start);
 
 /* A new object with the profile in columns, as the page reads it, or NULL. */

@@ -32,7 +32,7 @@ function showDiffSummary(data, clock) {
 function remarkOf(row, units) {
   const moved = joinKnown([row.moved > 0 && formatAmount(row.moved, units), "moved"], " ");
   return joinKnown([
-    row.moved_from && `${moved} from ${row.moved_from}`, row.moved_to && `${moved} to ${row.moved_to}`, row.caller && `under ${row.caller}`,
+    row.moved_from && `${moved} from ${row.moved_from}`, row.moved_to && `moved to ${row.moved_to}`, row.caller && `under ${row.caller}`,
   ], ", ");
 }
 

@@ -387,12 +387,13 @@ def test_no_findings_are_none_only_where_the_alerts_watched(browser, page):
     assert "Findings" not in browser.texts("#contents a")
     for findings, start in [({"watched_seconds": 240}, "None for this time. "),
                             ({"watched_seconds": 60}, "None for this time, but the alerts watched"),
-                            ({"watched_seconds": 0}, "Not known"), ({"trouble": "no"}, "Not known")]:
+                            ({"watched_seconds": 0}, "Not known"),
+                            ({"trouble": "no"}, "Not known")]:
         open_with_findings(browser, page, **findings)
         assert browser.text("#findings-about").startswith(start)
 
 
-# The program's file is renamed. `check` is new, `search` gone, `pack` faster and `sum` inlined;
+# A function with a hostile name is new, `search` gone, `pack` faster and `sum` inlined;
 # `multiply` differs by noise alone, though its share falls.
 BEFORE = {"solve;multiply": 2000, "load;search": 300, "save;pack": 1000, "read;sum": 500,
           "read": 100}
@@ -402,9 +403,8 @@ AFTER = {"solve;multiply": 2040, f"load;{HOSTILE[2]}": 2300, "save;pack": 200, "
 @pytest.fixture
 def diff_page(product, workdir):
     for name, stacks in [("v1", BEFORE), ("v2", AFTER)]:
-        (workdir / f"{name}.folded").write_text("".join(
-            ";".join(f"{frame} (solver-{name})" for frame in f"main;{stack}".split(";"))
-            + f" {count}\n" for stack, count in stacks.items()))
+        lines = (f"main;{stack} {count}\n" for stack, count in stacks.items())
+        (workdir / f"{name}.folded").write_text("".join(lines))
     product.run("diff", workdir / "v1.folded", workdir / "v2.folded", "-o", workdir / "diff.html")
     return workdir / "diff.html"
 
