@@ -16,6 +16,7 @@ static void agent_deinit(struct agent *agent)
     statsd_destroy(agent->statsd);
     spool_destroy(TAKE(agent->spool));
     /* Before the clients, so that one who asked us to yield finds the socket free. */
+    alerting_destroy(TAKE(agent->alerting));
     recall_destroy(TAKE(agent->recall));
     listener_close(&agent->listener);
     control_destroy(agent->control);
@@ -153,6 +154,8 @@ static int agent_start(struct agent *agent, struct error *err)
         status = spool_create(agent->loop, &agent->config->spool, &agent->spool, err);
     if (status == 0)
         status = recall_create(agent, &agent->recall, err);
+    if (status == 0)
+        status = alerting_create(agent->loop, agent->setup, &agent->alerting, err);
     if (status == 0)
         status = collectors_start(agent, err);
     if (status == 0)

@@ -33,6 +33,7 @@ static const cfg_opt_t config_schema[] = {
     SECTION("profile", profile_schema),
     SECTION("jobs", jobs_schema),
     SECTION("history", history_schema),
+    SECTION("alerts", alerts_schema),
     OPTIONAL_SECTION("spool", spool_schema),
     OPTIONAL_SECTION("statsd", statsd_schema),
     CFG_END(),
@@ -121,6 +122,13 @@ static int statsd_read(struct config *config, struct error *err)
     return status < 0 ? status : statsd_jobs_read(section, &options->jobs, err);
 }
 
+static int alerts_read(struct config *config, struct error *err)
+{
+    cfg_t *section = cfg_getsec(config->root, "alerts");
+    int status = alerts_options_read(section, &config->alerts, err);
+    return status < 0 ? status : hook_options_read(section, &config->hook, err);
+}
+
 static int file_parse(struct config *config, const char *path, struct error *err)
 {
     /* The block for gmond.conf names the default path, and must work without a file there. */
@@ -153,6 +161,8 @@ int config_load(const char *path, struct config **out, struct error *err)
     if (status == 0)
         status = history_options_read(cfg_getsec(config->root, "history"), config->state_dir,
                                       &config->history, err);
+    if (status == 0)
+        status = alerts_read(config, err);
     if (status == 0)
         status = spool_options_read(config->root, &config->spool, err);
     if (status == 0)

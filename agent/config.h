@@ -4,6 +4,8 @@
 #include <limits.h>
 #include <sys/types.h>
 
+#include "agent/hook_options.h"
+#include "alerts/options.h"
 #include "base/settings.h"
 #include "history/options.h"
 #include "jobs/options.h"
@@ -25,6 +27,8 @@ struct config {
     int top;
     struct jobs_options jobs;
     struct history_options history;
+    struct alerts_options alerts;
+    struct hook_options hook;
     struct spool_options spool;
     struct statsd_options statsd; /* off if it has no address */
 };

@@ -41,11 +41,21 @@ static void profile_join(const struct agent *agent, struct window *window,
     slots_fill(slots, window);
 }
 
+/* The first window and the last may be too short to learn from. */
+static bool is_scrap(const struct agent *agent, const struct window *window)
+{
+    return !agent->tick || window->seconds * NS_PER_SEC < (double)agent->config->interval_ns / 2;
+}
+
 static void on_profile(struct profiler_result result, void *context)
 {
     struct agent *agent = context;
     profile_join(agent, agent->closing, result, &agent->slots);
     health_fill(agent, agent->closing, &result);
+    if (is_scrap(agent, agent->closing))
+        alerting_show(agent->alerting, agent->closing);
+    else
+        alerting_observe(agent->alerting, agent->closing);
     window_publish(agent);
     if (agent->on_peek)
         cycle_peek(agent, agent->on_peek);
@@ -102,6 +112,7 @@ static void on_peeked_profile(struct profiler_result result, void *context)
     CLEANUP(window_release) struct window *window = TAKE(agent->peeked);
     struct slots slots = agent->slots;
     profile_join(agent, window, result, &slots);
+    alerting_show(agent->alerting, window);
     TAKE(agent->on_peek)(agent, window);
 }
 

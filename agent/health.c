@@ -36,7 +36,7 @@ void health_fill(struct agent *agent, struct window *window, const struct profil
     double cpu_seconds = (double)MAX(usage.cpu_ns - agent->reported_cpu_ns, 0) / NS_PER_SEC;
     agent->reported_cpu_ns = usage.cpu_ns;
     const struct archive *archive = recall_archive(agent->recall);
-    uint64_t own_drops = archive_dropped(archive) +
+    uint64_t own_drops = archive_dropped(archive) + alerting_dropped(agent->alerting) +
                          (agent->statsd ? statsd_dropped(agent->statsd) : 0) +
                          (agent->spool ? spool_dropped(agent->spool) : 0) +
                          (agent->jobs ? jobs_dropped(agent->jobs) : 0);

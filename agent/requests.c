@@ -6,7 +6,7 @@
 #include "base/log.h"
 #include "host/clock.h"
 
-static double seconds_since(int64_t then_ns)
+double requests_seconds_since(int64_t then_ns)
 {
     return round((double)(clock_monotonic_ns() - then_ns) / NS_PER_MS) / 1000;
 }
@@ -32,7 +32,7 @@ static bool metric_is_private(const struct metric *metric)
     return metric->kind == METRIC_TEXT || strcmp(metric->group, GROUP_HOT) == 0;
 }
 
-static json_t *window_without_names(const struct window *window)
+static json_t *window_without_names(const struct window *window, const struct session *session)
 {
     CLEANUP(window_release) struct window *copy = window_create(window->catalogue);
     if (!copy)
@@ -44,18 +44,23 @@ static json_t *window_without_names(const struct window *window)
         copy->readings[i].value =
             is_private ? value_missing(VALUE_DENIED) : window->readings[i].value;
     }
-    return window_to_json(copy, RANK_BY_FUNCTION, 0);
+    for (size_t i = 0; i < window->finding_count; i++) {
+        struct finding view = alerting_view(&window->findings[i], session);
+        if (window_add_finding(copy, &view) < 0)
+            return NULL;
+    }
+    return live_window_to_json(copy, RANK_BY_FUNCTION, 0);
 }
 
 static void window_send(const struct agent *agent, struct client *client)
 {
     const struct session *session = client_session(client);
-    json_t *window = session->is_trusted
-                         ? window_to_json(agent->last, RANK_BY_FUNCTION, (size_t)agent->config->top)
-                         : window_without_names(agent->last);
+    json_t *window = session->is_trusted ? live_window_to_json(agent->last, RANK_BY_FUNCTION,
+                                                               (size_t)agent->config->top)
+                                         : window_without_names(agent->last, session);
     client_send(client,
                 json_pack("{ss so sf}", "type", "window", "window", window, "age",
-                          seconds_since(agent->last_end_ns)),
+                          requests_seconds_since(agent->last_end_ns)),
                 session->is_trusted && session->wants_profile ? agent->last->profile : NULL);
 }
 
@@ -114,7 +119,7 @@ static void on_yield(struct agent *agent, struct client *client, const json_t *r
     }
 }
 
-static json_t *state_json(const char *state, const char *reason)
+json_t *requests_state(const char *state, const char *reason)
 {
     return json_pack("{ss so}", "state", state, "reason", json_from_text(reason));
 }
@@ -124,8 +129,8 @@ static json_t *profile_status(const struct agent *agent)
     if (agent->profiler)
         return profiler_link_status(agent->profiler);
     if (agent->setup->profile == PROFILE_UNSUPPORTED)
-        return state_json("failed", agent->setup->profile_problem.message);
-    return state_json("disabled", "the profile's frequency is 0");
+        return requests_state("failed", agent->setup->profile_problem.message);
+    return requests_state("disabled", "the profile's frequency is 0");
 }
 
 bool requests_have_gmond(const struct agent *agent)
@@ -139,8 +144,8 @@ bool requests_have_gmond(const struct agent *agent)
 static json_t *gmond_status(const struct agent *agent)
 {
     if (requests_have_gmond(agent))
-        return state_json("active", "");
-    return state_json("disabled", "no gmond has joined");
+        return requests_state("active", "");
+    return requests_state("disabled", "no gmond has joined");
 }
 
 static json_t *cost_status(const struct agent *agent)
@@ -165,19 +170,22 @@ static void on_status(struct agent *agent, struct client *client, const json_t *
                   agent->options->gmond_user ? "gmond" : "command", "config",
                   json_from_text(config->path), "socket", json_from_text(config->socket),
                   "interval", (json_int_t)(config->interval_ns / NS_PER_SEC), "uptime_sec",
-                  seconds_since(agent->started_ns), "windows", (json_int_t)agent->window_count,
-                  "next_window_sec", seconds_to_next_window(agent), "counters",
-                  counters_status(agent->counters), "profiler", profile_status(agent), "gmond",
-                  gmond_status(agent), "statsd",
+                  requests_seconds_since(agent->started_ns), "windows",
+                  (json_int_t)agent->window_count, "next_window_sec", seconds_to_next_window(agent),
+                  "counters", counters_status(agent->counters), "profiler", profile_status(agent),
+                  "gmond", gmond_status(agent), "statsd",
                   agent->statsd ? statsd_status(agent->statsd)
-                                : state_json("disabled", "the config has no statsd section"));
+                                : requests_state("disabled", "the config has no statsd section"));
     json_object_update_new(status, cost_status(agent));
     json_object_set_new(status, "pauses", courtesy_status(agent));
     json_object_set_new(status, "jobs", accounting_status(agent));
     json_object_set_new(status, "history", archive_status(recall_archive(agent->recall)));
+    json_object_set_new(status, "alerts",
+                        alerting_status(agent->alerting, client_session(client)->is_trusted));
     json_object_set_new(status, "spool",
-                        agent->spool ? spool_status(agent->spool)
-                                     : state_json("disabled", "the config has no spool section"));
+                        agent->spool
+                            ? spool_status(agent->spool)
+                            : requests_state("disabled", "the config has no spool section"));
     client_send(client, status, NULL);
 }
 
@@ -187,11 +195,19 @@ void requests_handle(struct client *client, const json_t *request, void *agent)
         const char *name;
         void (*handle)(struct agent *, struct client *, const json_t *);
     } requests[] = {
-        {"status", on_status},        {"window", on_window},
-        {"subscribe", on_subscribe},  {"yield", on_yield},
-        {"pause", courtesy_on_pause}, {"resume", courtesy_on_resume},
-        {"jobs", recall_on_question}, {"job", recall_on_question},
-        {"span", recall_on_question}, {"series", recall_on_question},
+        {"status", on_status},
+        {"window", on_window},
+        {"subscribe", on_subscribe},
+        {"yield", on_yield},
+        {"pause", courtesy_on_pause},
+        {"resume", courtesy_on_resume},
+        {"jobs", recall_on_question},
+        {"job", recall_on_question},
+        {"span", recall_on_question},
+        {"series", recall_on_question},
+        {"alerts", alerting_on_alerts},
+        {"accept", alerting_on_accept},
+        {"findings", recall_on_question},
     };
     for (size_t i = 0; i < ARRAY_SIZE(requests); i++) {
         if (strcmp(json_get_text(request, "request"), requests[i].name) == 0) {

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "agent/alerting.h"
 #include "agent/hot.h"
 #include "agent/slots.h"
 #include "agent/stack_size.h"
@@ -127,6 +128,8 @@ static int catalogue_finish(struct setup *setup, struct error *err)
         status = slots_add_metrics(setup->catalogue, &config->jobs, setup->usage_catalogue, err);
     if (status == 0)
         status = catalogue_add_health(setup->catalogue, err);
+    if (status == 0)
+        status = alerting_plan(setup, err);
     /* The counters come first, so a clash with a later group has no line to name. */
     if (status < 0 && err && !text_starts_with(err->message, config->path))
         error_prepend(err, "%s", config->path);

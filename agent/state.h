@@ -3,6 +3,7 @@
 
 #include "agent/accounting.h"
 #include "agent/agent.h"
+#include "agent/alerting.h"
 #include "agent/control.h"
 #include "agent/listener.h"
 #include "agent/loop.h"
@@ -44,6 +45,7 @@ struct agent {
     struct profiler_link *profiler; /* NULL if there is no profile */
     struct statsd *statsd;          /* NULL if it is off */
     struct spool *spool;            /* likewise */
+    struct alerting *alerting;      /* likewise */
     struct courtesy courtesy;
     struct recall *recall;
 
@@ -96,3 +98,5 @@ json_t *courtesy_status(const struct agent *agent);
 void requests_handle(struct client *client, const json_t *request, void *agent);
 void requests_publish(struct agent *agent);
 bool requests_have_gmond(const struct agent *agent);
+json_t *requests_state(const char *state, const char *reason);
+double requests_seconds_since(int64_t then_ns);

@@ -16,6 +16,7 @@ const cfg_opt_t alerts_schema[] = {
     NAMED_SECTIONS("rule", rule_schema),
     SETTING_LIST("command", "{}"),
     SETTING("command_timeout"),
+    SETTING("command_user"),
     CFG_END(),
 };
 

@@ -7,7 +7,8 @@
 #include "base/moment.h"
 
 enum {
-    MAX_BINARY_WIDTH = 28
+    MAX_BINARY_WIDTH = 28,
+    MAX_FINDINGS_SHOWN = 3,
 };
 
 json_t *view_to_request(const struct view *view)
@@ -19,7 +20,7 @@ json_t *view_to_request(const struct view *view)
 
 json_t *show_window_json(const struct window *window, const struct view *view)
 {
-    return window_to_json(window, view->by, view->limit);
+    return live_window_to_json(window, view->by, view->limit);
 }
 
 static const json_t *reading_find(const json_t *window, const char *name)
@@ -65,7 +66,7 @@ void show_heading(const json_t *window, struct buffer *out)
 bool show_is_counter(const struct metric *metric)
 {
     return strcmp(metric->group, GROUP_HOT) != 0 && strcmp(metric->group, GROUP_JOBS) != 0 &&
-           strcmp(metric->group, GROUP_HEALTH) != 0;
+           strcmp(metric->group, GROUP_HEALTH) != 0 && strcmp(metric->group, GROUP_ALERTS) != 0;
 }
 
 /* Says how far the value can be trusted, in `room` columns if it can. */
@@ -204,11 +205,49 @@ void show_hot(const json_t *window, bool is_job, const struct view *view, struct
         no_rows_explain(window, out);
 }
 
+struct finding_text show_alerts_summary(const json_t *alerts)
+{
+    struct finding_text out;
+    double open = json_get_number(alerts, "open");
+    double series = json_get_number(alerts, "series");
+    double learning = json_get_number(alerts, "learning");
+    if (open > 0)
+        snprintf(out.text, sizeof out.text, "%.0f open, which `perfgauge alerts` shows", open);
+    else if (series > 0)
+        snprintf(out.text, sizeof out.text, "no change in %.0f series", series);
+    else
+        TEXT_COPY(out.text, learning > 0 ? "too little data to tell" : "nothing to watch yet");
+    size_t length = strlen(out.text);
+    if (learning > 0)
+        snprintf(out.text + length, sizeof out.text - length, "; %.0f series still learning",
+                 learning);
+    return out;
+}
+
+/* They come first, so that a short terminal does not cut them off. */
+static void findings_show(const struct window *window, int columns, struct buffer *out)
+{
+    size_t open = 0;
+    while (open < window->finding_count && window->findings[open].state == FINDING_OPEN)
+        open++;
+    const char *label = "  REGRESSION";
+    int indent = (int)strlen(label) + 2;
+    for (size_t i = 0; i < MIN(open, MAX_FINDINGS_SHOWN); i++)
+        show_labelled(out, label, indent, columns, "%s",
+                      finding_describe(&window->findings[i]).text);
+    if (open > MAX_FINDINGS_SHOWN)
+        show_labelled(out, "", indent, columns, "and %zu more; `perfgauge alerts` shows all",
+                      open - MAX_FINDINGS_SHOWN);
+    if (open > 0)
+        buffer_append_text(out, "\n");
+}
+
 void show_window(const struct window *window, const struct view *view, struct buffer *out)
 {
     CLEANUP(json_decref) json_t *json = show_window_json(window, view);
     out->failed |= !json;
     show_heading(json, out);
+    findings_show(window, view->columns, out);
     show_counters(json, window->catalogue, view->columns, out);
     show_hot(json, false, view, out);
 }

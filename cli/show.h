@@ -35,3 +35,6 @@ struct period_text {
     char text[104];
 };
 struct period_text show_period(int64_t start, int64_t end);
+
+/* The `alerts` of the agent's status in a line, which tells too little data from no change. */
+struct finding_text show_alerts_summary(const json_t *alerts);

@@ -3,6 +3,7 @@
 #include "agent/remote.h"
 #include "base/moment.h"
 #include "cli/layout.h"
+#include "cli/show.h"
 #include "cli/verb.h"
 
 enum {
@@ -108,6 +109,29 @@ static void history_show(const json_t *history, struct buffer *out)
              show_number(json_get_number(history, "dropped")).text);
 }
 
+static void alerts_show(const json_t *alerts, struct buffer *out)
+{
+    const json_t *baselines = json_object_get(alerts, "baselines");
+    const json_t *command = json_object_get(alerts, "command");
+    if (alerts)
+        state_show("Alerts", alerts, out);
+    if (!baselines)
+        return;
+    row_show(out, "", "%s", show_alerts_summary(alerts).text);
+    int64_t saved_at = (int64_t)json_get_number(baselines, "saved_at");
+    if (strcmp(json_get_text(baselines, "state"), "active") != 0)
+        state_show("  saving", baselines, out);
+    else if (saved_at)
+        row_show(out, "  saved", "at %s in %s", moment_format(saved_at, "%T").text,
+                 json_get_text(baselines, "path"));
+    if (!json_object_get(command, "path"))
+        return;
+    state_show("  command", command, out);
+    row_show(out, "", "%.0f succeeded, %.0f failed, %.0f queued, %.0f dropped",
+             json_get_number(command, "succeeded"), json_get_number(command, "failed"),
+             json_get_number(command, "queued"), json_get_number(command, "dropped"));
+}
+
 /* Its state, its reason if it has one, and then whatever else it tells. */
 static void part_show(const char *label, json_t *part, struct buffer *out)
 {
@@ -150,6 +174,7 @@ int verb_status(int argc, char **argv)
     part_show("Profiler", json_object_get(answer.body, "profiler"), &text);
     jobs_show(json_object_get(answer.body, "jobs"), &text);
     history_show(json_object_get(answer.body, "history"), &text);
+    alerts_show(json_object_get(answer.body, "alerts"), &text);
     part_show("Spool", json_object_get(answer.body, "spool"), &text);
     part_show("gmond", json_object_get(answer.body, "gmond"), &text);
     part_show("statsd", json_object_get(answer.body, "statsd"), &text);

@@ -179,6 +179,26 @@ json_t *window_to_json(const struct window *window, enum rank_by by, size_t limi
                      hot_to_json(window->profile, by, limit));
 }
 
+json_t *live_window_to_json(const struct window *window, enum rank_by by, size_t limit)
+{
+    CLEANUP(json_decref) json_t *json = window_to_json(window, by, limit);
+    CLEANUP(json_decref) json_t *findings = json_array();
+    for (size_t i = 0; i < window->finding_count; i++)
+        if (json_array_append_new(findings, finding_to_json(&window->findings[i])) < 0)
+            return NULL;
+    return json_object_set(json, "findings", findings) < 0 ? NULL : TAKE(json);
+}
+
+static int findings_from_json(struct window *window, const json_t *list)
+{
+    int status = 0;
+    for (size_t i = 0; i < json_array_size(list) && status == 0; i++) {
+        struct finding finding = finding_from_json(json_array_get(list, i));
+        status = window_add_finding(window, &finding);
+    }
+    return status;
+}
+
 static void reading_from_json(struct window *window, const struct metric *metric,
                               const json_t *json)
 {
@@ -196,14 +216,14 @@ int window_from_json(const json_t *json, struct catalogue *catalogue, struct win
     const json_t *metrics = json_object_get(json, "metrics");
     if (!json_is_object(metrics) || json_get_number(json, "seconds") <= 0)
         return error_set(err, -EBADMSG, "the window lacks its metrics or its length");
-    struct window *window = window_create(catalogue);
-    if (!window)
+    CLEANUP(window_release) struct window *window = window_create(catalogue);
+    if (!window || findings_from_json(window, json_object_get(json, "findings")) < 0)
         return error_no_memory(err);
     window->start = json_integer_value(json_object_get(json, "start"));
     window->seconds = json_get_number(json, "seconds");
     for (size_t i = 0; i < catalogue->count; i++)
         reading_from_json(window, &catalogue->metrics[i],
                           json_object_get(metrics, catalogue->metrics[i].name));
-    *out = window;
+    *out = TAKE(window);
     return 0;
 }

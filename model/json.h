@@ -48,6 +48,9 @@ json_t *hot_to_json(const struct profile *profile, enum rank_by by, size_t limit
 /* {"start", "seconds", "metrics": {NAME: {"value", "state", "coverage"}}, "hot": [...]} */
 json_t *window_to_json(const struct window *window, enum rank_by by, size_t limit);
 
+/* The same with "findings", which only a window straight from the agent knows. */
+json_t *live_window_to_json(const struct window *window, enum rank_by by, size_t limit);
+
 /* The window has no profile. Metrics that `catalogue` lacks are passed over. */
 int window_from_json(const json_t *json, struct catalogue *catalogue, struct window **out,
                      struct error *err);

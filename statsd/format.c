@@ -7,6 +7,7 @@
 #include "base/hash.h"
 #include "model/label.h"
 #include "model/ranking.h"
+#include "statsd/events.h"
 
 #define METRIC_UP "agent_up"
 
@@ -189,6 +190,7 @@ void format_window(struct formatter *formatter, const struct window *window, str
         format_metric(formatter, window, i, out);
     format_frames(formatter, window->profile, out);
     job_series_format(&formatter->jobs, &formatter->syntax, window, out);
+    events_format(&formatter->syntax, window, out);
     sweep(formatter, out);
 }
 

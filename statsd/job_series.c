@@ -1,7 +1,6 @@
 #include "statsd/job_series.h"
 
 #include <ctype.h>
-#include <inttypes.h>
 #include <stdio.h>
 
 #include "base/hash.h"
@@ -51,22 +50,12 @@ void job_series_deinit(struct job_series *jobs)
     intern_deinit(&jobs->names);
 }
 
-/* If anything was lost, the word ends in '-' and a hash of the whole text. */
-static void tag_word(const char *text, char *out, size_t size)
-{
-    syntax_make_word(text[0] ? text : "unknown", "-.", out, size);
-    if (!text[0] || strcmp(out, text) == 0)
-        return;
-    size_t length = MIN(strlen(out), size - sizeof "-01234567");
-    snprintf(out + length, size - length, "-%08" PRIx32, (uint32_t)hash_text(text));
-}
-
 static struct job_tags tags_of(const struct job *job)
 {
     struct job_tags tags = {.found_by = job->is_by_environment ? "environment" : "cgroup"};
-    tag_word(job->id, tags.job, sizeof tags.job);
-    tag_word(job->scheduler, tags.scheduler, sizeof tags.scheduler);
-    tag_word(job->user, tags.user, sizeof tags.user);
+    syntax_make_tag(job->id, tags.job, sizeof tags.job);
+    syntax_make_tag(job->scheduler, tags.scheduler, sizeof tags.scheduler);
+    syntax_make_tag(job->user, tags.user, sizeof tags.user);
     return tags;
 }
 

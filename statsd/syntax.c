@@ -1,16 +1,18 @@
 #include "statsd/syntax.h"
 
+#include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
 
+#include "base/hash.h"
 #include "base/text.h"
 #include "model/metric.h"
 
 static const struct dialect plain = {.name = "plain"};
-static const struct dialect dogstatsd = {"dogstatsd", "|#", ",", ":", true, true};
-static const struct dialect graphite = {"graphite", ";", ";", "=", false, false};
-static const struct dialect influx = {"influx", ",", ",", "=", false, false};
+static const struct dialect dogstatsd = {"dogstatsd", "|#", ",", ":", true, true, true};
+static const struct dialect graphite = {"graphite", ";", ";", "=", false, false, false};
+static const struct dialect influx = {"influx", ",", ",", "=", false, false, false};
 
 static const struct {
     const char *name;
@@ -55,6 +57,15 @@ void syntax_make_word(const char *text, const char *also, char *out, size_t size
     if (length == 0)
         out[length++] = '_';
     out[length] = '\0';
+}
+
+void syntax_make_tag(const char *text, char *out, size_t size)
+{
+    syntax_make_word(text[0] ? text : "unknown", "-.", out, size);
+    if (!text[0] || strcmp(out, text) == 0)
+        return;
+    size_t length = MIN(strlen(out), size - sizeof "-01234567");
+    snprintf(out + length, size - length, "-%08" PRIx32, (uint32_t)hash_text(text));
 }
 
 static int check_prefix(const char *prefix, struct error *err)

@@ -16,6 +16,7 @@ struct dialect {
     const char *tag_value;
     bool tags_end_line; /* else they end the name */
     bool folds_case;    /* its servers take "Solve" and "solve" for one tag */
+    bool has_events;
 };
 
 /* NULL if the name is unknown. */
@@ -35,6 +36,9 @@ int syntax_set_prefix(struct syntax *syntax, const char *prefix, const char *hos
  * stay; each run of others becomes one '_', or nothing at either end. The word is never empty.
  */
 void syntax_make_word(const char *text, const char *also, char *out, size_t size);
+
+/* A word for a tag's value. If anything was lost, it ends in '-' and a hash of the whole text. */
+void syntax_make_tag(const char *text, char *out, size_t size);
 
 struct tag {
     const char *key;

@@ -22,3 +22,6 @@ void check_counters(const struct setup *setup, json_t *report);
 void check_profile(const struct setup *setup, json_t *report);
 void check_history(const struct setup *setup, json_t *report);
 void check_outputs(const struct setup *setup, json_t *report);
+
+/* `status` is the running agent's, or NULL. */
+void check_alerts(const struct setup *setup, const json_t *status, json_t *report);

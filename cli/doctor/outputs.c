@@ -98,6 +98,7 @@ void check_outputs(const struct setup *setup, json_t *report)
 {
     CLEANUP(message_deinit) struct message status = {0};
     check_agent(setup->config, &status, report);
+    check_alerts(setup, status.body, report);
     check_gmond(status.body, report);
     check_statsd(setup->config, report);
 }

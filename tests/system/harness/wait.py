@@ -3,7 +3,7 @@
 import time
 
 
-def wait_for(condition, what="the condition", timeout=20):
+def wait_for(condition, what="the condition", timeout=20, pause=0.05):
     """Calls condition() until it returns something true, and returns that.
 
     `what` completes the failure message "timed out waiting for ...".
@@ -12,5 +12,5 @@ def wait_for(condition, what="the condition", timeout=20):
     while not (result := condition()):
         if time.monotonic() > deadline:
             raise AssertionError(f"timed out after {timeout} s waiting for {what}")
-        time.sleep(0.05)
+        time.sleep(pause)
     return result
