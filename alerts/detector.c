@@ -16,7 +16,7 @@ static const int64_t LATEST_TIME = INT64_C(1) << 60;
 struct detector_settings detector_defaults(void)
 {
     return (struct detector_settings){
-        .direction = DIRECTION_BOTH, .min_effect = 0.04, .minor_effect = 0.09, .persistence = 13};
+        .direction = DIRECTION_BOTH, .min_effect = 0.03, .minor_effect = 0.09, .persistence = 13};
 }
 
 /* The smallest change from `level` that counts. It is never so small that rounding would. */
@@ -189,7 +189,7 @@ enum detector_event detector_feed(struct detector *detector,
 
     enum detector_event event =
         verdict == STEP_FOUND ? take_step(detector, settings, &step) : DETECTOR_NOTHING;
-    series_learn(series, least, !detector->is_suspecting);
+    series_learn(series, usual, least, !detector->is_suspecting);
     if (event != DETECTOR_NOTHING || detector->phase == PHASE_USUAL)
         return event;
     return follow(detector, settings, span);

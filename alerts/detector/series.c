@@ -9,13 +9,14 @@ enum {
     FAR_LAG = 6,
     LEVEL_POINTS = 15,
     SCATTER_EVERY = 8,
-    SCATTER_MEMORY_POINTS = 400,
+    SCATTER_MEMORY_POINTS = 240,
     BURST_MEMORY_POINTS = 1000,
     SWING_MEMORY_SECONDS = 4 * SERIES_DAY_SECONDS,
     LONGEST_STEP_SECONDS = 3600, /* more than this between two points was not watched */
 };
 
 static const double MAD_TO_DEVIATION = 1.4826;
+static const double QUIETER = 3;
 static const double MOST_CORRELATION = 0.97;
 static const double LIKELY_SWING = 0.25; /* of the level, until half a day has been seen */
 
@@ -70,14 +71,6 @@ double series_median(const struct series *series, unsigned age, unsigned count)
     return median(values, count);
 }
 
-double series_spread(const struct series *series, unsigned age, unsigned count, double level)
-{
-    float distances[SERIES_POINTS];
-    for (unsigned i = 0; i < count; i++)
-        distances[i] = fabsf(series->values[age + i] - (float)level);
-    return MAD_TO_DEVIATION * median(distances, count);
-}
-
 static float mean_square_at_lag(const struct series *series, unsigned lag, unsigned split)
 {
     float sizes[SERIES_POINTS];
@@ -116,11 +109,11 @@ static double correlation_of(double near, double far)
 
 struct noise series_noise(const struct series *series, unsigned split)
 {
-    /* The latest points overrule the past where they are clearly noisier. */
+    /* The latest points overrule the past where they are clearly noisier, or far quieter. */
     struct scatter now = measure_scatter(series, split);
     double trust = series->scatter_points > SERIES_POINTS ? 0.5 : 1;
-    double near = fmax(series->scatter.near, trust * (double)now.near);
-    double far = fmax(series->scatter.far, trust * trust * (double)now.far);
+    double near = clamp(series->scatter.near, trust * (double)now.near, QUIETER * (double)now.near);
+    double far = clamp(series->scatter.far, trust * trust * (double)now.far, 2 * QUIETER * (double)now.far);
     double correlation = correlation_of(near, far);
     return (struct noise){
         .deviation = sqrt(fmax(near / (1 - correlation), far) / 2),
@@ -137,7 +130,7 @@ double series_swing(const struct series *series, double deviation)
     if (share >= 1)
         return swing;
     double likely = LIKELY_SWING * fabs((double)series->high + (double)series->low) / 2;
-    return fmax(swing, fmin(likely, (seen + deviation / 2) / fmax(share, 1e-6)));
+    return fmax(swing, fmin(likely, 2 * (seen + deviation) / fmax(share, 1e-6)));
 }
 
 static void learn_scatter(struct series *series)
@@ -167,7 +160,7 @@ static void learn_swing(struct series *series)
 }
 
 /* The length of the longest excursion that the latest point ends, or 0. */
-static unsigned ended_burst(const struct series *series, double least)
+static unsigned ended_burst(const struct series *series, double usual, double least)
 {
     double latest = series->values[0];
     double low = INFINITY;
@@ -178,18 +171,20 @@ static unsigned ended_burst(const struct series *series, double least)
         low = fmin(low, series->values[length]);
         high = fmax(high, series->values[length]);
         double earlier = series->values[length + 1];
-        if (low - fmax(latest, earlier) > least || fmin(latest, earlier) - high > least)
+        double height = fmax(low - fmax(latest, earlier), fmin(latest, earlier) - high);
+        /* The usual points between two spikes are no burst. */
+        if (height > least && fmax(fabs(latest - usual), fabs(earlier - usual)) < height / 2)
             longest = length;
     }
     return longest;
 }
 
-void series_learn(struct series *series, double least, bool is_calm)
+void series_learn(struct series *series, double usual, double least, bool is_calm)
 {
     if (is_calm && series->seen % SCATTER_EVERY == 0 && series->level_points > 2 * FAR_LAG)
         learn_scatter(series);
     learn_swing(series);
-    unsigned burst = ended_burst(series, fmax(least, 3 * sqrt(series->scatter.near)));
+    unsigned burst = ended_burst(series, usual, fmax(least, 2 * sqrt(series->scatter.far)));
     series->burst = fmaxf((float)burst, series->burst * (1 - 1.0F / BURST_MEMORY_POINTS));
 }
 

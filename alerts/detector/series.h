@@ -48,17 +48,14 @@ int64_t series_time(const struct series *series, unsigned age);
 /* Of `count` points, at least one, from `age` back. */
 double series_median(const struct series *series, unsigned age, unsigned count);
 
-/* A robust standard deviation of those points around `level`. */
-double series_spread(const struct series *series, unsigned age, unsigned count, double level);
-
 /* The noise, leaving out a step whose newer side has `split` points. */
 struct noise series_noise(const struct series *series, unsigned split);
 
 /* The amplitude of the smooth daily cycle that the series may have. */
 double series_swing(const struct series *series, double deviation);
 
-/* Learns from the latest point. Bursts lower than `least` do not count. */
-void series_learn(struct series *series, double least, bool is_calm);
+/* Learns from the latest point. Bursts less than `least` from `usual` do not count. */
+void series_learn(struct series *series, double usual, double least, bool is_calm);
 
 /* The level moved, and only the latest `points` are at the new one. */
 void series_restart(struct series *series, unsigned points, double before, double after);

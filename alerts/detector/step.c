@@ -6,17 +6,19 @@
 #include "base/macros.h"
 
 enum {
-    BASELINE_POINTS = 24,
+    BASELINE_POINTS = 22,
     FEWEST_BEFORE = 8,
     LATE_POINTS = 16, /* a step is still looked for this long after it could first be found */
     EDGE_POINTS = 3,  /* how far the fit may move the split */
 };
 
-static const double SIGNIFICANCE = 4.8; /* standard errors */
+static const double SIGNIFICANCE = 4.3; /* standard errors above 0 */
+static const double MARGIN = 2.6; /* and above the least effect */
 static const double SPIKE_DEVIATIONS = 3.5;
 static const double HOLDING_SHARE = 0.8;
 static const double VOTING_SHARE = 0.6;
 static const double STRAY_SHARE = 0.3; /* of the older points, that may be at the new level */
+static const double AGREEMENT = 1.2;
 static const double YOUTH = 12;
 
 double step_baseline(const struct series *series, unsigned span)
@@ -90,23 +92,19 @@ static void leave_out_spikes(struct fit *fit, const struct series *series, const
                              double deviation)
 {
     unsigned split = step->points;
-    double old_spread = series_spread(series, split, series->level_points - split, step->before);
-    double new_spread = series_spread(series, 0, split, step->after);
     fit->count = 0;
     for (unsigned age = 0; age < series->level_points; age++) {
         double value = series->values[age];
-        double usual = fmax(deviation, series->errors[age]);
-        bool is_old = age + EDGE_POINTS >= split &&
-                      fabs(value - step->before) <= SPIKE_DEVIATIONS * fmax(usual, old_spread);
-        bool is_new = age < split + EDGE_POINTS &&
-                      fabs(value - step->after) <= SPIKE_DEVIATIONS * fmax(usual, new_spread);
+        double reach = SPIKE_DEVIATIONS * fmax(deviation, series->errors[age]);
+        bool is_old = age + EDGE_POINTS >= split && fabs(value - step->before) <= reach;
+        bool is_new = age < split + EDGE_POINTS && fabs(value - step->after) <= reach;
         if (is_old || is_new)
             fit->ages[fit->count++] = age;
     }
 }
 
-/* Moves the split to where the fit is best. Returns the height in standard errors. */
-static double refine(const struct series *series, struct step *step)
+/* Moves the split to where the fit is best. Returns whether the step stands out of the noise. */
+static bool refine(const struct series *series, struct step *step, double least)
 {
     double rise = step->after - step->before;
     struct noise noise = series_noise(series, step->points);
@@ -129,14 +127,26 @@ static double refine(const struct series *series, struct step *step)
             step->error = estimate.error;
         }
     }
+    /* A sharp edge counts only as far as the medians bear it out: it may be a spike's. */
+    double height = fmin(fabs(step->height), AGREEMENT * fabs(rise));
     /* Noise that was measured on few points may be larger than it seems. */
-    return best / (1 + YOUTH / noise.points);
+    double error = step->error * (1 + YOUTH / noise.points);
+    return best > 0 && height >= fmax(SIGNIFICANCE * error, least + MARGIN * error);
+}
+
+/* Whether the series only goes back to where it was before a burst that never counted. */
+static bool ends_burst(const struct series *series, const struct step *step)
+{
+    if (series->level_points < step->points + 2 * FEWEST_BEFORE)
+        return false;
+    double oldest = series_median(series, series->level_points - FEWEST_BEFORE, FEWEST_BEFORE);
+    return fabs(oldest - step->after) < fabs(step->before - step->after) / 8;
 }
 
 static bool is_clean(const struct series *series, const struct step *step, double least)
 {
     unsigned count = count_before(series, step->points);
-    return fabs(step->after - step->before) >= least &&
+    return fabs(step->after - step->before) >= least && !ends_burst(series, step) &&
            step_holds(series, step->points, step->before, step->after) &&
            count_nearer(series, step->points, count, step->after, step->before) <=
                STRAY_SHARE * count;
@@ -148,8 +158,11 @@ enum step_verdict step_find(const struct series *series, unsigned span, double l
     unsigned fewest = MIN(span, FEWEST_BEFORE);
     if (series->level_points < span + fewest)
         return STEP_NONE;
-    double before = step_baseline(series, span + span / 2);
     double after = series_median(series, 0, span);
+    double before = step_baseline(series, span);
+    double earlier = step_baseline(series, MIN(2 * span, span + LATE_POINTS));
+    if (fabs(after - before) < fabs(after - earlier) / 2)
+        before = earlier;
     if (fabs(after - before) < least)
         return STEP_NONE;
 
@@ -158,10 +171,10 @@ enum step_verdict step_find(const struct series *series, unsigned span, double l
     if (out->points == 0 || out->points + EDGE_POINTS < span)
         return STEP_POSSIBLE;
     measure_levels(series, out);
-    if (!is_clean(series, out, least) || !(refine(series, out) >= SIGNIFICANCE))
+    if (!is_clean(series, out, least) || !refine(series, out, least))
         return STEP_NONE;
     if (out->points < span)
         return STEP_POSSIBLE;
     measure_levels(series, out);
-    return fabs(out->height) >= least && is_clean(series, out, least) ? STEP_FOUND : STEP_NONE;
+    return is_clean(series, out, least) ? STEP_FOUND : STEP_NONE;
 }
