@@ -10,13 +10,14 @@ enum {
     OVERSTAY_SECONDS = 30 * 60,
 };
 
+static const double MINOR_FACTOR = 2.3;
 static const double BURST_FACTOR = 1.5;
 static const int64_t LATEST_TIME = INT64_C(1) << 60;
 
 struct detector_settings detector_defaults(void)
 {
     return (struct detector_settings){
-        .direction = DIRECTION_BOTH, .min_effect = 0.03, .minor_effect = 0.09, .persistence = 13};
+        .direction = DIRECTION_BOTH, .min_effect = 0.03, .minor_effect = 0.09, .habit_effect = 0.2, .persistence = 13};
 }
 
 /* The smallest change from `level` that counts. It is never so small that rounding would. */
@@ -48,6 +49,7 @@ static void hold(struct detector *detector, const struct step *step, double befo
     };
     detector->height = step->height;
     detector->points = step->points;
+    detector->is_minor = false;
     detector->excused_until = -LATEST_TIME;
 }
 
@@ -71,6 +73,7 @@ static enum detector_event add_step(struct detector *detector,
     double least = fmax(least_change(settings, detector->shift.before), 3 * step->error);
     if (sign * step->height > 0 || fmin(by_steps, by_level) >= least) {
         detector->height += step->height;
+        detector->is_minor &= is_minor(settings, step);
         if (detector->phase == PHASE_OPEN)
             detector->points = step->points;
         return DETECTOR_NOTHING;
@@ -100,7 +103,10 @@ static enum detector_event take_step(struct detector *detector,
         return DETECTOR_NOTHING;
     }
     int64_t time = series_time(series, step->points - 1);
-    int32_t usual_seconds = habits_note(&detector->habits, time, step->before, step->height);
+    double base = fmin(fabs(step->before), fabs(step->after));
+    int32_t usual_seconds = 0;
+    if (fabs(step->after - step->before) >= settings->habit_effect * base)
+        usual_seconds = habits_note(&detector->habits, time, step->before, step->height);
     if (detector->phase == PHASE_HELD && time < detector->excused_until && usual_seconds == 0 &&
         step->height * detector->height > 0)
         detector->phase = PHASE_USUAL; /* news on top of something usual stands by itself */
@@ -109,6 +115,7 @@ static enum detector_event take_step(struct detector *detector,
     if (usual_seconds < 0)
         return DETECTOR_NOTHING;
     hold(detector, step, step->before);
+    detector->is_minor = is_minor(settings, step);
     if (usual_seconds > 0)
         detector->excused_until = time + usual_seconds + usual_seconds / 2 + OVERSTAY_SECONDS;
     return DETECTOR_NOTHING;
@@ -143,7 +150,8 @@ static enum detector_event follow(struct detector *detector,
         return end_shift(detector, level);
     }
     if (detector->phase == PHASE_HELD) {
-        bool is_due = detector->points >= settings->persistence &&
+        double needed = settings->persistence * (detector->is_minor ? MINOR_FACTOR : 1);
+        bool is_due = detector->points >= needed &&
                       series->time >= detector->excused_until && left >= least / 2 &&
                       step_holds(series, count, shift->before, level);
         return is_due ? report(detector, settings) : DETECTOR_NOTHING;
@@ -179,9 +187,6 @@ enum detector_event detector_feed(struct detector *detector,
     struct step step;
     enum step_verdict verdict =
         series->seen > SERIES_LEARNING_POINTS ? step_find(series, span, least, &step) : STEP_NONE;
-    if (verdict == STEP_FOUND && is_minor(settings, &step) && detector->phase == PHASE_USUAL &&
-        step.points < MIN(2 * span, SERIES_LONGEST_SPAN))
-        verdict = STEP_POSSIBLE;
     double noise = fmax(sqrt(series->scatter.far), series->errors[0]);
     detector->is_suspecting =
         verdict == STEP_POSSIBLE ||

@@ -22,7 +22,8 @@ struct detector_settings {
     enum direction direction; /* which way is a finding; a shift the other way is just followed */
     double min_effect;        /* as a share of the usual level: 0.05 is 5% */
     double min_change;        /* in the series' own units; a shift must reach both */
-    double minor_effect;      /* a shift that is surely a smaller share must last twice as long */
+    double minor_effect;      /* a shift that is surely a smaller share must last longer */
+    double habit_effect;      /* a step of this share or more is excused if it comes daily */
     unsigned persistence;     /* points that a shift must last */
     unsigned accept_after;    /* points after which an open shift is the usual level; 0 at once */
 };
@@ -75,6 +76,7 @@ struct detector {
     uint32_t points; /* since the latest step of the shift */
     int64_t excused_until;
     double height; /* the sum of the shift's steps, which leaves out drift */
+    bool is_minor;
     bool is_suspecting;
 };
 

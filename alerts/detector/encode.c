@@ -120,7 +120,10 @@ static void code_detector(struct coder *coder, struct detector *detector)
     code_word(coder, &detector->points);
     code_time(coder, &detector->excused_until);
     code_double(coder, &detector->height);
-    detector->is_suspecting = code_count(coder, detector->is_suspecting, 1);
+    uint32_t flags = (uint32_t)detector->is_suspecting | (uint32_t)detector->is_minor << 1;
+    flags = code_count(coder, flags, 3);
+    detector->is_suspecting = flags & 1;
+    detector->is_minor = flags & 2;
 }
 
 void detector_encode(const struct detector *detector, struct buffer *out)

@@ -14,7 +14,7 @@ enum {
 
 static const double SIGNIFICANCE = 4.3; /* standard errors above 0 */
 static const double MARGIN = 2.6; /* and above the least effect */
-static const double SPIKE_DEVIATIONS = 3.5;
+static const double SPIKE_DEVIATIONS = 4;
 static const double HOLDING_SHARE = 0.8;
 static const double VOTING_SHARE = 0.6;
 static const double STRAY_SHARE = 0.3; /* of the older points, that may be at the new level */
