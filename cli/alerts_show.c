@@ -88,29 +88,45 @@ void findings_show(const json_t *findings, int columns, struct buffer *out)
                   "trusted_users.");
 }
 
+static void level_add(struct table *table, const json_t *series, const char *key)
+{
+    const json_t *level = json_object_get(series, key);
+    table_add_cell(table, "%s",
+                   json_is_number(level) ? show_short_number(json_number_value(level)).text : "");
+}
+
+static void series_add(struct table *table, const json_t *series)
+{
+    const char *workload = json_get_text(series, "workload");
+    const char *function = json_get_text(series, "function");
+    table_add_cell(table, "%s", workload[0] ? workload : "[node]");
+    table_add_cell(table, "%s", json_get_text(series, "rule"));
+    if (function[0])
+        table_add_cell(table, "share of %s", function);
+    else
+        table_add_cell(table, "%s", json_get_text(series, "metric"));
+    table_add_cell(table, "%s", json_get_text(series, "state"));
+    level_add(table, series, "usual");
+    level_add(table, series, "limit");
+    table_add_cell(table, "%.0f", json_get_number(series, "windows"));
+}
+
 static void watched_show(const json_t *watched, int columns, struct buffer *out)
 {
     static const struct column titles[] = {
-        {.title = "WORKLOAD", .fit = FIT_CUT}, {.title = "RULE", .fit = FIT_CUT},
-        {.title = "METRIC", .fit = FIT_CUT},   {.title = "STATE"},
-        {.title = "USUAL", .is_right = true},  {.title = "WINDOWS", .is_right = true, .spare = 1},
+        {.title = "WORKLOAD", .fit = FIT_CUT},
+        {.title = "RULE", .fit = FIT_CUT},
+        {.title = "METRIC", .fit = FIT_CUT},
+        {.title = "STATE"},
+        {.title = "USUAL", .is_right = true},
+        {.title = "LIMIT", .is_right = true},
+        {.title = "WINDOWS", .is_right = true, .spare = 1},
     };
     CLEANUP(table_deinit) struct table table = {0};
     for (size_t i = 0; i < ARRAY_SIZE(titles); i++)
         table_add_column(&table, titles[i]);
-    for (size_t i = 0; i < json_array_size(watched); i++) {
-        const json_t *series = json_array_get(watched, i);
-        const char *workload = json_get_text(series, "workload");
-        const json_t *usual = json_object_get(series, "usual");
-        table_add_cell(&table, "%s", workload[0] ? workload : "[node]");
-        table_add_cell(&table, "%s", json_get_text(series, "rule"));
-        table_add_cell(&table, "%s", json_get_text(series, "metric"));
-        table_add_cell(&table, "%s", json_get_text(series, "state"));
-        table_add_cell(&table, "%s",
-                       json_is_number(usual) ? show_short_number(json_number_value(usual)).text
-                                             : "");
-        table_add_cell(&table, "%.0f", json_get_number(series, "windows"));
-    }
+    for (size_t i = 0; i < json_array_size(watched); i++)
+        series_add(&table, json_array_get(watched, i));
     buffer_append_text(out, "\n");
     table_show(&table, columns, out);
 }

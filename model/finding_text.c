@@ -82,6 +82,8 @@ static struct units units_of(const struct finding *f)
         return (struct units){"%", ""};
     if (strcmp(units, "bytes/sec") == 0 || strcmp(units, "bytes/s") == 0)
         return (struct units){"B/s", ""};
+    if (strcmp(units, "seconds/sec") == 0 && strstr(f->title, "CPU"))
+        return (struct units){"", "cores"};
     struct short_text counted;
     snprintf(counted.text, sizeof counted.text, "%.*s", (int)strcspn(units, "/"), units);
     const char *per = units + strlen(counted.text);

@@ -2,11 +2,17 @@
 
 import json
 import re
+import secrets
+import shlex
 import socket
+import subprocess
 import threading
 import time
 
 import pytest
+
+from harness.cgroups import Cgroups
+from harness.wait import wait_for
 
 NOBODY = {"user": 65534, "group": 65534, "extra_groups": []}
 PERFDATA = re.compile(r"\w+=\d+(;[-@~:.\d]*){2};0")
@@ -100,7 +106,7 @@ def test_an_open_finding_has_its_evidence_and_command(stand_in, alerts):
     assert stand_in.requests == [{"request": "alerts", "watched": True}]
     assert "usually 12k/s; job 4_1 causes 88%, mostly in checkpoint" in text
     assert "Finding 41" in text and "Next: perfgauge diff job:4_1@" in text
-    assert re.search(r"web\? .* ipc +steady +1\.50? +70", text)
+    assert re.search(r"web\? .* ipc +steady +1\.50? +- +70", text)
     assert json.loads(alerts("--json", status=5).stdout)["findings"][0]["id"] == 41
 
 
@@ -145,3 +151,45 @@ def test_without_an_agent(alerts, plugin):
         alerts(*words, status=3)
     for words in [["--accept", "x"], ["--watched", "--job", "1"], ["--limit", "3"]]:
         alerts(*words, status=2)
+
+
+@pytest.fixture
+def busy_job(runner, closing):
+    """The id of a Slurm job of root's that spins."""
+    number = str(10**8 + secrets.randbelow(10**8))
+    folder = closing(Cgroups(2)).make(f"slurm/uid_0/job_{number}")
+    with subprocess.Popen(runner.command(folder, "spin 600", uid=0), cwd="/",
+                          env=runner.environment, stderr=subprocess.DEVNULL) as process:
+        yield number
+        process.kill()
+
+
+def test_a_real_finding_from_its_opening_into_history(product, config, start_agent, busy_job,
+                                                      alerts, plugin):
+    config.write(f"""alerts {{ workloads = false
+        rule busy {{ metric = "cpu_seconds"  job = "{busy_job}"  above = 0.01  duration = "1s"
+                    severity = "critical" }} }}""")
+    agent = start_agent()
+    [found] = agent.window_where(lambda window: window["findings"])["findings"]
+    text = alerts("--watched", status=5).stdout
+    assert f"job {busy_job}" in text and re.search(r"busy +cpu_seconds +open", text)
+    assert f"Finding {found['id']}" in product.run("job", busy_job, "-c", config).stdout
+    command = shlex.split(re.search(r"Next: (.*)", text)[1])
+    assert busy_job in product.run(*command[1:], "-c", config).stdout
+
+    assert busy_job in plugin(2)
+    hidden = plugin(2, **NOBODY)
+    assert "limit 0.01" in hidden and "trusted_users" in hidden and busy_job not in hidden
+    assert busy_job not in alerts("--since", "1h", "--json", status=5, **NOBODY).stdout
+    alerts("--job", busy_job, status=4, **NOBODY)
+    alerts("--accept", found["id"], status=1, **NOBODY)
+    alerts("--accept", 1, status=4)
+
+    alerts("--accept", found["id"])
+    wait_for(lambda: "; accepted at" in alerts("--job", busy_job, status=None).stdout, "its close")
+    assert "no regressions" in plugin(0)
+    assert agent.stop() == 0
+    result = alerts("--since", "1h", "--json")
+    [stored] = json.loads(result.stdout)["findings"]
+    assert (stored["id"], stored["state"]) == (found["id"], "accepted")
+    assert stored["job"]["id"] == busy_job and "the agent is down" in result.stderr

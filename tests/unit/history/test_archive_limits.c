@@ -67,6 +67,19 @@ static size_t push(struct backlog *backlog, int64_t start, int functions)
     return backlog_push(backlog, window);
 }
 
+TEST(the_backlog_counts_the_bytes_of_findings)
+{
+    static struct backlog backlog;
+    backlog_init(&backlog, ARCHIVE_QUEUE_WINDOWS, 4 << 20);
+    CLEANUP(catalogue_release) struct catalogue *catalogue = catalogue_create();
+    CLEANUP(window_release) struct window *window = window_create(catalogue);
+    for (int i = 0; i < FINDINGS_MAX_OPEN; i++)
+        window_add_finding(window, &(struct finding){0});
+    backlog_push(&backlog, window);
+    ck_assert_uint_gt(backlog.bytes, FINDINGS_MAX_OPEN * sizeof(struct finding));
+    backlog_deinit(&backlog);
+}
+
 TEST(the_backlog_keeps_its_first_window_and_the_newest)
 {
     static struct backlog backlog;

@@ -84,6 +84,9 @@ TEST(units_are_said_once)
                     "IPC 1M instructions/cycle since 14:05, usually 0.812;");
     TEXT_COPY(f.title, "Instructions per cycle");
     assert_contains(finding_describe_at(&f, NOW).text, "instructions per cycle 1M since");
+    TEXT_COPY(f.title, "CPU time");
+    TEXT_COPY(f.units, "seconds/sec");
+    assert_contains(finding_describe_at(&f, NOW).text, "CPU time 1M cores since");
 }
 
 #define FILL(array, letter) memset((array), (letter), sizeof(array) - 1)
