@@ -16,7 +16,9 @@ enum {
     OPTION_DIRECTION,
     OPTION_MIN_EFFECT,
     OPTION_DURATION,
-    OPTION_ROWS,
+    OPTION_ABOVE,
+    OPTION_BELOW,
+    OPTION_RULE,
 };
 
 /* Where `text` is among `choices`, which are written as "a|b|c". */
@@ -70,6 +72,18 @@ static error_t option_parse(int key, char *argument, struct argp_state *state)
         arguments->path = argument;
     else if (key == ARGP_KEY_NO_ARGS)
         argp_error(state, "name a CSV file, or - for standard input");
+    else if (key == OPTION_DIRECTION)
+        arguments->words.direction = argument;
+    else if (key == OPTION_MIN_EFFECT)
+        arguments->words.min_effect = argument;
+    else if (key == OPTION_DURATION)
+        arguments->words.duration = argument;
+    else if (key == OPTION_ABOVE)
+        arguments->words.above = argument;
+    else if (key == OPTION_BELOW)
+        arguments->words.below = argument;
+    else if (key == OPTION_RULE)
+        arguments->rule = argument;
     else
         return sheet_option_parse(key, argument, state, &arguments->sheet);
     return 0;
@@ -78,6 +92,13 @@ static error_t option_parse(int key, char *argument, struct argp_state *state)
 const struct argp detect_parser = {
     .options =
         (const struct argp_option[]){
+            {NULL, 0, NULL, 0, "What to look for, as in a rule of the config:", 1},
+            {"direction", OPTION_DIRECTION, "up|down|both", 0, "Which shifts; by default both", 0},
+            {"min-effect", OPTION_MIN_EFFECT, "PERCENT", 0, "The smallest shift, as in 10%", 0},
+            {"duration", OPTION_DURATION, "D", 0, "How long it must last: 10m or 20rows", 0},
+            {"above", OPTION_ABOVE, "LIMIT", 0, "Not shifts, but stretches above LIMIT", 0},
+            {"below", OPTION_BELOW, "LIMIT", 0, "Or those below it", 0},
+            {"rule", OPTION_RULE, "NAME", 0, "Take those not given from the config's rule", 0},
             {NULL, 0, NULL, 0, "Which series:", 2},
             {"column", OPTION_COLUMN, "NAME|N", 0, "The values; by default the second column", 0},
             {"time-column", OPTION_TIME_COLUMN, "NAME|N", 0, "The times; by default the first", 0},

@@ -20,14 +20,14 @@ static struct moment_text time_text(const struct trace *trace, double time)
     return text;
 }
 
-static void shifts_show(const struct trace *trace, const json_t *shifts, struct buffer *out)
+static void shifts_show(const struct trace *trace, const json_t *shifts, bool is_threshold, struct buffer *out)
 {
     CLEANUP(table_deinit) struct table table = {0};
     table_add_column(&table, (struct column){.title = "TIME"});
     table_add_column(&table, (struct column){.title = "DETECTED AT", .spare = 1});
-    table_add_column(&table, (struct column){.title = "BEFORE", .is_right = true});
-    table_add_column(&table, (struct column){.title = "AFTER", .is_right = true});
-    table_add_column(&table, (struct column){.title = "CHANGE", .is_right = true});
+    table_add_column(&table, (struct column){.title = is_threshold ? "LIMIT" : "BEFORE", .is_right = true});
+    table_add_column(&table, (struct column){.title = is_threshold ? "VALUE" : "AFTER", .is_right = true});
+    table_add_column(&table, (struct column){.title = is_threshold ? "PAST BY" : "CHANGE", .is_right = true});
     for (size_t i = 0; i < json_array_size(shifts); i++) {
         const json_t *shift = json_array_get(shifts, i);
         double before = json_get_number(shift, "before"), after = json_get_number(shift, "after");
@@ -45,21 +45,34 @@ static void shifts_show(const struct trace *trace, const json_t *shifts, struct 
     buffer_append_text(out, "\n");
 }
 
-static void outcome_show(const struct trace *trace, const struct outcome *outcome,
+static struct phrase found_text(const struct recipe *recipe, size_t count)
+{
+    static const char *const nouns[] = {"shift", "rise", "fall", "shift"};
+    struct phrase out;
+    char number[24] = "no";
+    if (count > 0)
+        snprintf(number, sizeof number, "%zu", count);
+    if (recipe->is_threshold)
+        snprintf(out.text, sizeof out.text, "%s lasting stretch%s %s %g", number,
+                 count > 1 ? "es" : "", recipe->is_upper ? "above" : "below", recipe->limit);
+    else
+        snprintf(out.text, sizeof out.text, "%s lasting %s%s", number, nouns[recipe->direction],
+                 count > 1 ? "s" : "");
+    return out;
+}
+
+static void outcome_show(const struct trace *trace, const struct recipe *recipe, const struct outcome *outcome,
                          struct buffer *out)
 {
     size_t count = json_array_size(outcome->shifts);
     double first = trace->rows[0].time, last = trace->rows[trace->count - 1].time;
-    char found[32] = "no";
     char gaps[48] = "";
-    if (count > 0) {
-        shifts_show(trace, outcome->shifts, out);
-        snprintf(found, sizeof found, "%zu", count);
-    }
+    if (count > 0)
+        shifts_show(trace, outcome->shifts, recipe->is_threshold, out);
     if (trace->gaps > 0)
         snprintf(gaps, sizeof gaps, " and %zu gap%s", trace->gaps, trace->gaps == 1 ? "" : "s");
-    show_labelled(out, "", 0, show_columns(), "%s%s: %s lasting shift%s in %zu rows%s.",
-                  trace->title, trace->is_rate ? " per second" : "", found, count > 1 ? "s" : "",
+    show_labelled(out, "", 0, show_columns(), "%s%s: %s in %zu rows%s.",
+                  trace->title, trace->is_rate ? " per second" : "", found_text(recipe, count).text,
                   trace->count, gaps);
     show_labelled(out, "", 0, show_columns(), "From %s to %s%s, in steps of %s.",
                   time_text(trace, first).text, time_text(trace, last).text,
@@ -67,7 +80,7 @@ static void outcome_show(const struct trace *trace, const struct outcome *outcom
                   show_duration(trace->step_sec).text);
     if (outcome->is_suspecting)
         show_labelled(out, "", 0, show_columns(),
-                      "The last rows are off the usual level, but that has not lasted yet.");
+                      "The last rows are %s, but that has not lasted yet.", recipe->is_threshold ? "past the limit" : "off the usual level");
 }
 
 static void notes_log(const char *name, const struct buffer *notes)
@@ -76,14 +89,30 @@ static void notes_log(const char *name, const struct buffer *notes)
         log_warning("%s: %.*s", name, (int)(end - note), note);
 }
 
-static int file_try(const struct detect_arguments *arguments, struct trace *trace,
+/* The config is read only for --rule, so that a broken one is not in the way otherwise. */
+static int recipe_choose(const struct detect_arguments *arguments, const char *config_path,
+                         struct recipe *out, struct error *err)
+{
+    struct recipe_words words = arguments->words;
+    if (!arguments->rule)
+        return recipe_read(&words, out, err);
+    CLEANUP(config_destroy) struct config *config = NULL;
+    int status = config_load(config_path, &config, err);
+    if (status == 0)
+        status = recipe_words_borrow(&words, config->alerts.section, arguments->rule, err);
+    if (status == 0 && recipe_read(&words, out, err) < 0)
+        return error_wrap(err, -EINVAL, "rule \"%.60s\"", arguments->rule);
+    return status;
+}
+
+static int file_try(const struct detect_arguments *arguments, const struct recipe *recipe, struct trace *trace,
                     struct outcome *outcome, struct error *err)
 {
     CLEANUP(buffer_deinit) struct buffer text = {0};
     int status = input_read(arguments->path, &text, err);
     if (status < 0 || (status = trace_read(buffer_text(&text), &arguments->sheet, trace, err)) < 0)
         return status;
-    return outcome_find(trace, outcome, err);
+    return outcome_find(trace, recipe, outcome, err);
 }
 
 int verb_detect(int argc, char **argv)
@@ -95,7 +124,11 @@ int verb_detect(int argc, char **argv)
     CLEANUP(json_decref) json_t *shifts = json_array();
     struct outcome outcome = {.shifts = shifts};
     struct error err;
-    int status = file_try(&arguments, &trace, &outcome, &err);
+    struct recipe recipe = {0};
+    int status = recipe_choose(&arguments, common.config_path, &recipe, &err);
+    if (status < 0)
+        return verb_fail_config(status, &err);
+    status = file_try(&arguments, &recipe, &trace, &outcome, &err);
     if (status == 0 || status == -ENODATA)
         notes_log(name, &trace.notes);
     if (status == -ENODATA && common.is_json)
@@ -105,6 +138,6 @@ int verb_detect(int argc, char **argv)
     if (common.is_json)
         return verb_finish(verb_print_json(TAKE(shifts)));
     CLEANUP(buffer_deinit) struct buffer text = {0};
-    outcome_show(&trace, &outcome, &text);
+    outcome_show(&trace, &recipe, &outcome, &text);
     return verb_finish(verb_print(&text));
 }

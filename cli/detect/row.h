@@ -1,7 +1,7 @@
 /*
  * Cuts text into rows and cells, by RFC 4180 with any separator. A space for the separator stands
  * for any run of blanks. libcsv has neither that nor comments or line numbers, and the agent,
- * being the same program, would load it too.
+ * being the same program, would load it too (16 kB).
  */
 #pragma once
 

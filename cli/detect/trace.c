@@ -5,12 +5,11 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "alerts/watch/policy.h"
 #include "base/cleanup.h"
 #include "base/text.h"
 #include "cli/detect/spelling.h"
 #include "cli/detect/timeline.h"
-
-#define LEAST_COVERAGE 0.5
 
 enum {
     MOST_FOOTER_ROWS = 10,

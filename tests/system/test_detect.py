@@ -62,6 +62,33 @@ def test_empty_values_are_gaps_and_not_zeros(product):
     assert "no lasting shift in 180 rows and 60 gaps" in result.stdout
 
 
+@pytest.mark.parametrize("words, count", [
+    ("--direction down", 1), ("--direction up", 0), ("--min-effect 20%", 1),
+    ("--min-effect 40%", 0), ("--duration 30m", 1), ("--duration 150m", 0),
+    ("--duration 150rows", 0), ("--below 1.5", 1), ("--below 1.5 --duration 3h", 0),
+    ("--above 2.5", 0)])
+def test_options_try_a_rule(product, words, count):
+    assert len(product.json("detect", "-", *words.split(), input=plain(series()))) == count
+
+
+def test_a_rule_comes_from_the_config(product, tmp_path):
+    path = tmp_path / "perfgauge.conf"
+    path.write_text('alerts { min_effect = "40%"\n rule slow { metric = ipc direction = down }\n'
+                    'rule low { metric = ipc below = 1.5 duration = 5m } }')
+    words, text = ["detect", "-", "-c", path, "--rule"], plain(series())
+    assert product.json(*words, "slow", input=text) == []
+    assert_planted(product.json(*words, "slow", "--min-effect", "10%", input=text))
+    [low] = product.json(*words, "low", input=text)
+    assert (low["time"], low["detected_at"], low["before"]) == (STEP_AT, STEP_AT + 240, 1.5)
+    assert 'did you mean "slow"' in product.run(*words, "sloww", input=text, status=2).stderr
+
+
+def test_an_option_with_two_meanings_is_refused(product):
+    for words, fix in [("--min-effect 10", "10%"), ("--duration 10", "10rows"),
+                       ("--above 1 --below 2", "a rule of its own")]:
+        assert fix in product.run("detect", "-", *words.split(), input="", status=2).stderr
+
+
 def test_it_reads_what_rrdtool_fetches(product, tmp_path):
     rrd = tmp_path / "ipc.rrd"
     run(["rrdtool", "create", rrd, "--start", START - 60, "--step", 60, "DS:num:GAUGE:90:U:U",
