@@ -20,14 +20,18 @@ static struct moment_text time_text(const struct trace *trace, double time)
     return text;
 }
 
-static void shifts_show(const struct trace *trace, const json_t *shifts, bool is_threshold, struct buffer *out)
+static void shifts_show(const struct trace *trace, const json_t *shifts, bool is_threshold,
+                        struct buffer *out)
 {
     CLEANUP(table_deinit) struct table table = {0};
     table_add_column(&table, (struct column){.title = "TIME"});
     table_add_column(&table, (struct column){.title = "DETECTED AT", .spare = 1});
-    table_add_column(&table, (struct column){.title = is_threshold ? "LIMIT" : "BEFORE", .is_right = true});
-    table_add_column(&table, (struct column){.title = is_threshold ? "VALUE" : "AFTER", .is_right = true});
-    table_add_column(&table, (struct column){.title = is_threshold ? "PAST BY" : "CHANGE", .is_right = true});
+    table_add_column(&table,
+                     (struct column){.title = is_threshold ? "LIMIT" : "BEFORE", .is_right = true});
+    table_add_column(&table,
+                     (struct column){.title = is_threshold ? "VALUE" : "AFTER", .is_right = true});
+    table_add_column(
+        &table, (struct column){.title = is_threshold ? "PAST BY" : "CHANGE", .is_right = true});
     for (size_t i = 0; i < json_array_size(shifts); i++) {
         const json_t *shift = json_array_get(shifts, i);
         double before = json_get_number(shift, "before"), after = json_get_number(shift, "after");
@@ -61,8 +65,8 @@ static struct phrase found_text(const struct recipe *recipe, size_t count)
     return out;
 }
 
-static void outcome_show(const struct trace *trace, const struct recipe *recipe, const struct outcome *outcome,
-                         struct buffer *out)
+static void outcome_show(const struct trace *trace, const struct recipe *recipe,
+                         const struct outcome *outcome, struct buffer *out)
 {
     size_t count = json_array_size(outcome->shifts);
     double first = trace->rows[0].time, last = trace->rows[trace->count - 1].time;
@@ -71,16 +75,17 @@ static void outcome_show(const struct trace *trace, const struct recipe *recipe,
         shifts_show(trace, outcome->shifts, recipe->is_threshold, out);
     if (trace->gaps > 0)
         snprintf(gaps, sizeof gaps, " and %zu gap%s", trace->gaps, trace->gaps == 1 ? "" : "s");
-    show_labelled(out, "", 0, show_columns(), "%s%s: %s in %zu rows%s.",
-                  trace->title, trace->is_rate ? " per second" : "", found_text(recipe, count).text,
-                  trace->count, gaps);
+    show_labelled(out, "", 0, show_columns(), "%s%s: %s in %zu rows%s.", trace->title,
+                  trace->is_rate ? " per second" : "", found_text(recipe, count).text, trace->count,
+                  gaps);
     show_labelled(out, "", 0, show_columns(), "From %s to %s%s, in steps of %s.",
                   time_text(trace, first).text, time_text(trace, last).text,
                   last < LEAST_DATE_SEC ? "" : moment_format((int64_t)last, " %Z").text,
                   show_duration(trace->step_sec).text);
     if (outcome->is_suspecting)
         show_labelled(out, "", 0, show_columns(),
-                      "The last rows are %s, but that has not lasted yet.", recipe->is_threshold ? "past the limit" : "off the usual level");
+                      "The last rows are %s, but that has not lasted yet.",
+                      recipe->is_threshold ? "past the limit" : "off the usual level");
 }
 
 static void notes_log(const char *name, const struct buffer *notes)
@@ -105,8 +110,8 @@ static int recipe_choose(const struct detect_arguments *arguments, const char *c
     return status;
 }
 
-static int file_try(const struct detect_arguments *arguments, const struct recipe *recipe, struct trace *trace,
-                    struct outcome *outcome, struct error *err)
+static int file_try(const struct detect_arguments *arguments, const struct recipe *recipe,
+                    struct trace *trace, struct outcome *outcome, struct error *err)
 {
     CLEANUP(buffer_deinit) struct buffer text = {0};
     int status = input_read(arguments->path, &text, err);

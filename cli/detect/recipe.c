@@ -77,9 +77,11 @@ static int limit_read(const struct recipe_words *words, struct recipe *out, stru
 static int shift_read(const struct recipe_words *words, struct recipe *out, struct error *err)
 {
     struct detector_settings settings = detector_defaults();
-    if (words->direction && quantity_parse_direction(words->direction, &settings.direction, err) < 0)
+    if (words->direction &&
+        quantity_parse_direction(words->direction, &settings.direction, err) < 0)
         return error_wrap(err, -EINVAL, "--direction");
-    if (words->min_effect && quantity_parse_effect(words->min_effect, &settings.min_effect, err) < 0)
+    if (words->min_effect &&
+        quantity_parse_effect(words->min_effect, &settings.min_effect, err) < 0)
         return error_wrap(err, -EINVAL, "--min-effect");
     *out = (struct recipe){.direction = (int)settings.direction,
                            .min_effect = settings.min_effect,
