@@ -27,6 +27,7 @@ struct compare_order {
     struct compared sides[SIDES];
     bool is_by_binary;
     bool leaves_out_kernel;
+    bool are_totals_counted;   /* the scales make them exact CPU seconds */
     bool is_work_known;        /* the amounts of both sides are for the same work */
     double variation;          /* how much slower a whole run can be by chance: 0.5 for 50% */
     double instructions_ratio; /* after over before, scaled as the amounts are; 0 if not known */
@@ -43,6 +44,7 @@ struct change {
     struct frame moved_to;     /* the largest taker, likewise */
     struct frame caller;       /* under which most of the rise lies, likewise */
     double new_cost;           /* the rise that did not move here, if it is over the noise; or 0 */
+    double giver_noise;        /* of a function that gave most of the rise, and is still there */
     double samples[SIDES];     /* how many equal samples would be as exact */
     double unseen[SIDES];      /* how much more it may have had, in samples that lack its name */
     int heaviest_stack[SIDES]; /* 0 if there is none */

@@ -113,7 +113,10 @@ static void unknown_spread(struct comparison *result, struct change *unknown)
     double rise = change_rise(unknown);
     for (size_t i = 0; i < result->count; i++) {
         struct change *change = &result->changes[i];
-        if (change == unknown || strcmp(change->frame.binary, unknown->frame.binary) != 0)
+        /* Folded stacks give the binary of unnamed frames only. */
+        bool may_be_there = strcmp(change->frame.binary, unknown->frame.binary) == 0 ||
+                            strcmp(change->frame.binary, FRAME_UNKNOWN) == 0;
+        if (frame_is_unknown(change->frame) || !may_be_there)
             continue;
         named_rise += change_rise(change);
         change->unseen[rise > 0 ? AFTER : BEFORE] += MAX(rise, -rise);

@@ -1,30 +1,35 @@
 #include <math.h>
+#include <string.h>
 
 #include "alerts/compare/steps.h"
+#include "model/frame.h"
 
-#define FALSE_CHANCE 0.01 /* that sampling alone gives any function a verdict */
+#define FALSE_CHANCE 0.03 /* that sampling alone gives any function a verdict */
 #define LEAST_SHARE 0.005 /* of the earlier total, below which no difference counts */
+#define LEAST_INTERRUPT_SHARE 0.05
 #define INSTRUCTIONS_SLACK 1.05
+#define COUNTED_JITTER_SEC 0.001 /* even a counted total varies as if sampled this often */
 
 enum {
     PASSES = 4,
     HALVINGS = 40,
-    TESTABLE_SAMPLES = 5, /* fewer can never get a verdict, so they are not among the tests */
     DRIFT_SAMPLES = 30,
 };
 
 struct judging {
     const struct comparing *comparing;
-    double deviance;      /* what the likelihood ratio test asks for */
     double reach[SIDES];  /* the factor by which the machine may have made that side dearer */
     struct change steady; /* the functions that are the same so far, together */
 };
 
-static double deviance_for(double tests)
+/* What the test asks for. The chance of a false verdict is shared out by the functions' sizes. */
+static double deviance_for(const struct change *change, const struct change *total)
 {
+    double share = (change->samples[BEFORE] + change->samples[AFTER]) /
+                   fmax(total->samples[BEFORE] + total->samples[AFTER], 1);
     double z = 2;
-    while (erfc(z / M_SQRT2) * MAX(tests, 1) > FALSE_CHANCE)
-        z += 0.01;
+    while (z < 8 && erfc(z / M_SQRT2) > FALSE_CHANCE * share)
+        z += 0.05;
     return z * z;
 }
 
@@ -50,11 +55,12 @@ static double sampling_margin(const struct judging *judging, const struct change
 {
     double low_quantum = quantum_of(judging, change, side_other(dearer));
     double high_quantum = quantum_of(judging, change, dearer);
+    double deviance = deviance_for(change, &judging->comparing->result->total);
     double least = 0;
-    double most = low + 4 * judging->deviance * (low_quantum + high_quantum);
+    double most = low + 4 * deviance * (low_quantum + high_quantum);
     for (int i = 0; i < HALVINGS; i++) {
         double middle = (least + most) / 2;
-        if (deviance_of(low, low_quantum, low + middle, high_quantum) < judging->deviance)
+        if (deviance_of(low, low_quantum, low + middle, high_quantum) < deviance)
             least = middle;
         else
             most = middle;
@@ -95,6 +101,21 @@ static enum side dearer_side(const struct change *change)
     return change_rise(change) >= 0 ? AFTER : BEFORE;
 }
 
+/* Interrupts and switches fall on whoever runs, and so they grow with the node's other work. */
+static bool is_interruption(const struct judging *judging, const struct change *change)
+{
+    static const char *const marks[] = {"sysvec_",  "_interrupt",    "softirq",
+                                        "schedule", "irqentry_exit", "finish_task_switch"};
+    const struct profile *profile = judging->comparing->result->profiles[dearer_side(change)];
+    int stack = change->heaviest_stack[dearer_side(change)];
+    for (; stack > 0 && frame_is_kernel(profile_stack_frame(profile, stack));
+         stack = profile_stack_caller(profile, stack))
+        for (size_t i = 0; i < ARRAY_SIZE(marks); i++)
+            if (strstr(profile_stack_frame(profile, stack).function, marks[i]))
+                return true;
+    return false;
+}
+
 /* The cheaper side is raised by `drift`, and may be off by the share `slack` besides. */
 static void change_judge(const struct judging *judging, struct change *change, double drift,
                          double slack)
@@ -103,8 +124,9 @@ static void change_judge(const struct judging *judging, struct change *change, d
     enum side cheaper = side_other(dearer);
     double expected = (change->amount[cheaper] + change->unseen[cheaper]) * drift;
     double margin = hypot(sampling_margin(judging, change, dearer, expected), slack * expected);
+    double least_share = is_interruption(judging, change) ? LEAST_INTERRUPT_SHARE : LEAST_SHARE;
     change->noise = MAX(expected - change->amount[cheaper] + margin,
-                        LEAST_SHARE * judging->comparing->result->total.amount[BEFORE]);
+                        least_share * judging->comparing->result->total.amount[BEFORE]);
     if (fabs(change_rise(change)) <= change->noise)
         change->verdict = VERDICT_SAME;
     else if (change->amount[cheaper] > 0)
@@ -168,15 +190,6 @@ static double reach_of(const struct comparing *comparing, enum side dearer)
                 fmax(1, dearer == AFTER ? pace : 1 / pace) * INSTRUCTIONS_SLACK);
 }
 
-static double tests_count(const struct comparison *result)
-{
-    double count = 0;
-    for (size_t i = 0; i < result->count; i++)
-        count += result->changes[i].samples[BEFORE] + result->changes[i].samples[AFTER] >=
-                 TESTABLE_SAMPLES;
-    return count;
-}
-
 /* With the machine ruled out, the functions that share in a change of the whole can be named. */
 static void uniform_judge(struct judging *judging)
 {
@@ -219,20 +232,23 @@ static bool would_see_doubling(const struct judging *judging)
 void changes_judge(struct comparing *comparing)
 {
     struct comparison *result = comparing->result;
-    struct judging each = {
+    struct judging judging = {
         .comparing = comparing,
-        .deviance = deviance_for(tests_count(result)),
+
         .reach = {reach_of(comparing, BEFORE), reach_of(comparing, AFTER)},
     };
-    struct judging whole = each;
-    whole.deviance = deviance_for(1);
-    change_judge(&whole, &result->total, whole.reach[dearer_side(&result->total)], 0);
-    functions_judge(&each);
-    if (tells_drift(&each.steady))
-        result->drift = each.steady.amount[AFTER] / each.steady.amount[BEFORE];
-    uniform_judge(&each);
+
+    bool is_sampled_enough = would_see_doubling(&judging);
+    for (enum side side = BEFORE; side < SIDES && comparing->order->are_totals_counted; side++)
+        result->total.samples[side] =
+            MAX(result->total.samples[side], result->total.amount[side] / COUNTED_JITTER_SEC);
+    change_judge(&judging, &result->total, judging.reach[dearer_side(&result->total)], 0);
+    functions_judge(&judging);
+    if (tells_drift(&judging.steady))
+        result->drift = judging.steady.amount[AFTER] / judging.steady.amount[BEFORE];
+    uniform_judge(&judging);
     if (result->total.verdict == VERDICT_SLOWER)
         result->total.new_cost = change_rise(&result->total);
-    result->is_conclusive = result->total.verdict != VERDICT_SAME || would_see_doubling(&whole);
-    total_confirm(&whole);
+    result->is_conclusive = result->total.verdict != VERDICT_SAME || is_sampled_enough;
+    total_confirm(&judging);
 }

@@ -5,6 +5,8 @@
 
 enum {
     NEAR_CALLS = 3,
+    MAX_TAKERS = 256, /* a rise below this part of all rises is not traced */
+    MAX_GIVERS = 64,  /* of one kinship, for each taker */
 };
 
 /* How two functions are related, the surest first. */
@@ -59,8 +61,11 @@ static enum kinship kinship_of(const struct comparing *comparing, const struct c
                      fabs(change_left(giver) - change_left(taker)) <= larger / 3;
     if (is_gone && is_new && are_siblings && are_equal)
         return KIN_RENAMED;
-    if (is_called_by(comparing, BEFORE, giver, taker) ||
-        is_called_by(comparing, AFTER, taker, giver))
+    /* A large function can lose a small one within its own noise. */
+    bool has_lost =
+        is_gone || giver->verdict != VERDICT_SAME || change_left(giver) >= change_rise(taker) / 2;
+    if (has_lost && (is_called_by(comparing, BEFORE, giver, taker) ||
+                     is_called_by(comparing, AFTER, taker, giver)))
         return KIN_CALLS;
     if (are_siblings && giver->verdict != VERDICT_SAME && (is_gone || is_new))
         return KIN_REPLACES;
@@ -70,9 +75,7 @@ static enum kinship kinship_of(const struct comparing *comparing, const struct c
 
 static bool can_give(const struct change *change)
 {
-    bool has_fallen = change->verdict != VERDICT_SAME || change->amount[AFTER] <= 0;
-    return change_rise(change) < 0 && has_fallen && change_left(change) > 0 &&
-           !change_is_nameless(change);
+    return change_rise(change) < 0 && change_left(change) > 0 && !change_is_nameless(change);
 }
 
 /* The one whose loss is nearest to what is left of the gain. */
@@ -100,6 +103,8 @@ static void cost_move(struct change *giver, struct change *taker)
         giver->moved_to = taker->frame;
     giver->moved += amount;
     taker->moved += amount;
+    if (giver->amount[AFTER] > 0 && amount >= change_rise(taker) / 2)
+        taker->giver_noise = giver->noise;
 }
 
 static bool has_risen(const struct change *change)
@@ -114,14 +119,14 @@ static double moved_noise(const struct comparing *comparing, const struct change
     double variation = comparing->order->variation;
     double drift = fmax(0, fmin(comparing->result->drift - 1, variation));
     double slack = comparing->result->drift > 0 ? variation / 2 : variation;
-    return drift * change->moved + hypot(3 * sqrt(change->moved * quanta), slack * change->moved);
+    return fmax(change->giver_noise, drift * change->moved + hypot(3 * sqrt(change->moved * quanta),
+                                                                   slack * change->moved));
 }
 
 static void taker_fill(const struct comparing *comparing, struct change *taker,
                        enum kinship kinship)
 {
-    /* Each turn uses up a giver or the taker; rounding must not keep either alive. */
-    for (int turn = 0; turn < 64 && change_left(taker) > taker->noise / 16; turn++) {
+    for (int turn = 0; turn < MAX_GIVERS && change_left(taker) > taker->noise / 16; turn++) {
         struct change *giver = giver_find(comparing, taker, kinship);
         if (!giver)
             return;
@@ -132,9 +137,13 @@ static void taker_fill(const struct comparing *comparing, struct change *taker,
 void changes_trace(struct comparing *comparing)
 {
     struct comparison *result = comparing->result;
+    double rises = 0;
+    for (size_t i = 0; i < result->count; i++)
+        rises += has_risen(&result->changes[i]) ? change_rise(&result->changes[i]) : 0;
     for (enum kinship kinship = 0; kinship < KIN_NONE; kinship++)
         for (size_t i = 0; i < result->count; i++)
-            if (has_risen(&result->changes[i]))
+            if (has_risen(&result->changes[i]) &&
+                change_rise(&result->changes[i]) >= rises / MAX_TAKERS)
                 taker_fill(comparing, &result->changes[i], kinship);
     for (size_t i = 0; i < result->count; i++) {
         struct change *change = &result->changes[i];

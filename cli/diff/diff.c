@@ -153,8 +153,7 @@ static const struct argp parser = {
              "Exit 5 if the new cost is more than PCT percent of A's total", 0},
             {"work", OPTION_WORK, "A:B", 0, "How many units of work each side did", 0},
             {"noise", OPTION_NOISE, "PCT", 0,
-             "How much slower a whole run can be by chance; by default 50 for one build, 35 for "
-             "two, and 5 for faults and instructions",
+             "How much slower a whole run can be by chance; by default 35, or more for one build",
              0},
             {"by", OPTION_BY, "WHAT", 0, "function or binary", 0},
             {"limit", OPTION_LIMIT, "N", 0, "At most N rows; by default 15, and 100 in JSON", 0},

@@ -67,6 +67,14 @@ static void builds_note(const struct noting *noting)
     else if (before.path && after.path && before.build_id[0] && after.build_id[0])
         note(noting, "The build changed from %.8s (%.200s) to %.8s (%.200s).", before.build_id,
              basename(before.path), after.build_id, basename(after.path));
+}
+
+static void recordings_note(const struct noting *noting)
+{
+    const struct operand *operands = noting->terms->operands;
+    if (noting->terms->basis == BASIS_WHOLE && terms_arguments_differ(noting->terms))
+        note(noting,
+             "The commands had different arguments. If their work differs, give --work A:B.");
     const char *hosts[] = {json_get_text(operand_file(&operands[BEFORE]), "host"),
                            json_get_text(operand_file(&operands[AFTER]), "host")};
     if (hosts[BEFORE][0] && hosts[AFTER][0] && strcmp(hosts[BEFORE], hosts[AFTER]) != 0)
@@ -84,7 +92,7 @@ static void drift_note(const struct noting *noting)
                      "explains. Look for another input, compiler option or machine.");
     else if (comparison->drift > 0 && fabs(comparison->drift - 1) > NOTABLE_DRIFT)
         note(noting,
-             "What counts as the same cost %.0f%% %s in all. Up to %.0f%% is put down to the "
+             "The unchanged functions took %.0f%% %s together. Up to %.0f%% is put down to the "
              "machine, besides sampling error; on a quiet one, lower --noise.",
              percent, way, 100 * order->variation);
     if (order->instructions_ratio > 0)
@@ -135,6 +143,7 @@ json_t *diff_notes(const struct terms *terms, const struct comparison *compariso
                       "record at a higher --frequency.");
     basis_note(&noting);
     builds_note(&noting);
+    recordings_note(&noting);
     drift_note(&noting);
     side_note(&noting, BEFORE);
     side_note(&noting, AFTER);

@@ -160,7 +160,7 @@ static bool job_ran_to_end(const struct operand *operand)
     struct job job = job_from_json(window);
     double seconds = json_get_number(window, "seconds");
     return source->job && !source->from_option && job.end > 0 &&
-           !text_ends_with(job.id, ".service") && strcmp(job.scheduler, "systemd") != 0 &&
+           strcmp(job.scheduler, "systemd") != 0 &&
            json_get_number(window, "gap_seconds") <= seconds / 20;
 }
 

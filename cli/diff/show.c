@@ -62,6 +62,8 @@ static void regression_put(const json_t *summary, struct buffer *text)
         return;
     }
     buffer_printf(text, "Regression in %s", json_get_text(first, "function"));
+    if (strcmp(json_get_text(first, "function"), FRAME_UNKNOWN) == 0)
+        buffer_printf(text, " of %s", json_get_text(first, "binary"));
     if (json_object_get(first, "caller"))
         buffer_printf(text, ", under %s", json_get_text(first, "caller"));
     buffer_append_text(text, ": ");

@@ -5,6 +5,7 @@
 #include "cli/show.h"
 
 /* How much slower a whole run may be by chance. With one build, chance is the likelier cause. */
+#define VARIATION_ONE_COMMAND 0.75
 #define VARIATION_ONE_BUILD 0.50
 #define VARIATION_TIMED 0.35
 #define VARIATION_COUNTED 0.05
@@ -108,6 +109,25 @@ static bool event_is_steady(const char *name)
            strcmp(name, "branches") == 0;
 }
 
+bool terms_arguments_differ(const struct terms *terms)
+{
+    const char *before = json_get_text(operand_file(&terms->operands[BEFORE]), "subject");
+    const char *after = json_get_text(operand_file(&terms->operands[AFTER]), "subject");
+    return before[0] && after[0] && strcmp(strchrnul(before, ' '), strchrnul(after, ' ')) != 0;
+}
+
+static double variation_usual(const struct terms *terms)
+{
+    if (event_is_steady(event_of(&terms->operands[BEFORE])->name))
+        return VARIATION_COUNTED;
+    if (!terms->is_same_build)
+        return VARIATION_TIMED;
+    bool are_commands = terms->basis == BASIS_WHOLE && operand_is_file(&terms->operands[BEFORE]) &&
+                        operand_is_file(&terms->operands[AFTER]);
+    return are_commands && !terms_arguments_differ(terms) ? VARIATION_ONE_COMMAND
+                                                          : VARIATION_ONE_BUILD;
+}
+
 static double instructions_ratio(const struct terms *terms)
 {
     struct value counts[SIDES];
@@ -120,6 +140,24 @@ static double instructions_ratio(const struct terms *terms)
             return 0;
     }
     return counts[AFTER].number * terms->factor / counts[BEFORE].number;
+}
+
+/* A job's CPU time is counted, so its samples need only say how it is divided. */
+static void totals_calibrate(struct terms *terms)
+{
+    double scales[SIDES];
+    for (enum side side = BEFORE; side < SIDES; side++) {
+        const struct operand *operand = &terms->operands[side];
+        struct value counted = show_metric_of(operand->material.window, "cpu_seconds");
+        double weight = (double)profile_total(operand->material.profile).weight;
+        if (!terms->is_time || !operand->picking.source.job || operand->picking.label ||
+            counted.state != VALUE_EXACT || counted.number <= 0 || weight <= 0)
+            return;
+        scales[side] = counted.number / weight;
+    }
+    terms->order.sides[BEFORE].scale = scales[BEFORE];
+    terms->order.sides[AFTER].scale = scales[AFTER] * terms->factor;
+    terms->order.are_totals_counted = true;
 }
 
 static bool is_user_mode_only(const struct operand *operand)
@@ -143,17 +181,16 @@ int terms_settle(const struct operand operands[SIDES], const struct wishes *wish
                          strcmp(builds[BEFORE].build_id, builds[AFTER].build_id) == 0,
     };
     basis_choose(out, wishes);
-    double usual = out->is_same_build ? VARIATION_ONE_BUILD : VARIATION_TIMED;
-    if (event_is_steady(event->name))
-        usual = VARIATION_COUNTED;
+
     out->order = (struct compare_order){
         .sides = {side_terms(&operands[BEFORE], 1), side_terms(&operands[AFTER], out->factor)},
         .is_by_binary = wishes->is_by_binary,
         .leaves_out_kernel =
             is_user_mode_only(&operands[BEFORE]) != is_user_mode_only(&operands[AFTER]),
         .is_work_known = out->basis != BASIS_RATE,
-        .variation = wishes->variation >= 0 ? wishes->variation : usual,
+        .variation = wishes->variation >= 0 ? wishes->variation : variation_usual(out),
         .instructions_ratio = instructions_ratio(out),
     };
+    totals_calibrate(out);
     return 0;
 }

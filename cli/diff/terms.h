@@ -31,4 +31,7 @@ struct terms {
 int terms_settle(const struct operand operands[SIDES], const struct wishes *wishes,
                  struct terms *out, struct error *err);
 
+/* Whether both are recordings, of subjects that differ after their first word. */
+bool terms_arguments_differ(const struct terms *terms);
+
 const char *basis_name(enum basis basis);
