@@ -7,6 +7,7 @@
 
 enum {
     WARM_UP_POINTS = 12, /* a level that a series starts with and leaves sooner was never usual */
+    BRIEF_POINTS = 30,
     OVERSTAY_SECONDS = 30 * 60,
 };
 
@@ -17,7 +18,7 @@ static const int64_t LATEST_TIME = INT64_C(1) << 60;
 struct detector_settings detector_defaults(void)
 {
     return (struct detector_settings){
-        .direction = DIRECTION_BOTH, .min_effect = 0.03, .minor_effect = 0.09, .habit_effect = 0.2, .persistence = 13};
+        .direction = DIRECTION_BOTH, .min_effect = 0.02, .minor_effect = 0.09, .habit_effect = 0.2, .persistence = 13};
 }
 
 /* The smallest change from `level` that counts. It is never so small that rounding would. */
@@ -36,7 +37,7 @@ static unsigned span_of(const struct detector *detector, const struct detector_s
 
 static bool is_minor(const struct detector_settings *settings, const struct step *step)
 {
-    return fabs(step->height) + 4 * step->error < settings->minor_effect * fabs(step->before);
+    return step->is_turbulent || fabs(step->height) + 4 * step->error < settings->minor_effect * fabs(step->before);
 }
 
 static void hold(struct detector *detector, const struct step *step, double before)
@@ -92,11 +93,20 @@ static enum detector_event add_step(struct detector *detector,
     return DETECTOR_RECOVERED;
 }
 
+/* Whether it only goes back from a level that was taken for the usual one a moment ago. */
+static bool is_return(const struct detector *detector, const struct step *step)
+{
+    return detector->phase == PHASE_USUAL && detector->shift.detected_at != 0 &&
+           detector->series.level_points < step->points + BRIEF_POINTS &&
+           fabs(step->after - detector->shift.before) < fabs(detector->height) / 4;
+}
+
 static enum detector_event take_step(struct detector *detector,
                                      const struct detector_settings *settings,
                                      const struct step *step)
 {
     struct series *series = &detector->series;
+    bool ends_brief_level = is_return(detector, step);
     series_restart(series, step->points, step->after - step->height, step->after);
     if (series->seen < step->points + WARM_UP_POINTS) {
         series->low = series->high = (float)step->after;
@@ -114,6 +124,13 @@ static enum detector_event take_step(struct detector *detector,
         return add_step(detector, settings, step);
     if (usual_seconds < 0)
         return DETECTOR_NOTHING;
+    if (ends_brief_level) {
+        hold(detector, step, step->before);
+        detector->shift.detected_at = series->time;
+        detector->phase = PHASE_USUAL;
+        detector->height = 0;
+        return DETECTOR_FOLLOWED;
+    }
     hold(detector, step, step->before);
     detector->is_minor = is_minor(settings, step);
     if (usual_seconds > 0)

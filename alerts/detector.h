@@ -57,7 +57,7 @@ enum detector_event {
     DETECTOR_OPENED, /* with `accept_after` 0 it is accepted too, and no more is said of it */
     DETECTOR_RECOVERED,
     DETECTOR_ACCEPTED,
-    DETECTOR_FOLLOWED, /* the usual level moved in the direction that is no finding */
+    DETECTOR_FOLLOWED, /* the usual level moved the harmless way, or back from a brief level */
 };
 
 enum detector_phase {

@@ -71,6 +71,14 @@ double series_median(const struct series *series, unsigned age, unsigned count)
     return median(values, count);
 }
 
+double series_spread(const struct series *series, unsigned age, unsigned count, double level)
+{
+    float distances[SERIES_POINTS];
+    for (unsigned i = 0; i < count; i++)
+        distances[i] = fabsf(series->values[age + i] - (float)level);
+    return median(distances, count);
+}
+
 static float mean_square_at_lag(const struct series *series, unsigned lag, unsigned split)
 {
     float sizes[SERIES_POINTS];

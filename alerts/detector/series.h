@@ -48,6 +48,9 @@ int64_t series_time(const struct series *series, unsigned age);
 /* Of `count` points, at least one, from `age` back. */
 double series_median(const struct series *series, unsigned age, unsigned count);
 
+/* The median distance of those points from `level`. */
+double series_spread(const struct series *series, unsigned age, unsigned count, double level);
+
 /* The noise, leaving out a step whose newer side has `split` points. */
 struct noise series_noise(const struct series *series, unsigned split);
 

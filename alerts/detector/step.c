@@ -14,10 +14,12 @@ enum {
 
 static const double SIGNIFICANCE = 4.3; /* standard errors above 0 */
 static const double MARGIN = 2.6; /* and above the least effect */
-static const double SPIKE_DEVIATIONS = 4;
+static const double SPIKE_DEVIATIONS = 4.5;
 static const double HOLDING_SHARE = 0.8;
 static const double VOTING_SHARE = 0.6;
 static const double STRAY_SHARE = 0.3; /* of the older points, that may be at the new level */
+static const double TURBULENCE = 1.5; /* a spread, in usual differences of neighbours */
+static const double RAGGED = 0.1; /* a spread, as a share of the step */
 static const double AGREEMENT = 1.2;
 static const double YOUTH = 12;
 
@@ -152,6 +154,13 @@ static bool is_clean(const struct series *series, const struct step *step, doubl
                STRAY_SHARE * count;
 }
 
+static bool is_turbulent(const struct series *series, const struct step *step)
+{
+    double spread = series_spread(series, 0, step->points, step->after);
+    double usual = fmax(sqrt(series->scatter.near), series->errors[0]);
+    return spread > TURBULENCE * usual && spread > RAGGED * fabs(step->after - step->before);
+}
+
 enum step_verdict step_find(const struct series *series, unsigned span, double least,
                             struct step *out)
 {
@@ -176,5 +185,6 @@ enum step_verdict step_find(const struct series *series, unsigned span, double l
     if (out->points < span)
         return STEP_POSSIBLE;
     measure_levels(series, out);
+    out->is_turbulent = is_turbulent(series, out);
     return is_clean(series, out, least) ? STEP_FOUND : STEP_NONE;
 }

@@ -9,6 +9,7 @@ struct step {
     double after;
     double height; /* without what drift adds to `after - before` */
     double error;  /* of `height` */
+    bool is_turbulent; /* the newer points scatter far more than is usual */
 };
 
 enum step_verdict { STEP_NONE, STEP_POSSIBLE, STEP_FOUND };
