@@ -12,6 +12,7 @@ from harness.browser import Browser
 from harness.cgroups import Cgroups
 from harness.config import Config
 from harness.jobs import JobAgent, new_id, value
+from harness.wait import wait_for
 
 HOSTILE = ["</script>", "<!--<script>", "<img src=x onerror=alert(1)>\"'&\\", "a\u2028b", "größe"]
 SHOWN = [name.replace("\u2028", "???") for name in HOSTILE]  # as in every output
@@ -391,6 +392,25 @@ def test_no_findings_are_none_only_where_the_alerts_watched(browser, page):
                             ({"trouble": "no"}, "Not known")]:
         open_with_findings(browser, page, **findings)
         assert browser.text("#findings-about").startswith(start)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("setting, rules, is_watched", [
+    ('rule always { metric = "agent_up"  above = 0.5  duration = "1s" }', ["always"], True),
+    ("workloads = false", [], True), ("enabled = false", [], False)])
+def test_findings_come_from_history(product, workdir, closing, setting, rules, is_watched):
+    config = Config(workdir).write(f"alerts {{ {setting} }}")
+    agent = closing(JobAgent(product, config))
+
+    def findings():
+        data = agent.ask("report", "--since", "-1m", "-o", "-")
+        return data and len(data["findings"]["list"]) == len(rules) and data["findings"]
+
+    found = wait_for(findings, "a report with the findings", pause=0.3)
+    assert [each["rule"] for each in found["list"]] == rules
+    assert (found["watched_seconds"] > 0) == is_watched
+    agent.stop()
+    assert [each["id"] for each in findings()["list"]] == [each["id"] for each in found["list"]]
 
 
 # A function with a hostile name is new, `search` gone, `pack` faster and `sum` inlined;
