@@ -22,8 +22,8 @@ function showDiffSummary(data, clock) {
   byId("title").className = `verdict ${style}`;
   byId("subtitle").textContent = `${before.label} → ${after.label} · in ${units === "seconds" ? "CPU time" : units}`;
   showHeader(data, clock, title, [
-    sideFigure("Before", before, units, clock),
-    sideFigure("After", after, units, clock),
+    sideFigure("Before (A)", before, units, clock),
+    sideFigure("After (B)", after, units, clock),
     ["Change", formatChange(before.total, after.total, units), joinKnown([formatRatio(before.total, after.total), verdict === "same" && "within the noise"])],
     newCost > 0 && ["New cost", formatAmount(newCost, units), "beyond noise and moves"],
   ], notes);
@@ -74,8 +74,9 @@ function showChanges(diff, explorer) {
     (diff.more > 0 ? ` ${formatCount(diff.more)} smaller ones are left out.` : "");
   const isChosen = (row) => row === explorer?.picked?.row;
   const table = new Table(reveal("functions"), changeColumns(diff, explorer), { limit: 20, isChosen });
-  // A fall must not hide behind a thousand functions that stayed the same.
-  const rows = [...diff.functions].sort((a, b) => (a.verdict === "same") - (b.verdict === "same"));
+  // The unchanged ones go last and by size: in the order of their noise they would all seem to rise.
+  const same = diff.functions.filter((row) => row.verdict === "same").sort((a, b) => b.before + b.after - a.before - a.after);
+  const rows = [...diff.functions.filter((row) => row.verdict !== "same"), ...same];
   const filter = () => table.show(rows.filter((row) => passesFilter(row.function, row.binary)));
   byId("filter").oninput = filter;
   explorer?.addEventListener("change", filter);

@@ -66,7 +66,8 @@ function formatChange(before, after, units) {
 function formatRatio(before, after) {
   if (!(before > 0)) return "";
   if (after >= 10 * before) return `×${formatNumber(after / before)}`;
-  return `${after < before ? "−" : "+"}${Math.abs(100 * (after / before - 1)).toFixed(0)}%`;
+  const change = Math.abs(100 * (after / before - 1));
+  return change < 0.05 ? "0%" : `${after < before ? "−" : "+"}${change.toFixed(change < 1 ? 1 : 0)}%`;
 }
 
 // Times in the zone that the report was made in, so that they agree with that machine's logs.
