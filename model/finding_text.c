@@ -313,10 +313,24 @@ struct finding_text finding_command(const struct finding *f)
 
 /* Both, for Ganglia. */
 
+/* A foreign letter grows when it is respelt, so that comes before the names are made to fit. */
+static struct finding names_respell(const struct finding *finding)
+{
+    struct finding out = *finding;
+    label_text(finding->workload, out.workload, sizeof out.job.id);
+    label_text(finding->job.id, out.job.id, sizeof out.job.id);
+    label_text(finding->title, out.title, sizeof out.title);
+    label_text(finding->units, out.units, sizeof out.units);
+    if (finding->function[0])
+        label_function(finding->function, out.function, LABEL_SIZE);
+    return out;
+}
+
 void finding_summarize(const struct finding *finding, int64_t now, char *out, size_t size)
 {
     struct finding_text safe, command = finding_command(finding);
-    label_text(finding_describe_at(finding, now).text, safe.text, sizeof safe.text);
+    struct finding respelt = names_respell(finding);
+    label_text(finding_describe_at(&respelt, now).text, safe.text, sizeof safe.text);
     bool is_plain = command.text[0] && !strchr(command.text, '\'');
     if (is_plain && (size_t)snprintf(out, size, "%s; see %s", safe.text, command.text) < size)
         return;

@@ -153,6 +153,15 @@ TEST(a_summary_has_the_whole_command_or_none)
     ck_assert(!strpbrk(out, "<>&\"'") && !strstr(out, "see"));
 }
 
+TEST(foreign_names_do_not_push_the_job_or_the_function_out_of_a_summary)
+{
+    struct finding f = example();
+    TEXT_COPY(f.workload, "计计计计计计计计计计计计计计计计计计计计计计计计计计计计计计");
+    char out[256];
+    finding_summarize(&f, NOW, out, sizeof out);
+    assert_contains(out, "job 4_1 causes 88%, mostly in checkpoint");
+}
+
 TEST(json_carries_a_finding_whole)
 {
     struct finding f = example();
