@@ -12,6 +12,10 @@
 #define HEX_DIGITS DIGITS "abcdef"
 #define SEPARATORS "-_."
 
+enum {
+    FIRST_USER_UID = 1000
+};
+
 struct word {
     char text[128];
 };
@@ -112,7 +116,10 @@ static bool is_container(const struct job *job)
 
 bool job_has_lasting_id(const struct job *job)
 {
-    return !job->is_by_environment && job->id[0] && !strpbrk(job->id, DIGITS);
+    static const char *const numbering[] = {"slurm",      "htcondor", "pbs",    "lsf",    "yarn",
+                                            "kubernetes", "docker",   "podman", "systemd"};
+    return isalpha((unsigned char)job->id[0]) && !text_starts_with(job->id, "slot") &&
+           !is_among(job->scheduler, numbering, ARRAY_SIZE(numbering));
 }
 
 static void batch_name(const struct job *job, const struct build *program, struct identity *out)
@@ -124,7 +131,10 @@ static void batch_name(const struct job *job, const struct build *program, struc
     snprintf(out->name, sizeof out->name, "%s%s%s%s%s", job->user, job->user[0] ? "/" : "",
              name.text, needs_script ? "/" : "", needs_script ? script.text : "");
     text_make_printable(out->name);
-    out->is_service = is_container(job) && program && !is_interpreter(name);
+    out->is_vague = is_interpreter(name) && !needs_script;
+    /* A user can start any number of containers, and gets no more room by that. */
+    out->is_service =
+        is_container(job) && job->uid < FIRST_USER_UID && program && !is_interpreter(name);
 }
 
 bool identity_find(const struct job *job, const struct build *program, struct identity *out)

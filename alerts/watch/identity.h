@@ -13,6 +13,7 @@ struct identity {
     uint64_t key;
     char name[WORKLOAD_NAME_SIZE];
     bool is_service; /* it is meant to go on as it is, with no phases and no other inputs */
+    bool is_vague;   /* an interpreter with no script's name, so its runs may be anything */
 };
 
 /* `program` is the run's main executable, or NULL. False if the run cannot be told without it. */

@@ -8,7 +8,7 @@
 #include <stdbool.h>
 
 enum {
-    MIX_FUNCTIONS = 10,
+    MIX_FUNCTIONS = 8,
     MIX_NONE = -1,
 };
 

@@ -1,9 +1,10 @@
 #include "alerts/watch/register.h"
 
+#define STALE_SECONDS (2 * INT64_C(86400))
 #define LONG_GONE_SECONDS (8 * INT64_C(86400))
 
 enum {
-    KEPT_FOR_BATCH = 16, /* places that services cannot take from them */
+    KEPT_FOR_BATCH = 12, /* places that services cannot take from them */
     LEARNED_POINTS = 20,
 };
 
@@ -79,7 +80,8 @@ static int dispensability(const struct workload *workload, const struct census *
     int size = party_size(census, workload->job.uid);
     if (party == UINT64_MAX)
         return has_services_share ? 0 : 4 * size + 2 * !is_running + is_green;
-    if (is_running && size < party_size(census, party) + 2)
+    int lead = size - party_size(census, party);
+    if (is_running ? lead < 2 : lead < 0 && !is_green && now - workload->seen_at < STALE_SECONDS)
         return 0;
     return 4 * size + 2 * !is_running + is_green;
 }
@@ -121,5 +123,6 @@ int register_add(struct workload_register *table, const struct identity *identit
     workload->identity = *identity;
     workload->job = *job;
     workload->seen_at = workload->busy_at = now;
+    workload->varied_at = identity->is_vague ? now : 0;
     return place;
 }

@@ -4,7 +4,7 @@
 #include "alerts/watch/workload.h"
 
 enum {
-    REGISTER_SIZE = 64
+    REGISTER_SIZE = 48
 };
 
 struct workload_register {

@@ -131,8 +131,9 @@ static bool is_same_work(const struct workload *workload, const struct inquiry *
         return false;
     if (q->is_service)
         return true;
+    /* Without a profile, nothing tells a job's next phase from a slowdown. */
     if (!q->has_mixes)
-        return !q->is_new_run && job_has_lasting_id(&workload->job);
+        return false;
     if (!q->is_new_run)
         return true;
     bool is_varied = workload->varied_at && q->now - workload->varied_at < VARIED_SECONDS;

@@ -50,6 +50,7 @@ static void track_code(struct codec *c, struct track *series)
     CODE_TIME(c, series->usual_from);
     CODE_KEY(c, series->finding);
     CODE_FLAG(c, series->is_lead);
+    CODE_COUNT(c, series->eased);
     CODE_REAL(c, series->worst);
     CODE_TIME(c, series->worst_at);
 }

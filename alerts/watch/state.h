@@ -4,7 +4,7 @@
 #include "alerts/watch/survey.h"
 
 enum {
-    WATCH_MAX_CHECKS = 128
+    WATCH_MAX_CHECKS = 96
 };
 
 /* One rule, applied to the node or to one workload. A plain value. */

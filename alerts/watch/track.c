@@ -29,6 +29,19 @@ bool track_has_been_there(const struct track *series, bool or_less, int64_t now)
     return remembers(series, now) && beyond <= NEAR && (or_less || beyond >= -NEAR);
 }
 
+/* On its way back a finding keeps the level that it is about, unless it stays half way. */
+static void level_update(struct track *series, struct finding *finding, double value,
+                         unsigned persistence)
+{
+    double level = detector_shift(&series->detector).after;
+    double near = NEAR * fabs(finding->after - finding->before);
+    double sign = finding->after > finding->before ? 1 : -1;
+    bool has_eased = sign * (finding->after - value) > near || sign * (finding->after - level) > near;
+    series->eased = has_eased ? series->eased + 1 : 0;
+    if (!has_eased || series->eased / 3 > persistence)
+        finding->after = level;
+}
+
 enum detector_event track_feed(struct track *series, const struct detector_settings *settings,
                                 struct point point, struct docket *docket)
 {
@@ -42,10 +55,8 @@ enum detector_event track_feed(struct track *series, const struct detector_setti
     }
     struct finding *finding = series->is_lead ? docket_hold(docket, series->finding) : NULL;
     if (event == DETECTOR_NOTHING && detector_state(&series->detector) == DETECTOR_SHIFTED) {
-        /* On the way back the finding keeps the level that it is about. */
-        bool is_there = fabs(point.value - shift.after) < fabs(point.value - shift.before);
-        if (finding && is_there)
-            finding->after = shift.after;
+        if (finding)
+            level_update(series, finding, point.value, settings->persistence);
     } else if (series->finding) {
         if (finding)
             docket_close(docket, series->finding,

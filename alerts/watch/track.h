@@ -10,6 +10,7 @@ struct track {
     int64_t usual_from; /* since when the usual level has held */
     uint64_t finding;   /* the id of the one that covers its shift, or 0 */
     bool is_lead;       /* the finding's numbers are this series' */
+    unsigned eased;     /* points in a row that fall well short of those numbers */
     double worst;       /* the worst level that was once usual */
     int64_t worst_at;   /* 0 if there is none */
 };

@@ -11,7 +11,7 @@ enum {
     POINT_SAMPLES = 32,
     MOST_POOLED_WINDOWS = 30,
     USUAL_POINTS = 48,
-    MOST_PRIMING_POINTS = 64,
+    MOST_PRIMING_POINTS = 40,
 };
 
 static bool trait_note(struct trait *trait, uint64_t value, int64_t now)
