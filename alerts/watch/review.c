@@ -9,6 +9,7 @@
 
 enum {
     SLACK_POINTS = 4, /* by which a detector may miss the start of a shift */
+    SETTLING_POINTS = 16,
     STEADY_RUNS = 5,  /* alike, before one that differs is more than another input */
 };
 
@@ -119,7 +120,10 @@ static struct inquiry inquiry_open(const struct review *review, int64_t since)
     int64_t from = point_time(workload, since, -SLACK_POINTS);
     q.is_service = workload->identity.is_service || workload->was_restarted;
     q.is_new_build = is_near(workload, review->policy, workload->build.changed_at, since);
-    q.is_new_run = workload->runs.changed_at >= from;
+    /* A run must have shown a level of its own before it can be said to have left it. */
+    q.is_new_run = workload->runs.changed_at >= from ||
+                   (workload->runs.changed_at &&
+                    (float)workload->settled < q.recent.points + SETTLING_POINTS);
     q.is_new_phase = workload->phase.changed_at >= from;
     return q;
 }
@@ -140,8 +144,8 @@ static bool is_same_work(const struct workload *workload, const struct inquiry *
     bool is_steady = workload->steady_runs >= STEADY_RUNS;
     if (q->is_new_build)
         return !is_varied || is_steady;
-    return !is_varied && is_steady &&
-           workload->job_name.changed_at < point_time(workload, q->since, -SLACK_POINTS);
+    int64_t from = MIN(point_time(workload, q->since, -SLACK_POINTS), workload->runs.changed_at);
+    return !is_varied && is_steady && workload->job_name.changed_at < from;
 }
 
 static bool is_known_level(const struct track *series, const struct inquiry *q)

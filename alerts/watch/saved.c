@@ -74,8 +74,9 @@ static void baselines_code(struct codec *c, struct workload *w)
     for (int i = 0; i < MIX_FUNCTIONS; i++) {
         CODE_KEY(c, w->functions[i].key);
         CODE_TEXT(c, w->functions[i].label);
+        CODE_KEY(c, w->reserves[i].key);
+        CODE_FLOAT(c, w->reserves[i].share);
     }
-    CODE_REAL(c, w->next_share);
     mix_code(c, &w->usual);
     CODE_UP_TO(c, w->recent_count, WORKLOAD_RECENT_POINTS);
     for (size_t i = 0; i < w->recent_count; i++) {
@@ -97,6 +98,7 @@ static void past_code(struct codec *c, struct workload *w)
     }
     CODE_TEXT(c, w->build_text);
     CODE_TEXT(c, w->build_before);
+    CODE_COUNT(c, w->settled);
     CODE_COUNT(c, w->steady_runs);
     CODE_TIME(c, w->varied_at);
     CODE_FLAG(c, w->was_restarted);

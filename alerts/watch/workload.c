@@ -1,10 +1,12 @@
 #include "alerts/watch/workload.h"
 
+#include <limits.h>
 #include <math.h>
 
 #include "base/hash.h"
 
 #define LEAST_RISE_PERCENT 2.0
+#define LEAST_UNLIKE_SHARE 0.1
 #define LEAST_FOLLOWED_SHARE 0.01
 
 enum {
@@ -24,6 +26,18 @@ static bool trait_note(struct trait *trait, uint64_t value, int64_t now)
     return is_change;
 }
 
+/* Whether the run that ends was unlike the earlier ones of its build. */
+static bool has_run_differed(const struct workload *workload)
+{
+    struct mix earlier, own;
+    int64_t start = (int64_t)workload->job.start;
+    workload_split(workload, start, &earlier, &own);
+    if (earlier.samples <= 0 || own.samples <= 0 || workload->build.changed_at >= start)
+        return false;
+    double noise = 1.5 * sqrt(1 / earlier.samples + 1 / own.samples);
+    return mix_overlap(&earlier, &own) < 1 - LEAST_UNLIKE_SHARE - noise;
+}
+
 static void run_succeed(struct workload *workload, const struct job *next)
 {
     if (job_has_lasting_id(next) && strcmp(next->id, workload->job.id) == 0)
@@ -34,6 +48,11 @@ static void run_succeed(struct workload *workload, const struct job *next)
     TEXT_COPY(workload->former.id, workload->job.id);
     workload->former.from = (int64_t)workload->job.start;
     workload->former.to = workload->busy_at;
+    if (has_run_differed(workload)) {
+        workload->varied_at = workload->busy_at;
+        workload->steady_runs = 0;
+        return;
+    }
     /* The tasks of an array that run side by side are one try, not many. */
     workload->steady_runs += next->start > workload->job.start + 1 &&
                              next->start >= (double)workload->busy_at - 1;
@@ -54,7 +73,8 @@ static bool traits_note(struct workload *workload, const struct presence *presen
     char build[BUILD_TEXT_SIZE] = "";
     if (presence->has_program)
         build_describe(&presence->program, build);
-    trait_note(&workload->runs, presence->runs, now);
+    if (trait_note(&workload->runs, presence->runs, now))
+        workload->settled = 0;
     trait_note(&workload->job_name, hash_text(presence->job->name), now);
     bool is_new_phase = trait_note(&workload->phase, presence->phase, now);
     bool is_new_build = trait_note(&workload->build, build[0] ? hash_text(build) : 0, now);
@@ -102,13 +122,38 @@ static int place_find(struct workload *workload, const struct presence *presence
     return coldest;
 }
 
-/* Gives a function the past that it is known to have had: no more than the hottest outsider's. */
-static void function_backfill(struct workload *workload, int place, const struct policy *policy,
-                              struct docket *docket)
+/* The function's own, or else the coldest. */
+static struct reserve *reserve_find(struct workload *workload, uint64_t key)
+{
+    struct reserve *coldest = workload->reserves;
+    for (struct reserve *at = workload->reserves; at < workload->reserves + MIX_FUNCTIONS; at++) {
+        if (at->key == key)
+            return at;
+        coldest = at->share < coldest->share ? at : coldest;
+    }
+    return coldest;
+}
+
+static void reserve_credit(struct workload *workload, uint64_t key, float share)
+{
+    struct reserve *reserve = reserve_find(workload, key);
+    if (reserve->key == key)
+        reserve->share += share;
+    else if (share > reserve->share)
+        *reserve = (struct reserve){key, share};
+}
+
+/* Gives a function the past that it is known to have had, which is none unless it is a reserve. */
+static void function_backfill(struct workload *workload, int place, uint64_t key,
+                              const struct policy *policy, struct docket *docket)
 {
     struct mix all, none;
     workload_split(workload, INT64_MAX, &all, &none);
-    float share = (float)workload->next_share;
+    struct reserve *reserve = reserve_find(workload, key);
+    float share = reserve->key == key ? reserve->share : 0;
+    if (reserve->key == key)
+        *reserve = (struct reserve){0};
+    reserve_credit(workload, workload->functions[place].key, all.shares[place]);
     workload->usual.shares[place] = share;
     workload->pool.weights[place] = share * workload->pool.weight;
     for (size_t i = 0; i < workload->recent_count; i++)
@@ -127,25 +172,28 @@ static void function_backfill(struct workload *workload, int place, const struct
     *workload_function(workload, place) = series;
 }
 
-/* Returns the weight of the hottest function that stays outside. */
-static uint64_t functions_admit(struct workload *workload, struct presence *presence,
-                                const struct policy *policy, struct docket *docket)
+static void functions_admit(struct workload *workload, struct presence *presence,
+                            const struct policy *policy, struct docket *docket)
 {
+    double pace = 1 / (double)MIN(workload->points + 1, USUAL_POINTS);
+    for (int i = 0; i < MIX_FUNCTIONS; i++)
+        workload->reserves[i].share *= (float)(1 - pace);
     for (int i = 0; i < MIX_FUNCTIONS && presence->new[i].key; i++) {
         const struct hot_function *hot = &presence->new[i];
-        double samples = (double)hot->tally.samples;
         double share = (double)hot->tally.weight / (double)presence->tally.weight;
         /* A place that is taken goes only to a function whose share is more than chance. */
-        int place = place_find(workload, presence, share * (1 - 1.5 / sqrt(samples)));
-        if (place == MIX_NONE || share < LEAST_FOLLOWED_SHARE)
-            return samples > 2 ? hot->tally.weight : 0;
-        function_backfill(workload, place, policy, docket);
+        double doubt = 1.5 / sqrt((double)hot->tally.samples + 1);
+        int place = place_find(workload, presence, share * (1 - doubt));
+        if (place == MIX_NONE || share < LEAST_FOLLOWED_SHARE) {
+            reserve_credit(workload, hot->key, (float)(pace * share));
+            continue;
+        }
+        function_backfill(workload, place, hot->key, policy, docket);
         workload->functions[place].key = hot->key;
         label_function(hot->frame.function, workload->functions[place].label, LABEL_SIZE);
         presence->followed[place] = hot->tally;
         presence->frames[place] = hot->frame;
     }
-    return 0;
 }
 
 /* Where most names are missing, the few that are left say nothing of the mix. */
@@ -172,7 +220,7 @@ static void pool_add(struct workload *workload, struct presence *presence,
     }
     if (!has_names(presence))
         return;
-    pool->next_weight += (double)functions_admit(workload, presence, policy, docket);
+    functions_admit(workload, presence, policy, docket);
     pool->samples += (double)presence->tally.samples;
     pool->weight += (double)presence->tally.weight;
     for (int i = 0; i < MIX_FUNCTIONS; i++)
@@ -264,14 +312,12 @@ static void pool_drain(struct workload *workload, const struct policy *policy,
     struct detector_settings settings = share_settings(policy);
     recent_push(workload, (struct dated_mix){pool->from, mix});
     workload->points++;
+    workload->settled += workload->settled < UINT_MAX;
     efficiencies_feed(workload, policy, docket);
     for (int i = 0; mix.samples > 0 && i < MIX_FUNCTIONS; i++)
         if (workload->functions[i].key)
             point_feed(workload, workload_function(workload, i), &settings,
                        share_point(pool->from, mix.shares[i], mix.samples), docket);
-    if (mix.samples > 0)
-        workload->next_share += (pool->next_weight / pool->weight - workload->next_share) /
-                                (double)MIN(workload->points, USUAL_POINTS);
     workload->uneasy = is_any_off(workload) ? workload->uneasy + 1 : 0;
     workload->pool = (struct pool){0};
 }
@@ -321,7 +367,7 @@ void workload_forget_functions(struct workload *workload)
     workload->pool = (struct pool){0};
     workload->usual = (struct mix){0};
     workload->recent_count = 0;
-    workload->next_share = 0;
+    memset(workload->reserves, 0, sizeof workload->reserves);
 }
 
 void workload_split(const struct workload *workload, int64_t moment, struct mix *usual,

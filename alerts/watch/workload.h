@@ -49,7 +49,6 @@ struct pool {
     double samples;
     double weight;
     double weights[MIX_FUNCTIONS];
-    double next_weight; /* of the hottest function that is not followed */
 };
 
 struct dated_mix {
@@ -76,7 +75,10 @@ struct workload {
         uint64_t key; /* 0 if the place is free */
         char label[LABEL_SIZE];
     } functions[MIX_FUNCTIONS];
-    double next_share; /* what a function that is not followed has had at most */
+    struct reserve {
+        uint64_t key;
+        float share;
+    } reserves[MIX_FUNCTIONS]; /* the hottest of the others, in case one has to be followed */
 
     struct pool pool;
     struct dated_mix recent[WORKLOAD_RECENT_POINTS]; /* the latest first */
@@ -90,6 +92,7 @@ struct workload {
     struct trait runs, phase, job_name, build;
     char build_text[BUILD_TEXT_SIZE];
     char build_before[BUILD_TEXT_SIZE];
+    unsigned settled;     /* points since the runs changed */
     unsigned steady_runs; /* that began while all was as usual */
     int64_t varied_at;    /* when a run last differed for no reason but, it seems, its input */
     bool was_restarted;   /* a run has come back under the same lasting id */

@@ -186,3 +186,19 @@ TEST_LOOP(a_workloads_name_outlasts_its_runs, ARRAY_SIZE(identities))
     ck_assert(identity_find(&job, &(struct build){.path = identities[_i].path}, &identity));
     ck_assert_str_eq(identity.name, identities[_i].workload);
 }
+
+TEST_LOOP(a_slow_run_of_the_same_build_counts_only_if_the_others_were_alike, 3)
+{
+    NODE(node, "");
+    struct program *nightly = node_batch(node, 500, "/opt/report", "nightly");
+    for (int run = 0; run < 8; run++) {
+        nightly->costs[0].time = _i == 1 && run == 1 ? 9 : 3;
+        node_run(node, 10);
+        node_rerun(node, nightly, "1e2e");
+    }
+    if (_i == 2)
+        TEXT_COPY(nightly->job.name, "yearly");
+    nightly->costs[1].time = 6;
+    node_run(node, 30);
+    assert_news(node, _i == 0 ? 1u : 0u);
+}

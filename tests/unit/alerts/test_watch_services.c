@@ -97,7 +97,7 @@ TEST_LOOP(a_new_function_is_named_and_not_the_library_that_it_calls, SEEDS)
     web->costs[13] = (struct cost){"main;audit;write@libc.so.6;vfs_write@[kernel]", 2};
     node_run(node, 20);
     assert_function(node, "audit");
-    ck_assert_double_lt(node->news[0].before, 8);
+    ck_assert_double_lt(node->news[0].before, 1);
 }
 
 static void change_harmlessly(struct program *web, int how)
