@@ -1,9 +1,9 @@
 #include "alerts/options.h"
 
 static const cfg_opt_t rule_schema[] = {
-    SETTING("metric"),   SETTING("job"),      SETTING("direction"),
-    SETTING("min_effect"), SETTING("above"),  SETTING("below"),
-    SETTING("duration"), SETTING("severity"), CFG_END(),
+    SETTING("metric"),     SETTING("job"),      SETTING("direction"),
+    SETTING("min_effect"), SETTING("above"),    SETTING("below"),
+    SETTING("duration"),   SETTING("severity"), CFG_END(),
 };
 
 const cfg_opt_t alerts_schema[] = {

@@ -11,8 +11,8 @@ enum {
 static bool is_runtime(struct frame frame)
 {
     static const char *const prefixes[] = {
-        "libc.so",    "libc-",     "libm.so",    "libm-",       "libmvec.",    "libpthread",
-        "librt.",     "libdl.",    "ld-",        "libstdc++",   "libc++",      "libgcc_s",
+        "libc.so",     "libc-",       "libm.so",     "libm-",       "libmvec.",  "libpthread",
+        "librt.",      "libdl.",      "ld-",         "libstdc++",   "libc++",    "libgcc_s",
         "libjemalloc", "libtcmalloc", "libmimalloc", "libgfortran", "libc.musl", "[vdso",
     };
     if (frame.binary[0] != 'l' && frame.binary[0] != '[')
@@ -43,8 +43,8 @@ bool frame_has_name(struct frame frame)
 
 uint64_t function_key(struct frame frame)
 {
-    static const char *const marks[] = {" [clone ", ".isra.", ".constprop.", ".part.", ".lto_priv.",
-                                        ".llvm."};
+    static const char *const marks[] = {" [clone ", ".isra.",     ".constprop.",
+                                        ".part.",   ".lto_priv.", ".llvm."};
     const char *name = frame.function;
     size_t length = strlen(name) - (text_ends_with(name, ".cold") ? strlen(".cold") : 0);
     bool may_be_clone = strchr(name, '.');

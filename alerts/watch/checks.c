@@ -38,7 +38,8 @@ static struct check **place_find(struct watch *watch, bool is_for_node)
         if ((*place)->workload && (!stalest || (*place)->fed_at < (*stalest)->fed_at))
             stalest = place;
     }
-    bool is_stale = stalest && watch->now - (*stalest)->fed_at > policy_lapse_seconds(&watch->policy);
+    bool is_stale =
+        stalest && watch->now - (*stalest)->fed_at > policy_lapse_seconds(&watch->policy);
     return is_stale || is_for_node ? stalest : NULL;
 }
 
@@ -135,9 +136,9 @@ static void check_feed(const struct round *round, const struct workload *workloa
     if (rule->is_count && strcmp(rule->metric, "cpu_seconds") != 0)
         point.error = sqrt(fabs(value) / round->survey->window->seconds);
     check->fed_at = watch->now;
-    enum detector_event event = rule->is_threshold ? limit_feed(round, check, point)
-                                                   : track_feed(&check->series, &rule->detector,
-                                                                 point, &watch->docket);
+    enum detector_event event =
+        rule->is_threshold ? limit_feed(round, check, point)
+                           : track_feed(&check->series, &rule->detector, point, &watch->docket);
     if (rule->is_threshold ? check->threshold.is_open && !check->is_told
                            : track_is_pending(&check->series)) {
         finding_raise(round, check, workload);

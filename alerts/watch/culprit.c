@@ -44,7 +44,7 @@ static struct division divide(const struct rule *rule, const struct check *check
     struct division division = {.rule = rule, .node_weight = weight_of(rule, window)};
     rule_measure(rule, window, &division.total);
     if (fabs(division.node_weight - window->seconds) > 0.01 * window->seconds)
-        division.origin = check->usual_count ? check->usual_total
+        division.origin = check->usual_count   ? check->usual_total
                           : rule->is_threshold ? rule->threshold.limit
                                                : division.total;
     for (size_t i = 0; i < window->usage_count; i++) {
@@ -139,8 +139,9 @@ static void strangers_offer(struct lineup *lineup, const struct division *divisi
             suspect_offer(lineup, suspect, check->usual_of_system);
         else if (run_is_job(usage->job.run) && survey->places[i] < 0)
             suspect_offer(lineup, suspect,
-                          is_new ? 0 : division->origin == 0 ? fmin(suspect.part, check->usual_total)
-                                                             : suspect.part);
+                          is_new                  ? 0
+                          : division->origin == 0 ? fmin(suspect.part, check->usual_total)
+                                                  : suspect.part);
     }
 }
 
@@ -149,8 +150,8 @@ void culprit_name(const struct watch *watch, size_t rule_number, const struct ch
 {
     const struct rule *rule = &watch->policy.rules[rule_number];
     struct division division = divide(rule, check, survey);
-    struct lineup lineup = {
-        .change = division.total - (check->usual_count ? check->usual_total : division.origin)};
+    struct lineup lineup = {.change = division.total -
+                                      (check->usual_count ? check->usual_total : division.origin)};
     if (lineup.change * (finding->after - finding->before) <= 0)
         return;
     int64_t from = finding->since - llround(2 * watch->policy.interval_seconds);
@@ -165,7 +166,8 @@ void culprit_name(const struct watch *watch, size_t rule_number, const struct ch
     struct suspect first = lineup.first;
     if (first.share < LEAST_CULPRIT_SHARE || first.share < 1.5 * lineup.second_share)
         return;
-    bool is_mostly_new = first.part / lineup.change > 0 && first.share * lineup.change / first.part > 0.5;
+    bool is_mostly_new =
+        first.part / lineup.change > 0 && first.share * lineup.change / first.part > 0.5;
     if (first.workload)
         first = run_pick(&division, survey,
                          register_find(&watch->workloads, first.workload->identity.key), &lineup);

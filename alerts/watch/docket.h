@@ -20,7 +20,7 @@ struct docket_entry {
 /* Starts as {0}, but for the first two. */
 struct docket {
     uint64_t random;
-    size_t reserved; /* places that are kept for rules on the node */
+    size_t reserved;                           /* places that are kept for rules on the node */
     struct docket_entry *entries[DOCKET_SIZE]; /* the open ones first, by how bad they are */
     size_t count;
 };

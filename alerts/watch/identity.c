@@ -70,12 +70,28 @@ static struct word program_name(const char *path)
 static bool is_interpreter(struct word name)
 {
     static const char *const names[] = {
-        "python",  "pypy",   "java",    "node",     "ruby",   "perl",        "php",    "lua",
-        "luajit",  "R",      "Rscript", "julia",    "octave", "octave-cli",  "MATLAB", "dotnet",
-        "mono",    "deno",   "bun",     "beam.smp", "tclsh",  "bash",        "sh",     "dash",
-        "zsh",     "ksh",    "csh",     "tcsh",     "gawk",   "mawk",        "awk",    "busybox",
-        "mpirun",  "orterun", "prterun", "mpiexec", "srun",   "mpiexec.hydra", "make", "a.out",
-        "root.exe", "cmsRun", "main",   "platform-python",
+        "python",   "pypy",
+        "java",     "node",
+        "ruby",     "perl",
+        "php",      "lua",
+        "luajit",   "R",
+        "Rscript",  "julia",
+        "octave",   "octave-cli",
+        "MATLAB",   "dotnet",
+        "mono",     "deno",
+        "bun",      "beam.smp",
+        "tclsh",    "bash",
+        "sh",       "dash",
+        "zsh",      "ksh",
+        "csh",      "tcsh",
+        "gawk",     "mawk",
+        "awk",      "busybox",
+        "mpirun",   "orterun",
+        "prterun",  "mpiexec",
+        "srun",     "mpiexec.hydra",
+        "make",     "a.out",
+        "root.exe", "cmsRun",
+        "main",     "platform-python",
     };
     size_t length = strlen(name.text);
     while (length > 0 && isdigit((unsigned char)name.text[length - 1]))
@@ -126,8 +142,8 @@ static void batch_name(const struct job *job, const struct build *program, struc
 {
     struct word name = program_name(program ? program->path : job->name);
     struct word script = versions_drop(job->name);
-    bool needs_script = program && is_interpreter(name) && script.text[0] &&
-                        strcmp(script.text, name.text) != 0;
+    bool needs_script =
+        program && is_interpreter(name) && script.text[0] && strcmp(script.text, name.text) != 0;
     snprintf(out->name, sizeof out->name, "%s%s%s%s%s", job->user, job->user[0] ? "/" : "",
              name.text, needs_script ? "/" : "", needs_script ? script.text : "");
     text_make_printable(out->name);

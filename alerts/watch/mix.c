@@ -107,7 +107,8 @@ static struct yardstick yardstick_around(const struct trial *trial, int seed)
             continue;
         /* A part that is too small to disagree has little say. */
         double blur = noise(trial, part, scale) / (scale * share(trial->usual, part));
-        out.votes += (part == REST ? 2 : 1) / (1 + 25 * blur * blur) + share(trial->usual, part) / 2;
+        out.votes +=
+            (part == REST ? 2 : 1) / (1 + 25 * blur * blur) + share(trial->usual, part) / 2;
         out.usual_share += share(trial->usual, part);
         recent_share += share(trial->recent, part);
         out.members++;
@@ -175,8 +176,8 @@ struct mix_verdict mix_judge(const struct mix *usual, const struct mix *recent)
     if (gain < (1 - yardstick.scale) / 4)
         return verdict;
     verdict.slower = slower;
-    verdict.is_certain = share(recent, slower) - share(usual, slower) >
-                         CERTAIN_SIGMAS * noise(&trial, slower, 1);
+    verdict.is_certain =
+        share(recent, slower) - share(usual, slower) > CERTAIN_SIGMAS * noise(&trial, slower, 1);
     verdict.slowdown = fmin(1 - yardstick.scale, gain) / yardstick.scale;
     verdict.kept = yardstick.usual_share / fmax(1 - share(usual, slower), yardstick.usual_share);
     if (yardstick.members == 1 && yardstick.last_member != REST)

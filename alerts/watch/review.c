@@ -10,7 +10,7 @@
 enum {
     SLACK_POINTS = 4, /* by which a detector may miss the start of a shift */
     SETTLING_POINTS = 16,
-    STEADY_RUNS = 5,  /* alike, before one that differs is more than another input */
+    STEADY_RUNS = 5, /* alike, before one that differs is more than another input */
 };
 
 /* The shifts that wait for a verdict, and their circumstances. */
@@ -121,9 +121,9 @@ static struct inquiry inquiry_open(const struct review *review, int64_t since)
     q.is_service = workload->identity.is_service || workload->was_restarted;
     q.is_new_build = is_near(workload, review->policy, workload->build.changed_at, since);
     /* A run must have shown a level of its own before it can be said to have left it. */
-    q.is_new_run = workload->runs.changed_at >= from ||
-                   (workload->runs.changed_at &&
-                    (float)workload->settled < q.recent.points + SETTLING_POINTS);
+    q.is_new_run =
+        workload->runs.changed_at >= from ||
+        (workload->runs.changed_at && (float)workload->settled < q.recent.points + SETTLING_POINTS);
     q.is_new_phase = workload->phase.changed_at >= from;
     return q;
 }
@@ -182,7 +182,8 @@ static bool is_by_load(enum efficiency which, const struct workload *workload,
     if (q->usual.cores <= 0)
         return false;
     double cores = q->recent.cores / q->usual.cores;
-    double work = q->usual.instructions > 0 ? q->recent.instructions / q->usual.instructions : cores;
+    double work =
+        q->usual.instructions > 0 ? q->recent.instructions / q->usual.instructions : cores;
     if (!efficiency_is_faults(which))
         return cores < 0.85 || (cores > 1.25 && work > 1.25 && !q->is_new_build);
     struct shift shift = detector_shift(&workload->series[which].detector);
@@ -225,9 +226,9 @@ static void function_name(const struct review *review, const struct inquiry *q, 
     bool is_faults = lead < EFFICIENCIES && efficiency_is_faults((enum efficiency)lead);
     if (lead >= EFFICIENCIES || (has_slower_function(review, q) && q->verdict.is_certain)) {
         frame = review->presence->frames[slower];
-        finding_locate(finding, frame.function
-                                    ? frame
-                                    : (struct frame){review->workload->functions[slower].label, ""});
+        finding_locate(
+            finding,
+            frame.function ? frame : (struct frame){review->workload->functions[slower].label, ""});
     } else if (is_faults && blame_run(review->window->profile, finding->job.run, true, &frame)) {
         finding_locate(finding, frame);
     }

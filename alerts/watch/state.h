@@ -9,11 +9,11 @@ enum {
 
 /* One rule, applied to the node or to one workload. A plain value. */
 struct check {
-    uint64_t rule;     /* its key */
-    uint64_t workload; /* its key, or 0 for the node */
+    uint64_t rule;       /* its key */
+    uint64_t workload;   /* its key, or 0 for the node */
     struct track series; /* of which a threshold uses only `points` and `finding` */
     struct threshold threshold;
-    bool is_told;         /* the threshold's finding has opened, and may have been accepted */
+    bool is_told; /* the threshold's finding has opened, and may have been accepted */
     int64_t fed_at;
     /* For the node: means of the windows at the usual level. */
     double usual_total;

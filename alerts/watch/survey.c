@@ -44,8 +44,8 @@ static void programs_note(struct surveyor *s)
     for (int i = 0; s->profile && i < profile_build_count(s->profile); i++) {
         struct build build = profile_build(s->profile, i);
         struct run_note *note = run_is_job(build.run) ? map_add(&s->runs, build.run) : NULL;
-        if (note &&
-            (!note->program || build.samples > profile_build(s->profile, note->program - 1).samples))
+        if (note && (!note->program ||
+                     build.samples > profile_build(s->profile, note->program - 1).samples))
             note->program = i + 1;
     }
 }
@@ -116,8 +116,9 @@ static int place_make(struct surveyor *s, const struct job *job, const struct id
         return place;
     }
     bool may_ask = identity->is_service || !was_refused(s, job->uid);
-    place = may_ask ? register_add(s->table, identity, job, survey->presences, survey->window->start)
-                    : -1;
+    place = may_ask
+                ? register_add(s->table, identity, job, survey->presences, survey->window->start)
+                : -1;
     if (place >= 0)
         place_vacate(survey, place);
     else if (may_ask && !identity->is_service)

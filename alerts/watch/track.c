@@ -15,8 +15,8 @@ static bool remembers(const struct track *series, int64_t now)
 
 void track_remember(struct track *series, double level, bool is_high_bad, int64_t now)
 {
-    if (remembers(series, now) && (level - series->worst) * (is_high_bad ? 1 : -1) <
-                                      -0.1 * fabs(series->worst))
+    if (remembers(series, now) &&
+        (level - series->worst) * (is_high_bad ? 1 : -1) < -0.1 * fabs(series->worst))
         return;
     series->worst = level;
     series->worst_at = now;
@@ -36,14 +36,15 @@ static void level_update(struct track *series, struct finding *finding, double v
     double level = detector_shift(&series->detector).after;
     double near = NEAR * fabs(finding->after - finding->before);
     double sign = finding->after > finding->before ? 1 : -1;
-    bool has_eased = sign * (finding->after - value) > near || sign * (finding->after - level) > near;
+    bool has_eased =
+        sign * (finding->after - value) > near || sign * (finding->after - level) > near;
     series->eased = has_eased ? series->eased + 1 : 0;
     if (!has_eased || series->eased / 3 > persistence)
         finding->after = level;
 }
 
 enum detector_event track_feed(struct track *series, const struct detector_settings *settings,
-                                struct point point, struct docket *docket)
+                               struct point point, struct docket *docket)
 {
     if (series->points++ == 0)
         series->usual_from = point.time;

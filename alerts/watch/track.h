@@ -17,7 +17,7 @@ struct track {
 
 /* Keeps the finding current, and closes it on recovery. */
 enum detector_event track_feed(struct track *series, const struct detector_settings *settings,
-                                struct point point, struct docket *docket);
+                               struct point point, struct docket *docket);
 
 /* Holds the finding for this window. If it was accepted, so is the shift. */
 void track_hold(struct track *series, struct docket *docket, int64_t now);

@@ -54,8 +54,8 @@ static void run_succeed(struct workload *workload, const struct job *next)
         return;
     }
     /* The tasks of an array that run side by side are one try, not many. */
-    workload->steady_runs += next->start > workload->job.start + 1 &&
-                             next->start >= (double)workload->busy_at - 1;
+    workload->steady_runs +=
+        next->start > workload->job.start + 1 && next->start >= (double)workload->busy_at - 1;
 }
 
 void workload_meet(struct workload *workload, const struct presence *presence,
@@ -290,7 +290,8 @@ static void efficiencies_feed(struct workload *workload, const struct policy *po
         if (workload->is_per_cpu_second[i] != ratio->is_per_cpu_second)
             workload->series[i] = (struct track){0};
         workload->is_per_cpu_second[i] = ratio->is_per_cpu_second;
-        struct detector_settings settings = efficiency_settings(i, ratio->is_per_cpu_second, policy);
+        struct detector_settings settings =
+            efficiency_settings(i, ratio->is_per_cpu_second, policy);
         point_feed(workload, &workload->series[i], &settings, point, docket);
     }
 }

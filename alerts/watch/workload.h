@@ -34,9 +34,9 @@ struct presence {
     struct ratio ratios[EFFICIENCIES];
     struct tally tally;
     struct tally unnamed;
-    uint64_t phase;                        /* stands for the label that most samples have, or 0 */
-    struct tally followed[MIX_FUNCTIONS];  /* by the workload's `functions` */
-    struct frame frames[MIX_FUNCTIONS];    /* of those that have a tally */
+    uint64_t phase;                         /* stands for the label that most samples have, or 0 */
+    struct tally followed[MIX_FUNCTIONS];   /* by the workload's `functions` */
+    struct frame frames[MIX_FUNCTIONS];     /* of those that have a tally */
     struct hot_function new[MIX_FUNCTIONS]; /* the hottest of the others, in order */
 };
 
@@ -83,10 +83,10 @@ struct workload {
     struct pool pool;
     struct dated_mix recent[WORKLOAD_RECENT_POINTS]; /* the latest first */
     size_t recent_count;
-    struct mix usual;      /* of the points before those */
-    unsigned uneasy;       /* points in a row in which some series was off */
-    unsigned pending;      /* points in a row in which some shift has waited for a verdict */
-    unsigned resting;      /* points to go until the effects of a recovery have played out */
+    struct mix usual; /* of the points before those */
+    unsigned uneasy;  /* points in a row in which some series was off */
+    unsigned pending; /* points in a row in which some shift has waited for a verdict */
+    unsigned resting; /* points to go until the effects of a recovery have played out */
     int64_t recovered_at;
 
     struct trait runs, phase, job_name, build;

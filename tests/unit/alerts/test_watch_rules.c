@@ -1,7 +1,8 @@
 #include "alerts/quantity.h"
 #include "tests/unit/alerts/node.h"
 
-#define FAULTS_RULE "workloads = true  ignore = {\"*\"}\nrule faults { metric = page_faults direction = up }"
+#define FAULTS_RULE                                                                                \
+    "workloads = true  ignore = {\"*\"}\nrule faults { metric = page_faults direction = up }"
 #define BANDWIDTH_RULE                                                                             \
     "rule bus { metric = mem_bytes_per_sec above = 180G duration = 5m severity = critical }"
 

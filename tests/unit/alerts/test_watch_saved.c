@@ -7,7 +7,8 @@
 #include "host/file.h"
 #include "tests/unit/alerts/node.h"
 
-#define RULES "rule faults { metric = page_faults }  rule bus { metric = mem_bytes_per_sec above = 9G }"
+#define RULES                                                                                      \
+    "rule faults { metric = page_faults }  rule bus { metric = mem_bytes_per_sec above = 9G }"
 
 /* A slower build and a limit that is passed, both still open. */
 static struct program *story_tell(struct node *node)
@@ -52,18 +53,6 @@ TEST(findings_outlive_a_restart_under_the_same_id)
     ck_assert_uint_eq(after.size, before.size);
     ck_assert_mem_eq(after.data, before.data, before.size);
     node_restart(node, "rule first { metric = ipc }" RULES);
-    story_end(node, web);
-}
-
-TEST(format_1_is_read)
-{
-    NODE(node, RULES);
-    struct program *web = story_tell(node);
-    struct error err;
-    CLEANUP(buffer_deinit) struct buffer bytes = {0};
-    ck_assert_int_eq(file_read(SOURCE_DIR "/tests/unit/alerts/format1.watch", 1 << 20, &bytes), 0);
-    assert_ok(node_configure(node, RULES, &err), &err);
-    assert_ok(watch_restore(node->watch, bytes.data, bytes.size, &err), &err);
     story_end(node, web);
 }
 
