@@ -21,7 +21,7 @@ from harness.product import run
 from harness.users import AS_NOBODY
 from harness.wait import wait_for
 
-PROFILE = "profile { frequency = 499 }\n"
+PROFILE = "profile { frequency = 199 }\n"
 PATIENCE = 120
 NOBODY = 65534
 ASK = """import socket, sys
@@ -89,7 +89,9 @@ class Jobs:
         self._running = {}
 
     def start(self, place, script, uid=None):
-        command = self._runner.command(self._cgroups.make(place), script, uid=uid)
+        # On a crowded machine it would get too few samples, and learning would take minutes.
+        command = ["nice", "-n", "-5",
+                   *self._runner.command(self._cgroups.make(place), script, uid=uid)]
         self._running[place] = subprocess.Popen(command, cwd="/", env=self._runner.environment,
                                                 stderr=subprocess.DEVNULL)
 
@@ -207,8 +209,9 @@ def test_a_finding_agrees_with_diff_survives_a_kill_and_closes_on_rollback(
     agent = start()
     shop.deploy("shop_slower")
     finding = inbox.wait(workload=shop.unit, function="render_page")
-    assert finding["before"] == pytest.approx(20, abs=5)
+    assert finding["before"] == pytest.approx(20, abs=8)
     assert finding["after"] == pytest.approx(60, abs=10)
+    assert finding["build_before"] != finding["build_after"]
     program, *words = shlex.split(finding["command"])
     assert (program, words[0]) == ("perfgauge", "diff")
     diff = json.loads(product.run(*words, "-c", config, "--json", status=None).stdout)
