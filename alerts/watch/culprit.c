@@ -69,6 +69,9 @@ void culprit_learn(struct watch *watch, size_t rule_number, struct check *check,
             continue;
         uint8_t *count = &workload->part_counts[rule_number];
         float *usual = &workload->usual_parts[rule_number];
+        /* One that has just begun is known to have had no part in the earlier windows. */
+        if (*count == 0 && workload->job.start >= (double)survey->window->start - 1)
+            *count = (uint8_t)(check->usual_count - 1);
         *count = (uint8_t)(check->usual_count == 1 ? 1 : MIN(*count + 1, USUAL_WINDOWS));
         *usual += ((float)division.of_workloads[i] - *usual) / *count;
     }

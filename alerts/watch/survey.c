@@ -142,7 +142,7 @@ static void places_assign(struct surveyor *s, bool admits)
         if (place < 0 && admits && identity.key &&
             policy_wants(s->policy, identity.name, &usage->job))
             place = place_make(s, &usage->job, &identity);
-        survey->places[i] = (int8_t)place;
+        survey->places[i] = place;
         if (place >= 0 && !survey->presences[place].job)
             survey->presences[place].job = &usage->job;
     }
@@ -268,9 +268,9 @@ struct survey *survey_create(const struct window *window, struct workload_regist
                              const struct policy *policy)
 {
     CLEANUP(survey_destroy) struct survey *survey = calloc(1, sizeof *survey);
-    if (!survey || !(survey->places = malloc(window->usage_count + 1)))
+    if (!survey || !(survey->places = calloc(window->usage_count + 1, sizeof(int))))
         return NULL;
-    memset(survey->places, -1, window->usage_count);
+    memset(survey->places, -1, window->usage_count * sizeof(int));
     survey->window = window;
     struct surveyor surveyor = {
         .survey = survey,

@@ -5,7 +5,7 @@
 
 struct survey {
     const struct window *window;
-    int8_t *places; /* for each usage, its workload's place in the register, or -1 */
+    int *places; /* for each usage, its workload's place in the register, or -1 */
     struct presence presences[REGISTER_SIZE];
 };
 

@@ -34,7 +34,7 @@ static bool has_run_differed(const struct workload *workload)
     workload_split(workload, start, &earlier, &own);
     if (earlier.samples <= 0 || own.samples <= 0 || workload->build.changed_at >= start)
         return false;
-    double noise = 1.5 * sqrt(1 / earlier.samples + 1 / own.samples);
+    double noise = 1.5 * sqrt(1.0 / earlier.samples + 1.0 / own.samples);
     return mix_overlap(&earlier, &own) < 1 - LEAST_UNLIKE_SHARE - noise;
 }
 
@@ -331,7 +331,7 @@ bool workload_learn(struct workload *workload, struct presence *presence,
     struct pool *pool = &workload->pool;
     if (traits_note(workload, presence, window->start))
         *pool = (struct pool){0};
-    if (!pool->from)
+    if (!pool->from || window->start - workload->busy_at > policy_lapse_seconds(policy))
         pool->from = window->start;
     pool_add(workload, presence, policy, docket);
     workload->busy_at = window_end(window);

@@ -146,3 +146,17 @@ TEST(numbers_take_suffixes)
         ck_assert_double_eq(number, cases[i].number);
     }
 }
+
+TEST(a_job_that_grows_past_a_limit_is_named)
+{
+    NODE(node, "rule many { metric = page_faults above = 100k }");
+    node_service(node, "db.service")->faults = 2e5;
+    node_run(node, 40);
+    struct program *solver = node_batch(node, 500, "/opt/solver", "wing");
+    solver->faults = 7e5;
+    node_run(node, 3);
+    solver->faults = 9e5;
+    node_run(node, 3);
+    assert_news(node, 1);
+    ck_assert_str_eq(node->news[0].job.name, "wing");
+}
