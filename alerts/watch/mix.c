@@ -4,9 +4,10 @@
 
 #define LEAST_WITNESS_SHARE 0.01
 #define LEAST_WITNESS_SAMPLES 4
-#define DRIFT 0.06 /* of a function's share, by which it may move and be called the same */
-#define AGREEING_SIGMAS 2.5
+#define DRIFT 0.06          /* of a function's share, by which it may move and be called the same */
+#define AGREEING_SIGMAS 3.5 /* wide, because the scale is uncertain too */
 #define CERTAIN_SIGMAS 4.0
+#define SHRUNK_SIGMAS 2.5
 
 /* All other functions together are one more part. */
 enum {
@@ -61,6 +62,7 @@ struct trial {
 /* The shares of the parts that did not change are `scale` times what they were. */
 struct yardstick {
     double scale;
+    double error; /* of `scale` */
     double votes;
     double usual_share;
     int members;
@@ -72,11 +74,16 @@ static double excess(const struct trial *trial, int part, double scale)
     return share(trial->recent, part) - scale * share(trial->usual, part);
 }
 
-static double noise(const struct trial *trial, int part, double scale)
+/* Of `after - scale * before`. */
+static double sampling_error(const struct trial *trial, double before, double after, double scale)
 {
-    double before = share(trial->usual, part), after = share(trial->recent, part);
     return sqrt(fabs(after * (1 - after)) / trial->recent->samples +
                 scale * scale * fabs(before * (1 - before)) / trial->usual->samples);
+}
+
+static double noise(const struct trial *trial, int part, double scale)
+{
+    return sampling_error(trial, share(trial->usual, part), share(trial->recent, part), scale);
 }
 
 static bool agrees(const struct trial *trial, int part, double scale)
@@ -115,11 +122,13 @@ static struct yardstick yardstick_around(const struct trial *trial, int seed)
         out.last_member = part;
     }
     out.scale = recent_share / out.usual_share;
+    out.error = sampling_error(trial, out.usual_share, recent_share, out.scale) / out.usual_share;
     /* The CPU seconds have a vote. Where they are constant it may be that they cannot grow. */
     double by_cpu = cpu_scale(trial);
+    double leeway = fmax(fmax(0.08 * by_cpu, 0.4 * fabs(by_cpu - 1) * fmin(by_cpu, 1)),
+                         fmin(3 * out.error, 0.25 * by_cpu));
     bool is_riser_alone = out.members == 1 && seed == trial->riser;
-    if (fabs(out.scale - by_cpu) < fmax(0.08 * by_cpu, 0.4 * fabs(by_cpu - 1) * fmin(by_cpu, 1)) &&
-        (!is_riser_alone || by_cpu > 1 + (out.scale - 1) / 2))
+    if (fabs(out.scale - by_cpu) < leeway && (!is_riser_alone || by_cpu > 1 + (out.scale - 1) / 2))
         out.votes += 1.25;
     else if (is_riser_alone)
         out.votes = 0;
@@ -145,6 +154,16 @@ static bool has_only_moved(const struct trial *trial, int function, double scale
         if (!agrees(trial, part, scale) && fabs(gain + excess(trial, part, scale)) < 0.3 * gain)
             return true;
     return false;
+}
+
+/* The usual share of the cost that is still there under other names. */
+static double moved_share(const struct trial *trial, double scale)
+{
+    double sum = 0;
+    for (int i = 0; i < MIX_FUNCTIONS; i++)
+        if (has_only_moved(trial, i, scale))
+            sum += excess(trial, i, scale) / scale;
+    return sum;
 }
 
 /* The function that is furthest above its scaled share. */
@@ -176,10 +195,12 @@ struct mix_verdict mix_judge(const struct mix *usual, const struct mix *recent)
     if (gain < (1 - yardstick.scale) / 4)
         return verdict;
     verdict.slower = slower;
-    verdict.is_certain =
-        share(recent, slower) - share(usual, slower) > CERTAIN_SIGMAS * noise(&trial, slower, 1);
+    double rise = share(recent, slower) - share(usual, slower);
+    verdict.is_certain = rise > CERTAIN_SIGMAS * noise(&trial, slower, 1) &&
+                         1 - yardstick.scale > SHRUNK_SIGMAS * yardstick.error;
     verdict.slowdown = fmin(1 - yardstick.scale, gain) / yardstick.scale;
-    verdict.kept = yardstick.usual_share / fmax(1 - share(usual, slower), yardstick.usual_share);
+    double kept = yardstick.usual_share + moved_share(&trial, yardstick.scale);
+    verdict.kept = kept / fmax(1 - share(usual, slower), kept);
     if (yardstick.members == 1 && yardstick.last_member != REST)
         verdict.witness = yardstick.last_member;
     return verdict;

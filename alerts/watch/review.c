@@ -170,7 +170,7 @@ static bool has_slower_function(const struct review *review, const struct inquir
     if (verdict->slower == MIX_NONE || verdict->slowdown < least)
         return false;
     if (q->is_service || q->is_new_build)
-        return verdict->kept >= 0.5;
+        return verdict->kept >= 0.4;
     /* A batch job that spends most of its time on something else is in another phase. */
     return verdict->kept >= 0.8 && q->overlap >= 0.5;
 }

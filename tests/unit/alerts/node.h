@@ -48,7 +48,9 @@ struct node *node_create(const char *config, int interval, uint64_t seed);
 void node_destroy(struct node *node);
 DEFINE_CLEANUP(node_destroy, struct node *)
 
-#define NODE(name, config) CLEANUP(node_destroy) struct node *(name) = node_create(config, 60, _i + 1)
+// NOLINTBEGIN(bugprone-macro-parentheses): it declares a variable
+#define NODE(name, config) CLEANUP(node_destroy) struct node *name = node_create(config, 60, _i + 1)
+// NOLINTEND(bugprone-macro-parentheses)
 
 /* Replaces the watch by a new one, which has learnt nothing. */
 int node_configure(struct node *node, const char *config, struct error *err);

@@ -100,6 +100,16 @@ TEST_LOOP(a_new_function_is_named_and_not_the_library_that_it_calls, SEEDS)
     ck_assert_double_lt(node->news[0].before, 1);
 }
 
+TEST_LOOP(a_large_rename_does_not_hide_a_slower_function, SEEDS)
+{
+    NODE(node, "");
+    struct program *web = service_learn(node, _i);
+    node_rerun(node, web, "7806");
+    COSTS(web, {"main;parse", 3}, {"main;render", 4}, {"main;persist", 4}, {"main;log", 1});
+    node_run(node, 20);
+    assert_function(node, "render");
+}
+
 static void change_harmlessly(struct program *web, int how)
 {
     switch (how) {
