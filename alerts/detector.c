@@ -17,8 +17,11 @@ static const int64_t LATEST_TIME = INT64_C(1) << 60;
 
 struct detector_settings detector_defaults(void)
 {
-    return (struct detector_settings){
-        .direction = DIRECTION_BOTH, .min_effect = 0.02, .minor_effect = 0.09, .habit_effect = 0.2, .persistence = 13};
+    return (struct detector_settings){.direction = DIRECTION_BOTH,
+                                      .min_effect = 0.02,
+                                      .minor_effect = 0.09,
+                                      .habit_effect = 0.2,
+                                      .persistence = 13};
 }
 
 /* The smallest change from `level` that counts. It is never so small that rounding would. */
@@ -37,7 +40,8 @@ static unsigned span_of(const struct detector *detector, const struct detector_s
 
 static bool is_minor(const struct detector_settings *settings, const struct step *step)
 {
-    return step->is_turbulent || fabs(step->height) + 4 * step->error < settings->minor_effect * fabs(step->before);
+    return step->is_turbulent ||
+           fabs(step->height) + 4 * step->error < settings->minor_effect * fabs(step->before);
 }
 
 static void hold(struct detector *detector, const struct step *step, double before)
@@ -107,7 +111,10 @@ static enum detector_event take_step(struct detector *detector,
 {
     struct series *series = &detector->series;
     bool ends_brief_level = is_return(detector, step);
-    series_restart(series, step->points, step->after - step->height, step->after);
+    if (!step->is_gradual)
+        series_restart(series, step->points, step->after - step->height, step->after);
+    else if (series_ramp(series, step->points, step->after) && detector->phase == PHASE_USUAL)
+        return DETECTOR_NOTHING;
     if (series->seen < step->points + WARM_UP_POINTS) {
         series->low = series->high = (float)step->after;
         return DETECTOR_NOTHING;
@@ -168,9 +175,8 @@ static enum detector_event follow(struct detector *detector,
     }
     if (detector->phase == PHASE_HELD) {
         double needed = settings->persistence * (detector->is_minor ? MINOR_FACTOR : 1);
-        bool is_due = detector->points >= needed &&
-                      series->time >= detector->excused_until && left >= least / 2 &&
-                      step_holds(series, count, shift->before, level);
+        bool is_due = detector->points >= needed && series->time >= detector->excused_until &&
+                      left >= least / 2 && step_holds(series, count, shift->before, level);
         return is_due ? report(detector, settings) : DETECTOR_NOTHING;
     }
     if (detector->points < settings->accept_after || detector->is_suspecting)
@@ -204,7 +210,7 @@ enum detector_event detector_feed(struct detector *detector,
     struct step step;
     enum step_verdict verdict =
         series->seen > SERIES_LEARNING_POINTS ? step_find(series, span, least, &step) : STEP_NONE;
-    double noise = fmax(sqrt(series->scatter.far), series->errors[0]);
+    double noise = fmax(sqrt((double)series->scatter.far), series->errors[0]);
     detector->is_suspecting =
         verdict == STEP_POSSIBLE ||
         (verdict == STEP_NONE && fabs(point.value - usual) > fmax(least, 3 * noise));

@@ -120,8 +120,8 @@ def score_generated(rule: Rule, steps: int, months: int) -> bool:
 
 
 def epoch(text: str) -> int:
-    is_day_first = "/" in text
-    when = datetime.strptime(text, "%d/%m/%Y %H:%M") if is_day_first else datetime.fromisoformat(text)
+    slashed = "%d/%m/%Y %H:%M"
+    when = datetime.strptime(text, slashed) if "/" in text else datetime.fromisoformat(text)
     return int(when.replace(tzinfo=timezone.utc).timestamp())
 
 
@@ -195,7 +195,8 @@ def score(rule: Rule, options: argparse.Namespace) -> bool:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", nargs="?", type=Path, help="a folder with rtt/ and nab/")
-    parser.add_argument("--program", type=Path, default=Path(__file__).parents[1] / "build/bin/perfgauge")
+    built = Path(__file__).resolve().parents[1] / "build/bin/perfgauge"
+    parser.add_argument("--program", type=Path, default=built)
     parser.add_argument("--steps", type=int, default=200, help="for each kind of generated series")
     parser.add_argument("--months", type=int, default=3, help="likewise, without a step")
     options = parser.parse_args()

@@ -7,8 +7,8 @@
 
 /* One walk over the fields both writes and reads them, so the two cannot differ. */
 struct coder {
-    struct buffer *out; /* NULL when reading */
-    struct cursor *in;
+    struct buffer *out;
+    struct cursor *in; /* NULL when writing */
 };
 
 static const int64_t LATEST_TIME = INT64_C(1) << 61;
@@ -22,7 +22,7 @@ static void require(struct coder *coder, bool is_sound)
 static void code_word(struct coder *coder, void *field)
 {
     uint32_t word;
-    if (coder->out) {
+    if (!coder->in) {
         memcpy(&word, field, sizeof word);
         word = htole32(word);
         buffer_append(coder->out, &word, sizeof word);

@@ -7,7 +7,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-enum { HABITS = 12 };
+enum {
+    HABITS = 12
+};
 
 struct habit {
     uint32_t time; /* the low bits, of when it was last seen */

@@ -121,7 +121,8 @@ struct noise series_noise(const struct series *series, unsigned split)
     struct scatter now = measure_scatter(series, split);
     double trust = series->scatter_points > SERIES_POINTS ? 0.5 : 1;
     double near = clamp(series->scatter.near, trust * (double)now.near, QUIETER * (double)now.near);
-    double far = clamp(series->scatter.far, trust * trust * (double)now.far, 2 * QUIETER * (double)now.far);
+    double far =
+        clamp(series->scatter.far, trust * trust * (double)now.far, 2 * QUIETER * (double)now.far);
     double correlation = correlation_of(near, far);
     return (struct noise){
         .deviation = sqrt(fmax(near / (1 - correlation), far) / 2),
@@ -192,8 +193,18 @@ void series_learn(struct series *series, double usual, double least, bool is_cal
     if (is_calm && series->seen % SCATTER_EVERY == 0 && series->level_points > 2 * FAR_LAG)
         learn_scatter(series);
     learn_swing(series);
-    unsigned burst = ended_burst(series, usual, fmax(least, 2 * sqrt(series->scatter.far)));
+    unsigned burst = ended_burst(series, usual, fmax(least, 2 * sqrt((double)series->scatter.far)));
     series->burst = fmaxf((float)burst, series->burst * (1 - 1.0F / BURST_MEMORY_POINTS));
+}
+
+bool series_ramp(struct series *series, unsigned points, double level)
+{
+    double slack = ((double)series->high - (double)series->low) / 2;
+    bool is_known = level > (double)series->low - slack && level < (double)series->high + slack;
+    series->low = fminf(series->low, (float)level);
+    series->high = fmaxf(series->high, (float)level);
+    series->level_points = points;
+    return is_known;
 }
 
 void series_restart(struct series *series, unsigned points, double before, double after)

@@ -60,5 +60,8 @@ double series_swing(const struct series *series, double deviation);
 /* Learns from the latest point. Bursts less than `least` from `usual` do not count. */
 void series_learn(struct series *series, double usual, double least, bool is_calm);
 
+/* The level ramped to `level`, which widens the swing. Returns whether it had swung about there. */
+bool series_ramp(struct series *series, unsigned points, double level);
+
 /* The level moved, and only the latest `points` are at the new one. */
 void series_restart(struct series *series, unsigned points, double before, double after);

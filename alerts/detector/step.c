@@ -13,13 +13,14 @@ enum {
 };
 
 static const double SIGNIFICANCE = 4.3; /* standard errors above 0 */
-static const double MARGIN = 2.6; /* and above the least effect */
-static const double SPIKE_DEVIATIONS = 4.5;
+static const double MARGIN = 3.2;       /* and above the least effect */
+static const double SPIKE_DEVIATIONS = 4;
 static const double HOLDING_SHARE = 0.8;
 static const double VOTING_SHARE = 0.6;
 static const double STRAY_SHARE = 0.3; /* of the older points, that may be at the new level */
-static const double TURBULENCE = 1.5; /* a spread, in usual differences of neighbours */
-static const double RAGGED = 0.1; /* a spread, as a share of the step */
+static const double TURBULENCE = 1.5;  /* a spread, in usual differences between points */
+static const double RAGGED = 0.1;      /* a spread, as a share of the step */
+static const double EDGE_SHARE = 0.4;
 static const double AGREEMENT = 1.2;
 static const double YOUTH = 12;
 
@@ -157,8 +158,37 @@ static bool is_clean(const struct series *series, const struct step *step, doubl
 static bool is_turbulent(const struct series *series, const struct step *step)
 {
     double spread = series_spread(series, 0, step->points, step->after);
-    double usual = fmax(sqrt(series->scatter.near), series->errors[0]);
+    double usual = fmax(sqrt((double)series->scatter.far), series->errors[0]);
     return spread > TURBULENCE * usual && spread > RAGGED * fabs(step->after - step->before);
+}
+
+/* Per point, among `count` points from `age` back. */
+static double slope(const struct series *series, unsigned age, unsigned count)
+{
+    unsigned half = (count + 1) / 2;
+    unsigned distance = count - half;
+    double rise = series_median(series, age, half) - series_median(series, age + distance, half);
+    return distance ? rise / distance : 0;
+}
+
+/* Whether the slope on both sides explains most of it. */
+static bool is_sloped(const struct series *series, const struct step *step)
+{
+    unsigned older = count_before(series, step->points);
+    double drift = (slope(series, 0, step->points) * step->points +
+                    slope(series, step->points, older) * older) /
+                   2;
+    return drift / (step->after - step->before) > 1 - EDGE_SHARE &&
+           fabs(drift) > 3.5 * sqrt((double)series->scatter.far);
+}
+
+static bool lacks_edge(const struct series *series, const struct step *step)
+{
+    unsigned count = MIN(EDGE_POINTS, MIN(step->points, count_before(series, step->points)));
+    double edge = fabs(series_median(series, step->points - count, count) -
+                       series_median(series, step->points, count));
+    double rise = fabs(step->after - step->before);
+    return edge < EDGE_SHARE * rise && rise - edge > 2.5 * sqrt((double)series->scatter.far);
 }
 
 enum step_verdict step_find(const struct series *series, unsigned span, double least,
@@ -185,6 +215,7 @@ enum step_verdict step_find(const struct series *series, unsigned span, double l
     if (out->points < span)
         return STEP_POSSIBLE;
     measure_levels(series, out);
+    out->is_gradual = is_sloped(series, out) || lacks_edge(series, out);
     out->is_turbulent = is_turbulent(series, out);
     return is_clean(series, out, least) ? STEP_FOUND : STEP_NONE;
 }

@@ -7,12 +7,17 @@ struct step {
     unsigned points; /* on its newer side */
     double before;
     double after;
-    double height; /* without what drift adds to `after - before` */
-    double error;  /* of `height` */
+    double height;     /* without what drift adds to `after - before` */
+    double error;      /* of `height` */
+    bool is_gradual;   /* it is a stretch of a ramp */
     bool is_turbulent; /* the newer points scatter far more than is usual */
 };
 
-enum step_verdict { STEP_NONE, STEP_POSSIBLE, STEP_FOUND };
+enum step_verdict {
+    STEP_NONE,
+    STEP_POSSIBLE,
+    STEP_FOUND
+};
 
 /* The level before the latest `span` points, or of all if there are few. */
 double step_baseline(const struct series *series, unsigned span);

@@ -4,7 +4,11 @@
 
 #include "tests/unit/unit.h"
 
-enum { START = 1700000000, DAY = 1440, EVENTS = DETECTOR_FOLLOWED + 1 };
+enum {
+    START = 1700000000,
+    DAY = 1440,
+    EVENTS = DETECTOR_FOLLOWED + 1
+};
 
 /* A detector, and the minute series that it is fed. */
 struct rig {
@@ -83,8 +87,8 @@ TEST_LOOP(a_step_in_noise_is_found_with_its_time_and_levels, 6)
 
 TEST_LOOP(any_level_works, 6)
 {
-    static const double levels[][2] = {{0, 3},      {3, 0},       {-10, -5},
-                                       {-1, 1},     {1e-9, 2e-9}, {1e15, 1e300}};
+    static const double levels[][2] = {{0, 3},  {3, 0},       {-10, -5},
+                                       {-1, 1}, {1e-9, 2e-9}, {1e15, 1e300}};
     struct rig rig = rig_of(0, 0);
     feed(&rig, 20, levels[_i][0]);
     feed(&rig, 100, levels[_i][1]);
@@ -121,6 +125,20 @@ TEST(slow_drift_is_followed)
         feed(&rig, 1, 100 + i / 10.0);
     expect(&rig, 0, 0, 0);
     ck_assert_double_eq_tol(detector_usual(&rig.detector), 200, 5);
+}
+
+TEST(a_daily_ramp_is_news_only_on_the_first_day)
+{
+    struct rig rig = rig_of(0, 0.005);
+    int first_day = 0;
+    for (int i = 0; i < 3 * DAY; i++) {
+        double up = fmin(fmax((i % DAY - 540) / 60.0, 0), 1);
+        double down = fmin(fmax((i % DAY - 1020) / 60.0, 0), 1);
+        feed(&rig, 1, 100 * (1 + up - down));
+        if (i == DAY)
+            first_day = rig.events[DETECTOR_OPENED];
+    }
+    expect(&rig, first_day, 0, 0);
 }
 
 TEST(a_series_of_two_levels_raises_nothing)
