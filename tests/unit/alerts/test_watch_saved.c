@@ -56,6 +56,18 @@ TEST(findings_outlive_a_restart_under_the_same_id)
     story_end(node, web);
 }
 
+TEST(format_1_is_read)
+{
+    NODE(node, RULES);
+    struct program *web = story_tell(node);
+    struct error err;
+    CLEANUP(buffer_deinit) struct buffer bytes = {0};
+    ck_assert_int_eq(file_read(SOURCE_DIR "/tests/unit/alerts/format1.watch", 1 << 20, &bytes), 0);
+    assert_ok(node_configure(node, RULES, &err), &err);
+    assert_ok(watch_restore(node->watch, bytes.data, bytes.size, &err), &err);
+    story_end(node, web);
+}
+
 TEST(a_baseline_and_a_young_shift_outlive_a_restart)
 {
     NODE(node, "");
