@@ -268,6 +268,9 @@ static void inquiry_close(struct workload *workload, const struct inquiry *q, bo
         workload->varied_at = q->now;
         workload->steady_runs = 0;
     }
+    /* A series that is slow to notice a new phase must not report it later. */
+    if (is_explained)
+        workload->settled = 0;
     workload_rebase(workload, q->since);
     workload->pending = workload->uneasy = 0;
 }

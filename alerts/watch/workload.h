@@ -92,7 +92,7 @@ struct workload {
     struct trait runs, phase, job_name, build;
     char build_text[BUILD_TEXT_SIZE];
     char build_before[BUILD_TEXT_SIZE];
-    unsigned settled;     /* points since the runs changed */
+    unsigned settled;     /* points since the runs or the phase changed */
     unsigned steady_runs; /* that began while all was as usual */
     int64_t varied_at;    /* when a run last differed for no reason but, it seems, its input */
     bool was_restarted;   /* a run has come back under the same lasting id */
