@@ -10,7 +10,6 @@ import shutil
 import signal
 import socket
 import subprocess
-import sys
 import threading
 
 import pytest
@@ -20,23 +19,13 @@ from harness.jobs import JobAgent, new_id
 from harness.product import run
 from harness.users import AS_NOBODY
 from harness.wait import wait_for
+from test_history_faults import SmallDisk, question
 
 PROFILE = "profile { frequency = 199 }\n"
 PATIENCE = 120
 NOBODY = 65534
-ASK = """import socket, sys
-with socket.socket(socket.AF_UNIX) as s:
-    s.connect(sys.argv[1]); s.sendall(sys.argv[2].encode() + b"\\n"); print(s.makefile().readline())
-"""
 # Any node is over this limit, so a finding opens at once.
 ALWAYS = 'rule always { metric = "agent_up"  above = 0.5  duration = "1s" }'
-
-
-def ask(config, request, wrapper=(), **fields):
-    """One request on the socket. Returns the answer, or {} while no agent is there."""
-    result = run([*wrapper, sys.executable, "-Sc", ASK, config.socket,
-                  json.dumps({"request": request, **fields})], status=None, cwd="/")
-    return json.loads(result.stdout) if result.stdout.strip() else {}
 
 
 class Inbox:
@@ -121,15 +110,15 @@ class Shop:
 
     def wait_learnt(self, config):
         def is_learnt():
-            watched = ask(config, "alerts", watched=True).get("watched", [])
-            return any(series["workload"] == self.unit and "render_page" in json.dumps(series)
+            watched = question(config, "alerts", watched=True)["watched"]
+            return any(series["workload"] == self.unit and series["function"] == "render_page"
                        and series["state"] == "steady" for series in watched)
 
         wait_slowly(is_learnt, "a baseline of the service")
 
 
 def wait_slowly(condition, what):
-    """For a condition that costs a process each time, and takes many windows."""
+    """For a condition that takes many windows."""
     return wait_for(condition, what, PATIENCE, pause=0.5)
 
 
@@ -159,6 +148,7 @@ def test_a_slower_build_reaches_ganglia_with_its_job_and_function(
     config.write(f"{PROFILE}{datadog.setting}\nalerts {{ {inbox.setting} }}")
     shop.deploy("shop")
     gmond = start_gmond()
+    gmond.wait_value("perf_regressions")
     shop.wait_learnt(config)
     assert inbox.findings(workload=shop.unit) == []
 
@@ -178,11 +168,11 @@ def test_a_slower_build_reaches_ganglia_with_its_job_and_function(
     assert "REGRESSION" in product.run("top", "-c", config).stdout
 
     window = json.dumps(product_as_nobody(product, "top", "-c", config, "--json"))
-    for shown in window, json.dumps(ask(config, "alerts", AS_NOBODY)):
+    for shown in window, json.dumps(question(config, "alerts", NOBODY)):
         assert str(finding["id"]) in shown
         assert shop.unit not in shown and "render_page" not in shown
     assert json.loads(window)["metrics"]["regressions"]["value"] >= 1
-    assert ask(config, "accept", AS_NOBODY, id=finding["id"])["error"] == "denied"
+    assert question(config, "accept", NOBODY, id=finding["id"])["error"] == "denied"
 
 
 def product_as_nobody(product, *arguments):
@@ -191,7 +181,7 @@ def product_as_nobody(product, *arguments):
 
 def wait_saved(config, finding):
     def is_saved():
-        saved_at = ask(config, "status")["alerts"]["baselines"]["saved_at"]
+        saved_at = question(config, "status")["alerts"]["baselines"]["saved_at"]
         return (saved_at or 0) >= finding["detected_at"]
 
     wait_slowly(is_saved, "the finding to be saved")
@@ -253,7 +243,7 @@ def test_unrelated_batch_jobs_raise_nothing(config, loads, workdir, start, jobs,
             agent.window()
         jobs.end(place)
     assert all(agent.job(job_id) for job_id in ids)
-    assert ask(config, "alerts")["series"] > 0
+    assert question(config, "alerts")["series"] > 0
     assert [found for found in inbox.findings()
             if not found["workload"] or found["job"]["id"] in ids] == []
 
@@ -264,7 +254,7 @@ def test_a_rule_for_the_node_names_the_job_and_its_part(config, start, jobs, inb
         rule faults {{ metric = "page_faults"  direction = "up"  min_effect = "300%" }} }}""")
     start()
     wait_slowly(lambda: any(series["rule"] == "faults" and series["state"] == "steady"
-                            for series in ask(config, "alerts", watched=True)["watched"]),
+                            for series in question(config, "alerts", watched=True)["watched"]),
                 "the node's usual level")
     job_id = new_id()
     jobs.start(f"slurm/uid_1/job_{job_id}", "faults 1000000000", uid=1)
@@ -273,9 +263,9 @@ def test_a_rule_for_the_node_names_the_job_and_its_part(config, start, jobs, inb
     assert 70 <= finding["job_percent"] <= 100
     assert job_id in finding["text"] and f"{finding['job_percent']:.0f}%" in finding["text"]
 
-    assert ask(config, "accept", id=finding["id"]) == {"type": "accepted"}
+    assert question(config, "accept", id=finding["id"]) == {"type": "accepted"}
     inbox.wait(id=finding["id"], state="accepted")
-    assert ask(config, "accept", id=finding["id"])["error"] == "no_data"
+    assert question(config, "accept", id=finding["id"])["error"] == "no_data"
 
 
 @pytest.mark.slow
@@ -306,6 +296,23 @@ def test_nothing_is_kept_on_disk_without_history(config, start, inbox):
     inbox.wait(rule="always")
     assert agent.stop() == 0
     assert not config.state_dir.exists()
+
+
+@pytest.mark.slow
+def test_a_full_disk_delays_no_finding_and_saving_resumes(config, closing, start, inbox):
+    def baselines():
+        return question(config, "status")["alerts"]["baselines"]
+
+    disk = closing(SmallDisk(config.state_dir, "size=4m"))
+    disk.fill()
+    config.write(f"alerts {{ {inbox.setting}  {ALWAYS} }}")
+    start(wrapper=disk.wrapper)
+    inbox.wait(rule="always")
+    wait_for(lambda: "No space left" in baselines()["reason"], "the save to fail")
+    assert not list(disk.path.glob("alerts.state.new"))
+    (disk.path / "filler").unlink()
+    wait_slowly(lambda: baselines()["saved_at"], "a save")
+    assert baselines()["state"] == "active"
 
 
 @pytest.mark.slow
