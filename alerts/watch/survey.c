@@ -186,6 +186,11 @@ static void portion_add(struct surveyor *s, struct portion portion, int place)
 {
     struct presence *presence = &s->survey->presences[place];
     struct frame frame = blame_stack(s->profile, portion.stack);
+    /* After lost records the mappings are unknown for a while. That is no change in the mix. */
+    if (!frame_has_name(frame) && strcmp(frame.binary, FRAME_UNKNOWN) == 0) {
+        tally_add(&presence->unmapped, portion.tally);
+        return;
+    }
     tally_add(&presence->tally, portion.tally);
     if (!frame_has_name(frame)) {
         tally_add(&presence->unnamed, portion.tally);

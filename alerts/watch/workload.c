@@ -199,7 +199,8 @@ static void functions_admit(struct workload *workload, struct presence *presence
 /* Where most names are missing, the few that are left say nothing of the mix. */
 static bool has_names(const struct presence *presence)
 {
-    return presence->tally.weight > 0 && presence->unnamed.weight <= presence->tally.weight / 4 * 3;
+    return presence->tally.weight > presence->unmapped.weight &&
+           presence->unnamed.weight <= presence->tally.weight / 4 * 3;
 }
 
 static void pool_add(struct workload *workload, struct presence *presence,

@@ -34,6 +34,7 @@ struct presence {
     struct ratio ratios[EFFICIENCIES];
     struct tally tally;
     struct tally unnamed;
+    struct tally unmapped;                  /* not in `tally`: not even their binary is known */
     uint64_t phase;                         /* stands for the label that most samples have, or 0 */
     struct tally followed[MIX_FUNCTIONS];   /* by the workload's `functions` */
     struct frame frames[MIX_FUNCTIONS];     /* of those that have a tally */

@@ -257,3 +257,18 @@ TEST_LOOP(the_section_sets_effect_and_duration, 3)
     node_run(node, 10);
     assert_news(node, _i == 1 ? 1u : 0u);
 }
+
+TEST_LOOP(samples_without_mappings_do_not_thin_the_shares, 2)
+{
+    NODE(node, "");
+    struct program *web = node_service(node, "web.service");
+    COSTS(web, {"main;parse", 4}, {"main;render", 2}, {"main;store", 4},
+          {"[unknown]@[unknown]", 6});
+    node_run(node, 60);
+    COSTS(web, {"main;parse", 4}, {"main;render", 12}, {"main;store", 4});
+    node_rerun(node, web, "7806");
+    node_run(node, 20);
+    assert_news(node, 1);
+    ck_assert_str_eq(node->news[0].function, "render");
+    ck_assert_double_eq_tol(node->news[0].before, 20, 3);
+}
