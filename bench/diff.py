@@ -77,7 +77,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, default=Path(__file__).parent.parent / "build")
     parser.add_argument("--tries", type=int, default=20)
-    parser.add_argument("--keep", type=Path, help="a folder for the recordings; those in it are reused")
+    parser.add_argument("--keep", type=Path, help="a folder to keep and reuse recordings in")
     options = parser.parse_args()
     load = options.build / "tests/loads/stages"
     with tempfile.TemporaryDirectory(prefix="pg-bench-") as scratch:

@@ -6,7 +6,7 @@
 
 #define FALSE_CHANCE 0.03 /* that sampling alone gives any function a verdict */
 #define LEAST_SHARE 0.005 /* of the earlier total, below which no difference counts */
-#define LEAST_INTERRUPT_SHARE 0.05
+#define LEAST_INTERRUPT_SHARE 0.10
 #define INSTRUCTIONS_SLACK 1.05
 #define COUNTED_JITTER_SEC 0.001 /* even a counted total varies as if sampled this often */
 

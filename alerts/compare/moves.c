@@ -44,13 +44,21 @@ static double change_left(const struct change *change)
     return fabs(change_rise(change)) - change->moved;
 }
 
+/* A busy program whose one function gets dearer does less of all the others in the same time. */
+static bool may_have_done_less(const struct comparing *comparing, const struct change *giver)
+{
+    double others = fmin(comparing->result->drift, 1);
+    return !comparing->order->is_work_known &&
+           (giver->verdict == VERDICT_SAME ||
+            giver->amount[AFTER] >= giver->amount[BEFORE] * others * 2 / 3);
+}
+
 static enum kinship kinship_of(const struct comparing *comparing, const struct change *giver,
                                const struct change *taker)
 {
     bool is_gone = giver->amount[AFTER] <= 0;
     bool is_new = taker->amount[BEFORE] <= 0;
-    /* A busy program whose one function gets dearer does less of all others in the same time. */
-    if (!is_gone && !comparing->order->is_work_known)
+    if (!is_gone && may_have_done_less(comparing, giver))
         return KIN_NONE;
     bool share_binary = strcmp(giver->frame.binary, taker->frame.binary) == 0;
     int caller = caller_change(comparing, BEFORE, giver);

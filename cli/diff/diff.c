@@ -101,8 +101,10 @@ static void operand_finish(const struct argp_state *state, struct arguments *arg
 
 static void arguments_finish(const struct argp_state *state, struct arguments *arguments)
 {
-    if (!arguments->texts[AFTER])
+    if (!arguments->texts[AFTER]) {
         argp_error(state, "give two things to compare: the earlier, and then the later");
+        return;
+    }
     if (strcmp(arguments->texts[BEFORE], "-") == 0 && strcmp(arguments->texts[AFTER], "-") == 0)
         argp_error(state, "only one side can come from standard input");
     int64_t now = clock_wall_ns() / NS_PER_SEC;

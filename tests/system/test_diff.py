@@ -39,13 +39,15 @@ def rows(result):
 
 
 def test_the_rise_leads_and_the_gate_goes_by_its_share_of_a(product, folded):
-    files = folded("a", solve=600, assemble=200, io=200), folded("b", solve=610, assemble=600, io=195)
+    files = (folded("a", solve=600, assemble=200, io=200),
+             folded("b", solve=610, assemble=600, io=195))
     result = product.json("diff", *files)
     assert result["regression"] and not result["work_known"]
     assert [(row["function"], row["before"], row["after"], row["verdict"])
             for row in result["functions"]] == [
         ("assemble", 200, 600, "slower"), ("solve", 600, 610, "same"), ("io", 200, 195, "same")]
-    assert "Regression in assemble" in product.run("diff", *files, "--fail-over=39%", status=5).stdout
+    failed = product.run("diff", *files, "--fail-over=39%", status=5)
+    assert "Regression in assemble" in failed.stdout
     product.run("diff", *files, "--fail-over", "41")
     product.run("diff", *reversed(files), "--fail-over", "0")
     assert list(rows(product.json("diff", *reversed(files), "--limit", 1))) == ["assemble"]
@@ -93,7 +95,7 @@ def test_recordings_compare_in_counts_of_one_event(product, loads, record, folde
     few = record("few.pgr", *FAULTS, "--", loads.path("faults"), 4000)
     many = record("many.pgr", *FAULTS, "--", loads.path("faults"), 6000)
     result = product.json("diff", few, many)
-    assert (result["units"], result["basis"], result["regression"]) == ("page-faults", "whole", True)
+    assert result["regression"] and (result["units"], result["basis"]) == ("page-faults", "whole")
     assert result["new_cost"] == pytest.approx(2000, rel=0.05)
     timed = record("timed.pgr", "--", loads.path("stages"), 20, 0, 0)
     assert "one event" in product.run("diff", few, timed, status=1).stderr
@@ -136,7 +138,8 @@ def test_runs_of_one_id_by_number_and_by_time(product, config, runner, loads):
         both = agent.ask("diff", f"-1h..{middle}", f"{middle}..", "--job", number)
         exact = agent.ask("diff", f"job:{number}#{first['run']}", f"job:{number}")
         for result in whole, then, both, exact:
-            assert (result["before"]["run"], result["after"]["run"]) == (first["run"], second["run"])
+            assert result["before"]["run"] == first["run"]
+            assert result["after"]["run"] == second["run"]
         assert whole["basis"] == "whole" and then["basis"] == "rate"
         assert whole["functions"][0]["function"] == "assemble" and whole["regression"]
         assert whole["after"]["total"] == pytest.approx(value(second, "cpu_seconds"), rel=0.01)

@@ -142,6 +142,10 @@ TEST(a_shift_in_a_busy_program_is_not_taken_for_a_move)
 {
     COMPARE(result, "m;a=300 m;b=700", "m;a=560 m;b=440", .variation = 0.35);
     ck_assert_double_gt(change_named(&result, "a")->new_cost, 0);
+    COMPARE(added, "m;a=600 m;b=400", "m;a=360 m;a;x=400 m;b=240", .variation = 0.35);
+    ck_assert_double_gt(change_named(&added, "x")->new_cost, 0);
+    COMPARE(split, "m;a=600 m;b=400", "m;a=200 m;a;x=400 m;b=400", .variation = 0.35);
+    ck_assert_double_eq(split.new_cost, 0);
 }
 
 TEST(instructions_tell_the_program_from_the_machine)
@@ -227,7 +231,7 @@ static double uniform(uint64_t *seed)
 static uint64_t poisson(uint64_t *seed, double mean)
 {
     uint64_t count = 0;
-    for (double time = -log(uniform(seed)); time < mean; time -= log(uniform(seed)))
+    while ((mean += log(uniform(seed))) > 0)
         count++;
     return count;
 }
