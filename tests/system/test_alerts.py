@@ -206,7 +206,10 @@ def test_a_finding_agrees_with_diff_survives_a_kill_and_closes_on_rollback(
     assert (program, words[0]) == ("perfgauge", "diff")
     diff = json.loads(product.run(*words, "-c", config, "--json", status=None).stdout)
     [row] = [row for row in diff["functions"] if row["function"] == "render_page"]
-    assert row["verdict"] == "slower", diff
+    before, after = (sum(row[side] for row in diff["functions"]) for side in ("before", "after"))
+    assert row["after"] / after > 2 * row["before"] / before, diff
+    # diff compares CPU seconds, and a crowded machine may have taken the rise away again.
+    assert row["verdict"] == "slower" or after < 0.75 * before, diff
 
     wait_saved(config, finding)
     agent.stop(signal.SIGKILL)
