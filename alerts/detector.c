@@ -149,6 +149,9 @@ static enum detector_event report(struct detector *detector,
                                   const struct detector_settings *settings)
 {
     struct shift *shift = &detector->shift;
+    unsigned onset = step_onset(&detector->series, detector->points, shift->before, shift->after);
+    if (onset != detector->points)
+        shift->time = MIN(series_time(&detector->series, onset - 1), detector->series.time);
     shift->detected_at = MAX(detector->series.time, shift->time);
     bool is_finding = settings->direction & (detector->height > 0 ? DIRECTION_UP : DIRECTION_DOWN);
     detector->phase = is_finding && settings->accept_after > 0 ? PHASE_OPEN : PHASE_USUAL;

@@ -8,8 +8,9 @@
 enum {
     BASELINE_POINTS = 22,
     FEWEST_BEFORE = 8,
-    LATE_POINTS = 16, /* a step is still looked for this long after it could first be found */
-    EDGE_POINTS = 3,  /* how far the fit may move the split */
+    LATE_POINTS = 16,  /* a step is still looked for this long after it could first be found */
+    QUIET_POINTS = 12, /* show a level to be quiet; fewer are so by chance */
+    EDGE_POINTS = 3,   /* how far the fit may move the split */
 };
 
 static const double SIGNIFICANCE = 4.3; /* standard errors above 0 */
@@ -23,6 +24,7 @@ static const double RAGGED = 0.1;      /* a spread, as a share of the step */
 static const double EDGE_SHARE = 0.4;
 static const double AGREEMENT = 1.2;
 static const double YOUTH = 12;
+static const double QUIET = 4; /* how many times smaller a quiet level's spread is */
 
 double step_baseline(const struct series *series, unsigned span)
 {
@@ -189,6 +191,44 @@ static bool lacks_edge(const struct series *series, const struct step *step)
                        series_median(series, step->points, count));
     double rise = fabs(step->after - step->before);
     return edge < EDGE_SHARE * rise && rise - edge > 2.5 * sqrt((double)series->scatter.far);
+}
+
+/* The split from `least` to `most` that best parts the points beyond `edge` from the others. */
+static unsigned split_at_edge(const struct series *series, unsigned least, unsigned most,
+                              double edge, double sign)
+{
+    unsigned best = least;
+    int best_gain = 0;
+    int gain = 0;
+    for (unsigned age = least; age < most; age++) {
+        gain += sign * ((double)series->values[age] - edge) > 0 ? 1 : -1;
+        if (gain > best_gain) {
+            best_gain = gain;
+            best = age + 1;
+        }
+    }
+    return best;
+}
+
+unsigned step_onset(const struct series *series, unsigned points, double before, double after)
+{
+    unsigned held = MIN(series->seen, SERIES_POINTS);
+    if (points < QUIET_POINTS || points + QUIET_POINTS > held)
+        return points;
+    double oldest = series_median(series, held - QUIET_POINTS, QUIET_POINTS);
+    double latest = series_median(series, 0, QUIET_POINTS);
+    double sign = copysign(1, after - before);
+    double margin = RAGGED * fabs(after - before);
+    double oldest_spread = series_spread(series, held - QUIET_POINTS, QUIET_POINTS, oldest);
+    double latest_spread = series_spread(series, 0, QUIET_POINTS, latest);
+    if (fabs(oldest - before) < 2 * margin &&
+        series_spread(series, 0, points, after) > QUIET * oldest_spread)
+        return split_at_edge(series, points, held - QUIET_POINTS,
+                             oldest + sign * fmax(margin, QUIET * oldest_spread), sign);
+    if (series_spread(series, points, held - points, before) > QUIET * latest_spread)
+        return split_at_edge(series, QUIET_POINTS, points,
+                             latest - sign * fmax(margin, QUIET * latest_spread), sign);
+    return points;
 }
 
 enum step_verdict step_find(const struct series *series, unsigned span, double least,

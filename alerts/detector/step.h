@@ -25,6 +25,13 @@ double step_baseline(const struct series *series, unsigned span);
 /* Whether nearly all of the latest `count` points, and the last, are nearer `to` than `from`. */
 bool step_holds(const struct series *series, unsigned count, double from, double to);
 
+/*
+ * A ragged change between a quiet level and a noisy one is dated by the quiet one: when the series
+ * left it, or had settled on it. Given the points since the change's middle, returns those since
+ * then.
+ */
+unsigned step_onset(const struct series *series, unsigned points, double before, double after);
+
 /* Looks for a step of `least` or more that has lasted `span` points. */
 enum step_verdict step_find(const struct series *series, unsigned span, double least,
                             struct step *out);

@@ -85,6 +85,18 @@ TEST_LOOP(a_step_in_noise_is_found_with_its_time_and_levels, 6)
     expect(&rig, 1, 0, 0);
 }
 
+TEST(a_ragged_rise_is_dated_where_it_left_the_quiet_level)
+{
+    struct rig rig = rig_of(0, 0.001);
+    feed(&rig, 200, 100);
+    rig.noise = 0.015;
+    feed(&rig, 8, 115);
+    rig.noise = 0.04;
+    feed(&rig, 40, 150);
+    expect(&rig, 1, 0, 0);
+    ck_assert_int_eq(detector_shift(&rig.detector).time, time_of(200));
+}
+
 TEST_LOOP(any_level_works, 6)
 {
     static const double levels[][2] = {{0, 3},  {3, 0},       {-10, -5},
