@@ -254,3 +254,16 @@ void detector_accept(struct detector *detector)
     if (detector->phase == PHASE_OPEN)
         detector->phase = PHASE_USUAL;
 }
+
+void detector_set_back(struct detector *detector, int64_t seconds)
+{
+    for (int age = 0; age < SERIES_POINTS; age++)
+        detector->series.times[age] -= (uint32_t)seconds;
+    for (int i = 0; i < HABITS; i++)
+        detector->habits.steps[i].time -= (uint32_t)seconds;
+    detector->series.time -= seconds;
+    detector->shift.time -= seconds;
+    if (detector->shift.detected_at)
+        detector->shift.detected_at -= seconds;
+    detector->excused_until = MAX(detector->excused_until - seconds, -LATEST_TIME);
+}

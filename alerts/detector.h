@@ -94,6 +94,9 @@ double detector_usual(const struct detector *detector);
 /* Takes the open shift's level for the usual one. */
 void detector_accept(struct detector *detector);
 
+/* Moves all its times, for a clock that was set back by so much: under 2^40 seconds. */
+void detector_set_back(struct detector *detector, int64_t seconds);
+
 /* A portable byte form, with no version of its own. Decoding trusts nothing: 0 or -EBADMSG. */
 void detector_encode(const struct detector *detector, struct buffer *out);
 int detector_decode(struct cursor *in, struct detector *out);

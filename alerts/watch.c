@@ -92,7 +92,10 @@ static void metrics_set(const struct watch *watch, struct window *window)
 
 void watch_observe(struct watch *watch, struct window *window)
 {
+    if ((double)(watch->now - window->start) > watch->policy.interval_seconds + 1)
+        watch_set_back(watch, watch->now - window->start);
     event_note(watch, window->profile);
+    checks_mark_workloads(watch);
     CLEANUP(survey_destroy)
     struct survey *survey = survey_create(window, &watch->workloads, &watch->policy);
     if (!survey) {

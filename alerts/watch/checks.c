@@ -135,6 +135,8 @@ static void check_feed(const struct round *round, const struct workload *workloa
     /* A few events are no rate: their count is good to its square root. */
     if (rule->is_count && strcmp(rule->metric, "cpu_seconds") != 0)
         point.error = sqrt(fabs(value) / round->survey->window->seconds);
+    if (watch->now - check->fed_at > policy_lapse_seconds(&watch->policy))
+        check->threshold.streak = 0; /* the agent has been away */
     check->fed_at = watch->now;
     enum detector_event event =
         rule->is_threshold ? limit_feed(round, check, point)
@@ -216,6 +218,20 @@ static void checks_hold(struct watch *watch)
         } else if (check) {
             track_hold(&check->series, &watch->docket, watch->now);
         }
+    }
+}
+
+void checks_mark_workloads(struct watch *watch)
+{
+    for (int i = 0; i < REGISTER_SIZE; i++)
+        if (watch->workloads.places[i])
+            watch->workloads.places[i]->has_rule_finding = false;
+    for (int i = 0; i < WATCH_MAX_CHECKS; i++) {
+        const struct check *check = watch->checks[i];
+        int place =
+            check && check->series.finding ? register_find(&watch->workloads, check->workload) : -1;
+        if (place >= 0)
+            watch->workloads.places[place]->has_rule_finding = true;
     }
 }
 

@@ -136,7 +136,7 @@ void docket_publish(struct docket *docket, struct window *window, int64_t now)
         if (is_open(entry) && !entry->is_held)
             entry->finding.state = FINDING_LAPSED;
         if (!is_open(entry)) {
-            entry->finding.closed_at = now;
+            entry->finding.closed_at = MAX(now, entry->finding.detected_at);
             entry->finding.is_news = true;
         }
     }

@@ -66,6 +66,11 @@ static struct word program_name(const char *path)
     return versions_drop(name.text);
 }
 
+uint64_t program_key(const struct build *program)
+{
+    return hash_text(program_name(program->path).text) | 1;
+}
+
 /* Programs that run whatever they are given, so that their name says nothing of the work. */
 static bool is_interpreter(struct word name)
 {

@@ -22,5 +22,8 @@ bool identity_find(const struct job *job, const struct build *program, struct id
 /* Whether a later run with the same id is the same thing started again, as "web" would be. */
 bool job_has_lasting_id(const struct job *job);
 
+/* Never 0, and the same for every version of an executable. */
+uint64_t program_key(const struct build *program);
+
 /* The build id, or the like; empty if nothing tells the file from another. */
 void build_describe(const struct build *build, char out[BUILD_TEXT_SIZE]);

@@ -31,6 +31,12 @@ struct watch {
     uint64_t dropped;       /* findings and checks */
 };
 
+/* Moves what it remembers along with a clock that was set back. Findings keep their times. */
+void watch_set_back(struct watch *watch, int64_t seconds);
+
+/* Tells each workload whether a rule has a finding on it. */
+void checks_mark_workloads(struct watch *watch);
+
 /* Applies every rule to the window. */
 void checks_run(struct watch *watch, const struct survey *survey);
 

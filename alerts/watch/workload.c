@@ -67,14 +67,48 @@ void workload_meet(struct workload *workload, const struct presence *presence,
     workload->seen_at = window_end(window);
 }
 
-/* True if what follows should not be pooled with what came before. */
-static bool traits_note(struct workload *workload, const struct presence *presence, int64_t now)
+/* Of executables that work side by side, the one that is followed stays while it is not small. */
+static struct build program_choose(const struct workload *workload, struct build largest,
+                                   const struct profile *profile)
 {
+    bool is_other = program_key(&largest) != workload->program;
+    for (int i = 0; is_other && i < profile_build_count(profile); i++) {
+        struct build build = profile_build(profile, i);
+        if (build.run == largest.run && build.samples >= largest.samples / 4 &&
+            program_key(&build) == workload->program)
+            return build;
+    }
+    return largest;
+}
+
+/* A run that turns to another executable, as cron's does, has a new phase and no new build. */
+static bool program_note(struct workload *workload, struct build program, bool is_new_run,
+                         int64_t now)
+{
+    uint64_t key = program_key(&program);
+    bool is_other = !is_new_run && workload->program && key != workload->program;
+    workload->program = key;
+    if (is_other) {
+        workload->phase.changed_at = now;
+        workload->build = (struct trait){0};
+    }
+    return is_other;
+}
+
+/* True if what follows should not be pooled with what came before. */
+static bool traits_note(struct workload *workload, const struct presence *presence,
+                        const struct window *window)
+{
+    int64_t now = window->start;
     char build[BUILD_TEXT_SIZE] = "";
-    if (presence->has_program)
-        build_describe(&presence->program, build);
-    if (trait_note(&workload->runs, presence->runs, now))
+    bool is_new_run = trait_note(&workload->runs, presence->runs, now), is_new_program = false;
+    if (is_new_run)
         workload->settled = 0;
+    if (presence->has_program) {
+        struct build program = program_choose(workload, presence->program, window->profile);
+        is_new_program = program_note(workload, program, is_new_run, now);
+        build_describe(&program, build);
+    }
     trait_note(&workload->job_name, hash_text(presence->job->name), now);
     bool is_new_phase = trait_note(&workload->phase, presence->phase, now);
     bool is_new_build = trait_note(&workload->build, build[0] ? hash_text(build) : 0, now);
@@ -82,7 +116,7 @@ static bool traits_note(struct workload *workload, const struct presence *presen
         TEXT_COPY(workload->build_before, workload->build_text);
     if (build[0])
         TEXT_COPY(workload->build_text, build);
-    return is_new_phase || is_new_build;
+    return is_new_phase || is_new_build || is_new_program;
 }
 
 static struct detector_settings share_settings(const struct policy *policy)
@@ -330,7 +364,7 @@ bool workload_learn(struct workload *workload, struct presence *presence,
     if (!presence->runs)
         return false;
     struct pool *pool = &workload->pool;
-    if (traits_note(workload, presence, window->start))
+    if (traits_note(workload, presence, window))
         *pool = (struct pool){0};
     if (!pool->from || window->start - workload->busy_at > policy_lapse_seconds(policy))
         pool->from = window->start;
@@ -359,7 +393,7 @@ bool workload_has_finding(const struct workload *workload)
     for (int i = 0; i < WORKLOAD_SERIES; i++)
         if (workload->series[i].is_lead)
             return true;
-    return false;
+    return workload->has_rule_finding;
 }
 
 void workload_forget_functions(struct workload *workload)

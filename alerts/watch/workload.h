@@ -91,12 +91,14 @@ struct workload {
     int64_t recovered_at;
 
     struct trait runs, phase, job_name, build;
+    uint64_t program; /* the key of the build's executable; not saved */
     char build_text[BUILD_TEXT_SIZE];
     char build_before[BUILD_TEXT_SIZE];
-    unsigned settled;     /* points since the runs or the phase changed */
-    unsigned steady_runs; /* that began while all was as usual */
-    int64_t varied_at;    /* when a run last differed for no reason but, it seems, its input */
-    bool was_restarted;   /* a run has come back under the same lasting id */
+    unsigned settled;      /* points since the runs or the phase changed */
+    unsigned steady_runs;  /* that began while all was as usual */
+    int64_t varied_at;     /* when a run last differed for no reason but, it seems, its input */
+    bool has_rule_finding; /* from checks_mark_workloads() */
+    bool was_restarted;    /* a run has come back under the same lasting id */
     struct {
         uint64_t run;
         char id[128];

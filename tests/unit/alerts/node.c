@@ -12,6 +12,9 @@ static struct catalogue *catalogue_make(void)
         {"page_faults", METRIC_COUNT, "system", "Page faults", "faults", ""},
         {"instructions", METRIC_COUNT, "ipc", "Instructions", "instructions", ""},
         {"ipc", METRIC_GAUGE, "ipc", "IPC", "instructions/cycle", ""},
+        {"major_faults", METRIC_COUNT, "system", "Major faults", "faults", ""},
+        {"branch_misses", METRIC_COUNT, "branch", "Branch misses", "misses", ""},
+        {"llc_mpki", METRIC_GAUGE, "cache", "Cache misses", "misses/1000 instructions", ""},
         {"mem_bytes_per_sec", METRIC_GAUGE, "memory", "Memory traffic", "bytes/sec", ""},
     };
     struct catalogue *catalogue = catalogue_create();
@@ -159,13 +162,34 @@ static void totals_set(struct window *window, struct totals totals)
     window->readings[catalogue_find(window->catalogue, "ipc")].weight = cycles;
 }
 
+/* These are set only if they are planted. */
+static void extras_set(struct node *node, const struct program *program, struct totals totals,
+                       struct window *used)
+{
+    double thousands = totals.instructions / 1000;
+    if (program->major_faults > 0)
+        window_set(used, "major_faults",
+                   value_exact(poisson(node, totals.seconds * program->major_faults)));
+    if (program->branch_mpki > 0)
+        window_set(used, "branch_misses",
+                   value_exact(thousands * program->branch_mpki * (1 + 0.02 * normal(node))));
+    if (program->llc_mpki > 0) {
+        window_set(used, "llc_mpki", value_exact(program->llc_mpki * (1 + 0.02 * normal(node))));
+        used->readings[catalogue_find(used->catalogue, "llc_mpki")].weight = totals.instructions;
+    }
+    struct value *ipc = &used->readings[catalogue_find(used->catalogue, "ipc")].value;
+    if (program->ipc_coverage > 0)
+        *ipc = value_make(VALUE_SCALED, ipc->number, program->ipc_coverage);
+}
+
 static struct totals program_run(struct node *node, const struct program *program)
 {
     struct profile *profile = node->window->profile;
     double time = 0, all_samples = 0;
     for (const struct cost *cost = program->costs; cost->stack; cost++)
         time += cost->time;
-    double work = node->interval * (program->rate > 0 ? program->rate : 1 / time);
+    double seconds = node->interval * (1 - program->absence);
+    double work = seconds * (program->rate > 0 ? program->rate : 1 / time);
     work *= program->is_idle ? 0 : 1 + 0.01 * normal(node);
     for (const struct cost *cost = program->costs; profile && cost->stack; cost++) {
         double mean = work * cost->time * node->frequency * (1 + 0.02 * normal(node));
@@ -179,13 +203,19 @@ static struct totals program_run(struct node *node, const struct program *progra
     if (all_samples > 0)
         profile_add_build(profile, &(struct build){program->job.run, program->path, program->build,
                                                    .samples = (uint64_t)all_samples});
+    if (all_samples > 0 && program->helper_share > 0) {
+        double samples = all_samples * program->helper_share * (1 + 0.1 * normal(node));
+        profile_add_build(profile, &(struct build){program->job.run, "/usr/bin/helper", "4e1b",
+                                                   .samples = (uint64_t)samples});
+    }
     struct totals totals = {
         work * time, poisson(node, work * program->faults * (1 + 0.02 * normal(node))),
         work * time * CYCLES_PER_SECOND * program->ipc * (1 + 0.01 * normal(node))};
     struct usage *usage = window_add_usage(node->window, &program->job, node->usage_catalogue);
     usage->window->start = node->now;
-    usage->window->seconds = node->interval;
+    usage->window->seconds = seconds;
     totals_set(usage->window, totals);
+    extras_set(node, program, totals, usage->window);
     return totals;
 }
 

@@ -21,9 +21,14 @@ struct program {
     char path[64];
     const char *build;
     struct cost costs[PROGRAM_MAX_COSTS];
-    double rate;   /* units of work a second; 0 to keep one core busy */
-    double faults; /* for each unit of work */
-    double ipc;    /* 0 on a node without a PMU */
+    double rate;         /* units of work a second; 0 to keep one core busy */
+    double faults;       /* for each unit of work */
+    double ipc;          /* 0 on a node without a PMU */
+    double major_faults; /* for each CPU second */
+    double llc_mpki, branch_mpki;
+    double ipc_coverage; /* 0 if it is exact */
+    double absence;      /* the part of each window in which it is not there */
+    double helper_share; /* the samples of a second executable, over those of the first */
     bool is_idle;
 };
 

@@ -160,3 +160,18 @@ TEST(a_job_that_grows_past_a_limit_is_named)
     assert_news(node, 1);
     ck_assert_str_eq(node->news[0].job.name, "wing");
 }
+
+TEST(a_workload_with_a_rules_finding_keeps_its_place)
+{
+    NODE(node, "rule many { metric = page_faults above = 5k job = wing }");
+    node_batch(node, 500, "/opt/solver", "wing")->faults = 1e5;
+    node_run(node, 5);
+    assert_news(node, 1);
+    for (int i = 0; i < 60; i++) {
+        char path[32];
+        snprintf(path, sizeof path, "/opt/p%d", i);
+        node_batch(node, i < 50 ? 500 : 501, path, "other");
+    }
+    node_run(node, 5);
+    assert_news(node, 1);
+}
