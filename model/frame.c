@@ -1,8 +1,13 @@
 #include "model/frame.h"
 
+#include <ctype.h>
 #include <string.h>
 
 #include "base/text.h"
+
+enum {
+    RUST_HASH_DIGITS = 16
+};
 
 bool frame_is_label(struct frame frame)
 {
@@ -32,4 +37,43 @@ bool frame_is_kernel(struct frame frame)
         if (strcmp(frame.binary, others[i]) == 0)
             return false;
     return true;
+}
+
+bool frame_is_runtime(struct frame frame)
+{
+    static const char *const prefixes[] = {
+        "libc.so",     "libc-",     "libm.so",     "libm-",       "libmvec.",
+        "libpthread",  "librt.",    "libdl.",      "ld-",         "libstdc++",
+        "libc++",      "libgcc",    "libjemalloc", "libtcmalloc", "libmimalloc",
+        "libgfortran", "libc.musl", "[vdso",       "libgomp",
+    };
+    if (frame.binary[0] != 'l' && frame.binary[0] != '[')
+        return false;
+    for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++)
+        if (text_starts_with(frame.binary, prefixes[i]))
+            return true;
+    return frame_is_kernel(frame);
+}
+
+size_t function_stem_length(const char *name)
+{
+    static const char *const marks[] = {".isra",  ".constprop",  ".part",    ".cold",   ".lto_priv",
+                                        ".llvm.", ".localalias", ".__uniq.", " [clone "};
+    size_t length = strlen(name);
+    bool has_dot = strchr(name, '.');
+    for (size_t i = 0; has_dot && i < ARRAY_SIZE(marks); i++) {
+        const char *mark = strstr(name, marks[i]);
+        if (!mark || mark == name)
+            continue;
+        /* Java's "Table.partition" and Python's "str.part" are whole names. */
+        const char *rest = mark + strlen(marks[i]);
+        bool is_numbered = isdigit(rest[0]) || (rest[0] == '.' && rest[1] && !isupper(rest[1]));
+        if (is_numbered || (!rest[0] && strcmp(marks[i], ".part") != 0))
+            length = MIN(length, (size_t)(mark - name));
+    }
+    const size_t hash = strlen("::h") + RUST_HASH_DIGITS;
+    if (length > hash && text_starts_with(name + length - hash, "::h") &&
+        strspn(name + length - RUST_HASH_DIGITS, "0123456789abcdef") >= RUST_HASH_DIGITS)
+        length -= hash;
+    return length;
 }

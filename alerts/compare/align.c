@@ -1,6 +1,5 @@
 #include "alerts/compare/align.h"
 
-#include <ctype.h>
 #include <string.h>
 
 #include "base/intern.h"
@@ -10,7 +9,6 @@
 enum {
     MAX_BINARIES = 512, /* further ones keep their names */
     MAX_NAME_BYTES = 4 * PROFILE_MAX_NAME_BYTES,
-    RUST_HASH_DIGITS = 16,
 };
 
 struct binary {
@@ -32,28 +30,6 @@ struct function_key {
     int binary;
     char stem[PROFILE_MAX_NAME + 1];
 };
-
-size_t function_stem_length(const char *name)
-{
-    static const char *const marks[] = {".isra",  ".constprop",  ".part",    ".cold",   ".lto_priv",
-                                        ".llvm.", ".localalias", ".__uniq.", " [clone "};
-    size_t length = strlen(name);
-    for (size_t i = 0; i < ARRAY_SIZE(marks); i++) {
-        const char *mark = strstr(name, marks[i]);
-        if (!mark || mark == name)
-            continue;
-        /* Java's "Table.partition" and Python's "str.part" are whole names. */
-        const char *rest = mark + strlen(marks[i]);
-        bool is_numbered = isdigit(rest[0]) || (rest[0] == '.' && rest[1] && !isupper(rest[1]));
-        if (is_numbered || (!rest[0] && strcmp(marks[i], ".part") != 0))
-            length = MIN(length, (size_t)(mark - name));
-    }
-    const size_t hash = strlen("::h") + RUST_HASH_DIGITS;
-    if (length > hash && text_starts_with(name + length - hash, "::h") &&
-        strspn(name + length - RUST_HASH_DIGITS, "0123456789abcdef") >= RUST_HASH_DIGITS)
-        length -= hash;
-    return length;
-}
 
 bool frame_is_unknown(struct frame frame)
 {

@@ -17,7 +17,4 @@ enum side {
 int profiles_align(const struct profile *const from[SIDES], bool keeps_kernel,
                    struct profile *out[SIDES]);
 
-/* How much of a function's name is left without ".isra.0", " [clone .cold]" and the like. */
-size_t function_stem_length(const char *name);
-
 bool frame_is_unknown(struct frame frame);

@@ -3,7 +3,6 @@
 #include "alerts/compare/steps.h"
 #include "base/intern.h"
 #include "base/map.h"
-#include "base/text.h"
 #include "model/frame.h"
 
 enum {
@@ -148,24 +147,13 @@ static void unseen_bound(struct comparing *comparing)
     }
 }
 
-static bool frame_is_of_system(struct frame frame)
-{
-    static const char *const starts[] = {"libc.so", "libc-",     "libm.so",    "libm-",
-                                         "ld-",     "libstdc++", "libc++",     "libgcc",
-                                         "[vdso]",  "libgomp",   "libpthread", "libgfortran"};
-    for (size_t i = 0; i < ARRAY_SIZE(starts); i++)
-        if (text_starts_with(frame.binary, starts[i]))
-            return true;
-    return frame_is_kernel(frame);
-}
-
 /* The caller's change; for the kernel and the system's libraries, the program's own function. */
 static int owner_find(const struct comparing *comparing, enum side side, int stack)
 {
     const struct profile *profile = comparing->result->profiles[side];
     int caller = comparing_caller(comparing, side, stack);
-    if (frame_is_of_system(profile_stack_frame(profile, stack)))
-        while (caller >= 0 && frame_is_of_system(profile_stack_frame(profile, caller)))
+    if (frame_is_runtime(profile_stack_frame(profile, stack)))
+        while (caller >= 0 && frame_is_runtime(profile_stack_frame(profile, caller)))
             caller = comparing_caller(comparing, side, caller);
     return caller < 0 ? NO_CHANGE : comparing->change_of[side][caller];
 }

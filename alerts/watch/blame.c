@@ -8,28 +8,13 @@ enum {
     LEAST_SAMPLES = 8
 };
 
-static bool is_runtime(struct frame frame)
-{
-    static const char *const prefixes[] = {
-        "libc.so",     "libc-",       "libm.so",     "libm-",       "libmvec.",  "libpthread",
-        "librt.",      "libdl.",      "ld-",         "libstdc++",   "libc++",    "libgcc_s",
-        "libjemalloc", "libtcmalloc", "libmimalloc", "libgfortran", "libc.musl", "[vdso",
-    };
-    if (frame.binary[0] != 'l' && frame.binary[0] != '[')
-        return false;
-    for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++)
-        if (text_starts_with(frame.binary, prefixes[i]))
-            return true;
-    return frame_is_kernel(frame);
-}
-
 struct frame blame_stack(const struct profile *profile, int stack)
 {
     for (int at = stack; at != PROFILE_NO_CALLER; at = profile_stack_caller(profile, at)) {
         struct frame frame = profile_stack_frame(profile, at);
         if (!frame_is_code(frame))
             break;
-        if (!is_runtime(frame))
+        if (!frame_is_runtime(frame))
             return frame;
     }
     return profile_stack_frame(profile, stack);
@@ -43,17 +28,7 @@ bool frame_has_name(struct frame frame)
 
 uint64_t function_key(struct frame frame)
 {
-    static const char *const marks[] = {" [clone ", ".isra.",     ".constprop.",
-                                        ".part.",   ".lto_priv.", ".llvm."};
-    const char *name = frame.function;
-    size_t length = strlen(name) - (text_ends_with(name, ".cold") ? strlen(".cold") : 0);
-    bool may_be_clone = strchr(name, '.');
-    for (size_t i = 0; may_be_clone && i < ARRAY_SIZE(marks); i++) {
-        const char *mark = strstr(name, marks[i]);
-        if (mark)
-            length = MIN(length, (size_t)(mark - name));
-    }
-    return hash_bytes(name, length, 0) | 1;
+    return hash_bytes(frame.function, function_stem_length(frame.function), 0) | 1;
 }
 
 static bool portion_counts(const struct profile *profile, struct portion portion, uint64_t run,

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "alerts/compare/compare.h"
+#include "model/frame.h"
 #include "tests/unit/unit.h"
 
 enum {

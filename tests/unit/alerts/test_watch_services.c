@@ -110,6 +110,19 @@ TEST_LOOP(a_large_rename_does_not_hide_a_slower_function, SEEDS)
     assert_function(node, "render");
 }
 
+TEST(a_rust_function_keeps_its_past_when_its_hash_changes)
+{
+    NODE(node, "");
+    struct program *web = node_service(node, "web.service");
+    web->costs[1].stack = "main;web::render::h0123456789abcdef";
+    node_run(node, 60);
+    node_rerun(node, web, "7806");
+    web->costs[1] = (struct cost){"main;web::render::hfedcba9876543210", 6};
+    node_run(node, 20);
+    assert_news(node, 1);
+    ck_assert_double_eq_tol(node->news[0].before, 20, 2);
+}
+
 static void change_harmlessly(struct program *web, int how)
 {
     switch (how) {
