@@ -35,7 +35,7 @@ void formatter_deinit(struct formatter *formatter)
     job_series_deinit(&formatter->jobs);
 }
 
-static struct series series_named(const struct formatter *formatter, const char *name)
+static struct statsd_series series_named(const struct formatter *formatter, const char *name)
 {
     return series_make(&formatter->syntax, name, NULL, 0);
 }
@@ -46,7 +46,7 @@ static struct transient *marker_get(struct formatter *formatter, const char *nam
     struct transient *marker = transients_find(&formatter->markers, hash_text(name));
     if (marker)
         return marker;
-    struct series series = series_named(formatter, name);
+    struct statsd_series series = series_named(formatter, name);
     return transients_add(&formatter->markers, hash_text(name), &series);
 }
 
@@ -68,7 +68,7 @@ static void track_staleness(struct formatter *formatter, const char *name, struc
 static void format_count(const struct formatter *formatter, const struct window *window,
                          const char *name, struct value count, struct queue *out)
 {
-    struct series series = series_named(formatter, name);
+    struct statsd_series series = series_named(formatter, name);
     series_count(&series, count.number, out);
 
     char rate_name[NAME_SIZE];
@@ -94,7 +94,7 @@ static void format_metric(struct formatter *formatter, const struct window *wind
         format_count(formatter, window, metric->name, value, out);
         return;
     }
-    struct series series = series_named(formatter, metric->name);
+    struct statsd_series series = series_named(formatter, metric->name);
     series_gauge(&series, value.number, NULL, out);
     formatter->has_said_up |= strcmp(metric->name, METRIC_UP) == 0;
 }
@@ -122,7 +122,8 @@ static void function_word(const char *function, uint64_t salt, char out[FUNCTION
              (uint32_t)hash_bytes(function, strlen(function), salt));
 }
 
-static struct series frame_series(const struct syntax *syntax, struct frame frame, uint64_t salt)
+static struct statsd_series frame_series(const struct syntax *syntax, struct frame frame,
+                                         uint64_t salt)
 {
     bool has_tags = syntax->dialect->first_tag != NULL;
     char function[FUNCTION_WORD_SIZE];
@@ -149,7 +150,7 @@ static struct transient *frame_gauge(struct formatter *formatter, struct frame f
     /* The second spelling parts those that look alike, such as f in a.out and f in a_out. */
     const uint64_t salts[] = {0, key};
     for (size_t i = 0; i < ARRAY_SIZE(salts); i++) {
-        struct series series = frame_series(&formatter->syntax, frame, salts[i]);
+        struct statsd_series series = frame_series(&formatter->syntax, frame, salts[i]);
         if (!transients_hold(frames, &series, formatter->syntax.dialect->folds_case))
             return transients_add(frames, key, &series);
     }
@@ -198,7 +199,7 @@ void format_farewell(struct formatter *formatter, struct queue *out)
 {
     /* Markers go too: the next agent would not know that it has to clear them. */
     sweep(formatter, out);
-    struct series up = series_named(formatter, METRIC_UP);
+    struct statsd_series up = series_named(formatter, METRIC_UP);
     if (formatter->has_said_up)
         series_gauge(&up, 0, NULL, out);
 }

@@ -59,8 +59,8 @@ static struct job_tags tags_of(const struct job *job)
     return tags;
 }
 
-static struct series series_of(const struct syntax *syntax, const char *metric,
-                               const struct job_tags *words)
+static struct statsd_series series_of(const struct syntax *syntax, const char *metric,
+                                      const struct job_tags *words)
 {
     const struct tag tags[] = {{"job", words->job},
                                {"scheduler", words->scheduler},
@@ -72,7 +72,7 @@ static struct series series_of(const struct syntax *syntax, const char *metric,
 }
 
 /* The same for all series that the server would take for one. */
-static uint64_t key_of(const struct syntax *syntax, const struct series *series)
+static uint64_t key_of(const struct syntax *syntax, const struct statsd_series *series)
 {
     char text[sizeof *series];
     snprintf(text, sizeof text, "%s%s", series->head, series->tail);
@@ -82,7 +82,7 @@ static uint64_t key_of(const struct syntax *syntax, const struct series *series)
 }
 
 static struct transient *gauge_get(struct job_series *jobs, uint64_t key,
-                                   const struct series *series)
+                                   const struct statsd_series *series)
 {
     struct transient *gauge = transients_find(&jobs->gauges, key);
     return gauge ? gauge : transients_add(&jobs->gauges, key, series);
@@ -92,7 +92,7 @@ static struct transient *gauge_get(struct job_series *jobs, uint64_t key,
 static struct entry *entry_get(struct job_series *jobs, struct round *round,
                                const struct job_tags *tags)
 {
-    struct series series = series_of(round->syntax, "cores", tags);
+    struct statsd_series series = series_of(round->syntax, "cores", tags);
     uint64_t key = key_of(round->syntax, &series);
     for (int i = 0; i < round->entry_count; i++)
         if (round->entries[i].gauge->key == key)
@@ -122,7 +122,7 @@ static void format_counts(const struct round *round, const struct window *used,
         if (metric->kind != METRIC_COUNT || !value_is_present(used->readings[i].value) ||
             catalogue_find(round->window->catalogue, slot_name) < 0)
             continue;
-        struct series series = series_of(round->syntax, metric->name, tags);
+        struct statsd_series series = series_of(round->syntax, metric->name, tags);
         series_count(&series, used->readings[i].value.number, round->out);
     }
 }
@@ -153,7 +153,7 @@ static void format_rest(struct job_series *jobs, const struct round *round)
 {
     format_counts(round, round->rest, &other_tags);
     struct value cores = usage_cores(&(struct usage){.window = round->rest}, round->window);
-    struct series series = series_of(round->syntax, "cores", &other_tags);
+    struct statsd_series series = series_of(round->syntax, "cores", &other_tags);
     struct transient *gauge = gauge_get(jobs, key_of(round->syntax, &series), &series);
     if (gauge && value_is_present(cores))
         transient_set(gauge, cores.number, round->out);

@@ -118,11 +118,11 @@ int syntax_set_prefix(struct syntax *syntax, const char *prefix, const char *hos
     return 0;
 }
 
-struct series series_make(const struct syntax *syntax, const char *name, const struct tag *tags,
-                          size_t tag_count)
+struct statsd_series series_make(const struct syntax *syntax, const char *name,
+                                 const struct tag *tags, size_t tag_count)
 {
     const struct dialect *dialect = syntax->dialect;
-    struct series series = {0};
+    struct statsd_series series = {0};
     snprintf(series.head, sizeof series.head, "%s%s", syntax->prefix, name);
     char *text = dialect->tags_end_line ? series.tail : series.head;
     size_t size = dialect->tags_end_line ? sizeof series.tail : sizeof series.head;
@@ -137,10 +137,10 @@ struct series series_make(const struct syntax *syntax, const char *name, const s
 
 enum {
     /* Room for two lines of any series, so that the queue, not snprintf(), refuses a long one. */
-    LINE_ROOM_BYTES = 2 * (sizeof(struct series) + sizeof(struct number_text)),
+    LINE_ROOM_BYTES = 2 * (sizeof(struct statsd_series) + sizeof(struct number_text)),
 };
 
-void series_count(const struct series *series, double number, struct queue *out)
+void series_count(const struct statsd_series *series, double number, struct queue *out)
 {
     char text[LINE_ROOM_BYTES];
     snprintf(text, sizeof text, "%s:%s|c%s\n", series->head, metric_format_number(number).text,
@@ -148,7 +148,8 @@ void series_count(const struct series *series, double number, struct queue *out)
     queue_add(out, text, NULL);
 }
 
-void series_gauge(const struct series *series, double number, bool *if_lost, struct queue *out)
+void series_gauge(const struct statsd_series *series, double number, bool *if_lost,
+                  struct queue *out)
 {
     char text[LINE_ROOM_BYTES];
     struct number_text value = metric_format_number(number);

@@ -46,15 +46,16 @@ struct tag {
 };
 
 /* What one time series has before and after the value and type in each of its lines. */
-struct series {
+struct statsd_series {
     char head[512];
     char tail[192];
 };
 
 /* A dialect without tags ignores them. */
-struct series series_make(const struct syntax *syntax, const char *name, const struct tag *tags,
-                          size_t tag_count);
+struct statsd_series series_make(const struct syntax *syntax, const char *name,
+                                 const struct tag *tags, size_t tag_count);
 
 /* The number must be finite. For `if_lost`, see struct line. */
-void series_count(const struct series *series, double number, struct queue *out);
-void series_gauge(const struct series *series, double number, bool *if_lost, struct queue *out);
+void series_count(const struct statsd_series *series, double number, struct queue *out);
+void series_gauge(const struct statsd_series *series, double number, bool *if_lost,
+                  struct queue *out);

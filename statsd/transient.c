@@ -21,7 +21,8 @@ struct transient *transients_find(const struct transients *set, uint64_t key)
     return gauge;
 }
 
-bool transients_hold(const struct transients *set, const struct series *series, bool folds_case)
+bool transients_hold(const struct transients *set, const struct statsd_series *series,
+                     bool folds_case)
 {
     int (*compare)(const char *, const char *) = folds_case ? strcasecmp : strcmp;
     for (const struct transient *gauge = set->first; gauge; gauge = gauge->next) {
@@ -40,7 +41,8 @@ static struct transient *find_rested(const struct transients *set)
     return gauge;
 }
 
-struct transient *transients_add(struct transients *set, uint64_t key, const struct series *series)
+struct transient *transients_add(struct transients *set, uint64_t key,
+                                 const struct statsd_series *series)
 {
     struct transient *gauge = find_rested(set);
     if (gauge) {

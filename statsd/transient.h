@@ -16,7 +16,7 @@ struct transient {
     bool is_set;           /* in this window */
     bool owes_zero;        /* the server may hold another value */
     unsigned idle_windows; /* since its last line */
-    struct series series;
+    struct statsd_series series;
 };
 
 /* Starts as {.max_count = N}. */
@@ -33,10 +33,12 @@ void transients_deinit(struct transients *set);
 struct transient *transients_find(const struct transients *set, uint64_t key);
 
 /* Whether a server would take `series` for one that is in the set. */
-bool transients_hold(const struct transients *set, const struct series *series, bool folds_case);
+bool transients_hold(const struct transients *set, const struct statsd_series *series,
+                     bool folds_case);
 
 /* NULL at the cap, or without memory. */
-struct transient *transients_add(struct transients *set, uint64_t key, const struct series *series);
+struct transient *transients_add(struct transients *set, uint64_t key,
+                                 const struct statsd_series *series);
 
 /* Keeps its place from being given away before it is set. */
 static inline void transient_keep(struct transient *gauge)

@@ -2,7 +2,7 @@
 
 #include "alerts/compare/steps.h"
 
-const char *verdict_name(enum verdict verdict)
+const char *verdict_name(enum change_verdict verdict)
 {
     static const char *const names[] = {
         [VERDICT_SAME] = "same", [VERDICT_SLOWER] = "slower", [VERDICT_FASTER] = "faster",

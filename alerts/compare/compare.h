@@ -6,7 +6,7 @@
 
 #include "alerts/compare/align.h"
 
-enum verdict {
+enum change_verdict {
     VERDICT_SAME,
     VERDICT_SLOWER,
     VERDICT_FASTER,
@@ -14,7 +14,7 @@ enum verdict {
     VERDICT_GONE,
 };
 
-const char *verdict_name(enum verdict verdict);
+const char *verdict_name(enum change_verdict verdict);
 
 struct compared {
     const struct profile *profile;
@@ -38,7 +38,7 @@ struct change {
     struct frame frame; /* by binary, both names are the binary's */
     double amount[SIDES];
     double noise; /* the least difference that counts, in the direction that it went */
-    enum verdict verdict;
+    enum change_verdict verdict;
     double moved;              /* how much came from other functions, or went to them */
     struct frame moved_from;   /* the largest giver; its names are NULL if there is none */
     struct frame moved_to;     /* the largest taker, likewise */

@@ -142,7 +142,7 @@ static void on_due(int fd UNUSED, short what UNUSED, void *context)
 
 /* A task comes in as root, and only then becomes its user. */
 static void refill_judge(struct inquiries *inquiries, struct entry *entry,
-                         const struct finding *finding)
+                         const struct inquiry_finding *finding)
 {
     const struct job *newcomer = &finding->job;
     if (newcomer->uid == JOB_NO_UID || (newcomer->uid == 0 && entry->asking.count < ASKS_OF_ROOT))
@@ -157,7 +157,7 @@ static void refill_judge(struct inquiries *inquiries, struct entry *entry,
     }
 }
 
-static void folder_finding_apply(struct inquiries *inquiries, const struct finding *finding)
+static void folder_finding_apply(struct inquiries *inquiries, const struct inquiry_finding *finding)
 {
     struct entry *entry = roster_find_run(inquiries->census->roster, finding->job.run);
     if (entry && entry->asking.is_refilled) {
@@ -198,7 +198,7 @@ static void on_twin_candidate(struct entry *entry, void *context)
 
 /* NULL if the job has a cgroup: a process outside that only claims to be part of it. */
 static struct entry *entry_of_environment(struct inquiries *inquiries,
-                                          const struct finding *finding)
+                                          const struct inquiry_finding *finding)
 {
     struct roster *roster = inquiries->census->roster;
     const struct job *job = &finding->job;
@@ -222,7 +222,8 @@ static struct entry *rooted_job_of(const struct inquiries *inquiries, pid_t pid)
     return entry && entry->rank == RANK_ENVIRONMENT && entry->job.uid == 0 ? entry : NULL;
 }
 
-static void process_finding_apply(struct inquiries *inquiries, const struct finding *finding)
+static void process_finding_apply(struct inquiries *inquiries,
+                                  const struct inquiry_finding *finding)
 {
     struct census *census = inquiries->census;
     struct entry *rooted = rooted_job_of(inquiries, finding->pid);
@@ -248,7 +249,7 @@ static void process_finding_apply(struct inquiries *inquiries, const struct find
     inquiries->on_change(inquiries->context);
 }
 
-static void on_finding(const struct finding *finding, void *inquiries)
+static void on_finding(const struct inquiry_finding *finding, void *inquiries)
 {
     if (finding->kind == INQUIRY_FOLDER)
         folder_finding_apply(inquiries, finding);

@@ -18,7 +18,7 @@ enum {
 struct errand {
     TAILQ_ENTRY(errand) link;
     struct inquiry inquiry;
-    struct finding finding;
+    struct inquiry_finding finding;
     int retries;
     int64_t due_ns;
     char folder[];
@@ -259,7 +259,7 @@ int crew_fd(const struct crew *crew)
     return crew->fd;
 }
 
-bool crew_take(struct crew *crew, struct finding *out)
+bool crew_take(struct crew *crew, struct inquiry_finding *out)
 {
     pthread_mutex_lock(&crew->lock);
     struct errand *errand = errands_pop(&crew->answered);
@@ -274,7 +274,7 @@ bool crew_take(struct crew *crew, struct finding *out)
     return is_taken;
 }
 
-bool crew_salvage(struct crew *crew, struct finding *out)
+bool crew_salvage(struct crew *crew, struct inquiry_finding *out)
 {
     return hazards_salvage(&crew->hazards, out);
 }

@@ -21,10 +21,10 @@ int crew_ask(struct crew *crew, const struct inquiry *inquiry);
 
 /* It is readable until crew_take() has returned false. */
 int crew_fd(const struct crew *crew);
-bool crew_take(struct crew *crew, struct finding *out);
+bool crew_take(struct crew *crew, struct inquiry_finding *out);
 
 /* What a thread had learnt before it hung. */
-bool crew_salvage(struct crew *crew, struct finding *out);
+bool crew_salvage(struct crew *crew, struct inquiry_finding *out);
 
 enum crew_state {
     CREW_IDLE,

@@ -19,7 +19,8 @@ static struct hazard *slot_find(struct hazards *hazards, uid_t account, int64_t 
     return vacant;
 }
 
-struct hazard *hazards_enter(struct hazards *hazards, uid_t account, const struct finding *so_far)
+struct hazard *hazards_enter(struct hazards *hazards, uid_t account,
+                             const struct inquiry_finding *so_far)
 {
     int64_t now_ns = clock_monotonic_ns();
     pthread_mutex_lock(&hazards->lock);
@@ -41,7 +42,7 @@ void hazards_leave(struct hazards *hazards, struct hazard *hazard)
     pthread_mutex_unlock(&hazards->lock);
 }
 
-bool hazards_salvage(struct hazards *hazards, struct finding *out)
+bool hazards_salvage(struct hazards *hazards, struct inquiry_finding *out)
 {
     int64_t now_ns = clock_monotonic_ns();
     bool is_found = false;

@@ -21,7 +21,7 @@ struct hazard {
     bool has_news;
     uid_t account;
     int64_t since_ns;
-    struct finding so_far;
+    struct inquiry_finding so_far;
 };
 
 /* Starts with its lock initialised, and the rest 0. */
@@ -31,8 +31,9 @@ struct hazards {
 };
 
 /* NULL if the call is not to be made. `so_far`, which may be NULL, is the answer if it hangs. */
-struct hazard *hazards_enter(struct hazards *hazards, uid_t account, const struct finding *so_far);
+struct hazard *hazards_enter(struct hazards *hazards, uid_t account,
+                             const struct inquiry_finding *so_far);
 void hazards_leave(struct hazards *hazards, struct hazard *hazard);
 
 /* What a thread had learnt before it hung. Each is given once. */
-bool hazards_salvage(struct hazards *hazards, struct finding *out);
+bool hazards_salvage(struct hazards *hazards, struct inquiry_finding *out);

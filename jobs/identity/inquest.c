@@ -19,7 +19,7 @@ enum {
 struct hearing {
     struct inquest *inquest;
     const struct inquiry *inquiry;
-    struct finding *finding;
+    struct inquiry_finding *finding;
     struct job *job; /* the finding's */
     struct members members;
 };
@@ -65,7 +65,7 @@ static void uid_set(struct job *job, uid_t uid)
 }
 
 /* False if the name service gave no answer, so that the number stands for now. */
-static bool user_learn(struct inquest *inquest, struct finding *finding)
+static bool user_learn(struct inquest *inquest, struct inquiry_finding *finding)
 {
     const char *name = users_recall(&inquest->users, finding->job.uid);
     struct hazard *hazard =
@@ -265,7 +265,7 @@ static bool name_learn(struct hearing *hearing)
 }
 
 static enum inquest_outcome folder_examine(struct inquest *inquest, const struct inquiry *inquiry,
-                                           bool can_wait, struct finding *out)
+                                           bool can_wait, struct inquiry_finding *out)
 {
     struct hearing hearing = {
         .inquest = inquest, .inquiry = inquiry, .finding = out, .job = &out->job};
@@ -286,7 +286,7 @@ static enum inquest_outcome folder_examine(struct inquest *inquest, const struct
 }
 
 static enum inquest_outcome process_examine(struct inquest *inquest, pid_t pid, bool can_wait,
-                                            struct finding *out)
+                                            struct inquiry_finding *out)
 {
     struct portrait process;
     if (portrait_read(pid, &process) < 0)
@@ -310,10 +310,10 @@ static enum inquest_outcome process_examine(struct inquest *inquest, pid_t pid, 
 }
 
 enum inquest_outcome inquest_hold(struct inquest *inquest, const struct inquiry *inquiry,
-                                  bool can_wait, struct finding *out)
+                                  bool can_wait, struct inquiry_finding *out)
 {
-    *out =
-        (struct finding){.kind = inquiry->kind, .pid = inquiry->pid, .time_ns = inquiry->time_ns};
+    *out = (struct inquiry_finding){
+        .kind = inquiry->kind, .pid = inquiry->pid, .time_ns = inquiry->time_ns};
     return inquiry->kind == INQUIRY_FOLDER ? folder_examine(inquest, inquiry, can_wait, out)
                                            : process_examine(inquest, inquiry->pid, can_wait, out);
 }

@@ -20,4 +20,4 @@ enum inquest_outcome {
 };
 
 enum inquest_outcome inquest_hold(struct inquest *inquest, const struct inquiry *inquiry,
-                                  bool can_wait, struct finding *out);
+                                  bool can_wait, struct inquiry_finding *out);

@@ -21,7 +21,7 @@ DEFINE_CLEANUP(inquirer_destroy, struct inquirer *)
 static void on_answers(evutil_socket_t fd UNUSED, short what UNUSED, void *context)
 {
     struct inquirer *inquirer = context;
-    struct finding finding;
+    struct inquiry_finding finding;
     for (int i = 0; i < CREW_MAX_INQUIRIES && crew_take(inquirer->crew, &finding); i++)
         inquirer->on_finding(&finding, inquirer->context);
 }
@@ -36,7 +36,7 @@ static void watchdog_arm(struct inquirer *inquirer)
 static void on_watchdog(evutil_socket_t fd UNUSED, short what UNUSED, void *context)
 {
     struct inquirer *inquirer = context;
-    struct finding finding;
+    struct inquiry_finding finding;
     while (crew_salvage(inquirer->crew, &finding))
         inquirer->on_finding(&finding, inquirer->context);
     enum crew_state state = crew_tend(inquirer->crew);

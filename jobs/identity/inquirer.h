@@ -23,7 +23,7 @@ struct inquiry {
     int64_t time_ns;    /* the asker's own; it comes back unchanged */
 };
 
-struct finding {
+struct inquiry_finding {
     enum inquiry_kind kind;
     /*
      * For a folder: the job that was asked about, with what was learnt. For a process: the job that
@@ -36,7 +36,7 @@ struct finding {
     int64_t time_ns;
 };
 
-typedef void finding_fn(const struct finding *finding, void *context);
+typedef void finding_fn(const struct inquiry_finding *finding, void *context);
 
 struct inquirer;
 

@@ -56,7 +56,7 @@ uid_t some_user(void)
     return getuid() == 0 ? 65534 : getuid();
 }
 
-static void on_finding(const struct finding *finding, void *context)
+static void on_finding(const struct inquiry_finding *finding, void *context)
 {
     struct desk *desk = context;
     desk->last = *finding;
@@ -88,8 +88,8 @@ void desk_await(struct desk *desk, size_t count)
         ck_assert_int_eq(event_base_loop(desk->loop, EVLOOP_ONCE), 0);
 }
 
-struct finding desk_ask_folder(struct desk *desk, const char *path, const struct job *known,
-                               pid_t hint)
+struct inquiry_finding desk_ask_folder(struct desk *desk, const char *path, const struct job *known,
+                                       pid_t hint)
 {
     struct place place;
     ck_assert(layouts_match(desk->layouts, ".", path, &place));

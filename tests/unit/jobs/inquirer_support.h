@@ -28,7 +28,7 @@ struct desk {
     struct layouts *layouts;
     struct inquirer *inquirer;
     size_t count;
-    struct finding last;
+    struct inquiry_finding last;
 };
 
 struct desk *desk_open(const char *config);
@@ -39,8 +39,8 @@ DEFINE_CLEANUP(desk_close, struct desk *)
 void desk_await(struct desk *desk, size_t count);
 
 /* Asks about the job at a path, which is known as `known` or else by the path alone. */
-struct finding desk_ask_folder(struct desk *desk, const char *path, const struct job *known,
-                               pid_t hint);
+struct inquiry_finding desk_ask_folder(struct desk *desk, const char *path, const struct job *known,
+                                       pid_t hint);
 void desk_ask_process(struct desk *desk, pid_t pid);
 
 /* `expected` is "ID|ALIAS|NAME". */

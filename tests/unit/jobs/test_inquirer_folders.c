@@ -23,8 +23,8 @@ static bool can_be_two_users(void)
 }
 
 /* Adds a process of some user to the job at `path`, and asks. */
-static struct finding ask_with(struct desk *desk, const char *path, const struct job *known,
-                               struct actor actor)
+static struct inquiry_finding ask_with(struct desk *desk, const char *path, const struct job *known,
+                                       struct actor actor)
 {
     actor.folder = path;
     actor.uid = some_user();
@@ -73,7 +73,7 @@ TEST_LOOP(a_folder_s_processes_tell_its_id_name_user_and_start, ARRAY_SIZE(cases
 {
     CLEANUP(desk_close) struct desk *desk = desk_open("rule batch { cgroup = '/batch/([^/]+)' }");
     double before = (double)clock_wall_ns() / 1e9;
-    struct finding found =
+    struct inquiry_finding found =
         ask_with(desk, cases[_i].path, NULL, (struct actor){.variables = cases[_i].variables});
     ck_assert(found.job.start > before - 0.5 && found.job.start <= (double)clock_wall_ns() / 1e9);
     for (int round = 0; round < 2; round++) {
@@ -90,7 +90,7 @@ TEST(a_hint_from_outside_the_folder_counts_for_nothing)
 {
     CLEANUP(desk_close) struct desk *desk = desk_open("");
     pid_t stranger = actor_start((struct actor){.variables = VARIABLES("SLURM_JOB_ID=5")});
-    struct finding found = desk_ask_folder(desk, JOB, NULL, stranger);
+    struct inquiry_finding found = desk_ask_folder(desk, JOB, NULL, stranger);
     assert_job(&found.job, "5||");
     ck_assert(found.job.uid == JOB_NO_UID && !found.job.user[0]);
     ck_assert(found.job.start == 0 && !found.is_complete && found.pid == stranger);
@@ -102,14 +102,14 @@ TEST(a_hint_is_found_among_any_number_of_processes)
     for (int i = 0; i < MEMBERS_MAX + 5; i++)
         actor_list(JOB, getpid());
     struct actor actor = {.variables = VARIABLES("SLURM_JOB_ID=5", "SLURM_JOB_NAME=late")};
-    struct finding found = ask_with(desk, JOB TASK, NULL, actor);
+    struct inquiry_finding found = ask_with(desk, JOB TASK, NULL, actor);
     assert_job(&found.job, "5||late");
 }
 
 TEST(the_path_s_uid_stands)
 {
     CLEANUP(desk_close) struct desk *desk = desk_open("");
-    struct finding found = ask_with(desk, "/slurm/uid_0/job_5", NULL, (struct actor){0});
+    struct inquiry_finding found = ask_with(desk, "/slurm/uid_0/job_5", NULL, (struct actor){0});
     ck_assert_str_eq(found.job.user, "root");
     found = ask_with(desk, "/slurm/uid_3999999999/job_5", NULL, (struct actor){0});
     ck_assert_str_eq(found.job.user, "3999999999");
@@ -120,7 +120,8 @@ TEST(the_path_s_uid_stands)
 TEST(a_shell_names_a_job_only_until_it_starts_something)
 {
     CLEANUP(desk_close) struct desk *desk = desk_open("");
-    struct finding found = ask_with(desk, "/docker/" CID, NULL, (struct actor){.command = "bash"});
+    struct inquiry_finding found =
+        ask_with(desk, "/docker/" CID, NULL, (struct actor){.command = "bash"});
     ck_assert_str_eq(found.job.name, "bash");
     ck_assert(!found.is_complete);
     found = ask_with(desk, "/docker/" CID, &found.job, (struct actor){.command = "a) b\n"});
@@ -134,7 +135,7 @@ TEST(root_owns_a_batch_job_only_until_a_user_comes)
         return;
     CLEANUP(desk_close) struct desk *desk = desk_open("");
     pid_t prolog = actor_start((struct actor){.folder = JOB, .command = "prolog"});
-    struct finding found = desk_ask_folder(desk, JOB, NULL, prolog);
+    struct inquiry_finding found = desk_ask_folder(desk, JOB, NULL, prolog);
     ck_assert(found.job.uid == 0 && !found.is_complete);
     found = ask_with(desk, JOB TASK, &found.job, (struct actor){0});
     assert_job(&found.job, "5||solver");
@@ -149,7 +150,7 @@ TEST(root_s_service_never_becomes_a_user_s)
     const char *path = "/system.slice/sshd.service";
     CLEANUP(desk_close) struct desk *desk = desk_open("");
     pid_t first = actor_start((struct actor){.folder = path});
-    struct finding found = ask_with(desk, path, NULL, (struct actor){0});
+    struct inquiry_finding found = ask_with(desk, path, NULL, (struct actor){0});
     ck_assert_str_eq(found.job.user, "root");
     actor_end(first);
     found.job.start -= 10;
@@ -167,13 +168,13 @@ TEST(only_root_s_slurmstepd_tells_a_sluid_s_number)
     stepd.folder = BY_SLUID "/step_extern/slurm";
     desk_ask_folder(desk, BY_SLUID, NULL, actor_start(stepd));
     struct actor liar = {.variables = VARIABLES("SLURM_JOB_ID=43")};
-    struct finding found = ask_with(desk, BY_SLUID TASK, NULL, liar);
+    struct inquiry_finding found = ask_with(desk, BY_SLUID TASK, NULL, liar);
     assert_job(&found.job, "42|" SLUID "|solver");
 }
 
 static void assert_condor(struct desk *desk, const char *expected)
 {
-    struct finding found = desk_ask_folder(desk, "/htcondor/_x_slot1_2@n1", NULL, 0);
+    struct inquiry_finding found = desk_ask_folder(desk, "/htcondor/_x_slot1_2@n1", NULL, 0);
     assert_job(&found.job, expected);
 }
 
@@ -211,7 +212,7 @@ TEST(a_pod_is_named_by_its_folder_of_logs)
     struct inquiry inquiry = {.job = {.scheduler = "kubernetes", .id = POD, .uid = JOB_NO_UID},
                               .rank = RANK_CONTAINER,
                               .folder = "/nonexistent"};
-    struct finding found;
+    struct inquiry_finding found;
     ck_assert_int_eq(inquest_hold(&inquest, &inquiry, true, &found), INQUEST_FOUND);
     ck_assert_str_eq(found.job.name, "shop/web-0");
 }

@@ -82,7 +82,7 @@ TEST(threads_and_queues_are_capped_and_recover)
     ck_assert_uint_eq(thread_count(), before + HAZARD_MAX_THREADS);
     trap_release();
     int answers = 0;
-    for (struct finding found; crew_tend(crew) != CREW_IDLE;)
+    for (struct inquiry_finding found; crew_tend(crew) != CREW_IDLE;)
         answers += crew_take(crew, &found);
     ck_assert_int_eq(answers, CREW_MAX_INQUIRIES);
     threads_await(before + 1);
@@ -90,7 +90,8 @@ TEST(threads_and_queues_are_capped_and_recover)
     threads_await(before);
 }
 
-static void hang_pretend(struct hazards *hazards, uid_t account, const struct finding *so_far)
+static void hang_pretend(struct hazards *hazards, uid_t account,
+                         const struct inquiry_finding *so_far)
 {
     hazards_enter(hazards, account, so_far)->since_ns -= HAZARD_PATIENCE_NS;
 }
@@ -104,9 +105,9 @@ TEST(what_hangs_is_not_tried_again_and_costs_only_names)
                               .folder = "job"};
     inquiry.pid = actor_start((struct actor){
         "/job", VARIABLES("SLURM_JOB_ID=5", "SLURM_JOB_NAME=md"), .uid = some_user()});
-    hang_pretend(&hazards, HAZARD_NAME_SERVICE, &(struct finding){.pid = 77});
+    hang_pretend(&hazards, HAZARD_NAME_SERVICE, &(struct inquiry_finding){.pid = 77});
     hang_pretend(&hazards, some_user() + 1, NULL);
-    struct finding found;
+    struct inquiry_finding found;
     while (inquest_hold(&inquest, &inquiry, true, &found) == INQUEST_TOO_EARLY)
         clock_sleep(NS_PER_MS);
     ck_assert_str_eq(found.job.name, "md");

@@ -33,7 +33,7 @@ TEST_LOOP(an_environment_names_a_job, ARRAY_SIZE(claims))
     pid_t pid = actor_start((struct actor){.variables = claims[_i].variables, .uid = some_user()});
     desk_ask_process(desk, pid);
     desk_await(desk, 1);
-    const struct finding *found = &desk->last;
+    const struct inquiry_finding *found = &desk->last;
     assert_job(&found->job, claims[_i].expected);
     ck_assert_str_eq(found->job.scheduler, claims[_i].scheduler);
     ck_assert(found->kind == INQUIRY_PROCESS && found->pid == pid && found->time_ns == 1000 + pid);
@@ -48,7 +48,7 @@ static enum inquest_outcome outcome_for(pid_t pid)
     struct hazards hazards = {.lock = PTHREAD_MUTEX_INITIALIZER};
     struct inquest inquest = {.hazards = &hazards, .included = claimants_included(layouts)};
     struct inquiry inquiry = {.kind = INQUIRY_PROCESS, .pid = pid};
-    struct finding found;
+    struct inquiry_finding found;
     enum inquest_outcome outcome;
     do
         outcome = inquest_hold(&inquest, &inquiry, true, &found);
