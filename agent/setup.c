@@ -131,7 +131,7 @@ static int catalogue_finish(struct setup *setup, struct error *err)
     if (status == 0)
         status = alerting_plan(setup, err);
     /* The counters come first, so a clash with a later group has no line to name. */
-    if (status < 0 && err && !text_starts_with(err->message, config->path))
+    if (status < 0 && err && !strstr(err->message, basename(config->path)))
         error_prepend(err, "%s", config->path);
     return status;
 }

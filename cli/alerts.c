@@ -24,6 +24,7 @@ struct arguments {
     bool wants_watched;
     bool accepts;
     uint64_t id;
+    struct view view;
 };
 
 static void choices_check(const struct argp_state *state, const struct arguments *arguments)
@@ -86,11 +87,12 @@ static int findings_print(json_t *body, const struct buffer *text, bool is_json)
     return exit_status == STATUS_FINE && has_open ? STATUS_REGRESSION : exit_status;
 }
 
-static int open_run(const struct config *config, bool wants_watched, bool is_json)
+static int open_run(const struct config *config, const struct arguments *arguments, bool is_json)
 {
     CLEANUP(message_deinit) struct message answer = {0};
     struct error err;
-    json_t *request = json_pack("{ss sb}", "request", "alerts", "watched", wants_watched);
+    json_t *request =
+        json_pack("{ss sb}", "request", "alerts", "watched", arguments->wants_watched);
     int status = remote_ask(config->socket, request, &answer, &err);
     if (status < 0)
         return verb_fail(status, &err);
@@ -98,11 +100,11 @@ static int open_run(const struct config *config, bool wants_watched, bool is_jso
         log_warning("this may be out of date: the last window ended %s ago; see `perfgauge status`",
                     show_duration(json_get_number(answer.body, "age")).text);
     CLEANUP(buffer_deinit) struct buffer text = {0};
-    alerts_show(answer.body, show_columns(), &text);
+    alerts_show(answer.body, &arguments->view, &text);
     return findings_print(answer.body, &text, is_json);
 }
 
-static void past_show(const struct answer *answer, struct buffer *out)
+static void past_show(const struct answer *answer, const struct view *view, struct buffer *out)
 {
     const json_t *findings = answer_get(answer, "findings");
     size_t count = json_array_size(findings);
@@ -112,7 +114,7 @@ static void past_show(const struct answer *answer, struct buffer *out)
         buffer_printf(out, "%zu finding%s, %zu %s\n", count, count == 1 ? "" : "s",
                       findings_count_open(findings),
                       answer->is_from_file ? "open when the agent stopped" : "still open");
-    findings_show(findings, show_columns(), out);
+    findings_show(findings, view, out);
 }
 
 static int past_run(const struct config *config, const struct arguments *arguments, bool is_json)
@@ -129,7 +131,7 @@ static int past_run(const struct config *config, const struct arguments *argumen
     if (more > 0)
         log_info("%.0f earlier ones are left out; raise --limit, or add --until", more);
     CLEANUP(buffer_deinit) struct buffer text = {0};
-    past_show(&answer, &text);
+    past_show(&answer, &arguments->view, &text);
     return findings_print(answer.message.body, &text, is_json);
 }
 
@@ -158,9 +160,10 @@ int verb_alerts(int argc, char **argv)
     int exit_status = verb_set_up(&common, &config, NULL);
     if (exit_status != STATUS_FINE)
         return exit_status;
+    arguments.view = (struct view){.columns = show_columns(), .config_path = common.config_path};
     if (arguments.accepts)
         return accept_run(config, arguments.id, common.is_json);
     if (source_is_given(&arguments.source))
         return past_run(config, &arguments, common.is_json);
-    return open_run(config, arguments.wants_watched, common.is_json);
+    return open_run(config, &arguments, common.is_json);
 }

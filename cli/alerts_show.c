@@ -62,28 +62,28 @@ struct verdict_text alerts_verdict(const json_t *alerts)
     return out;
 }
 
-static void finding_show(const struct finding *finding, int columns, struct buffer *out)
+static void finding_show(const struct finding *finding, const struct view *view, struct buffer *out)
 {
     buffer_printf(out, "\nFinding %" PRIu64 ": %s, %s, detected %s\n", finding->id,
                   finding_severity_name(finding->severity), finding_state_name(finding->state),
                   moment_format(finding->detected_at, "%F %T %Z").text);
-    show_labelled(out, "", 2, columns, "%s", finding_describe(finding).text);
+    show_labelled(out, "", 2, view->columns, "%s", finding_describe(finding).text);
     /* It is never wrapped, so that it can be pasted. */
-    struct finding_text command = finding_command(finding);
+    struct finding_text command = finding_command_with(finding, view->config_path);
     if (command.text[0])
         buffer_printf(out, "%-*s%s\n", LABEL_WIDTH, "  Next:", command.text);
 }
 
-void findings_show(const json_t *findings, int columns, struct buffer *out)
+void findings_show(const json_t *findings, const struct view *view, struct buffer *out)
 {
     for (size_t i = 0; i < json_array_size(findings); i++) {
         struct finding finding = finding_from_json(json_array_get(findings, i));
-        finding_show(&finding, columns, out);
+        finding_show(&finding, view, out);
     }
     if (!findings_have_hidden(findings))
         return;
     buffer_append_text(out, "\n");
-    show_labelled(out, "", 0, columns,
+    show_labelled(out, "", 0, view->columns,
                   "Other users' jobs and functions are named only to root and the config's "
                   "trusted_users.");
 }
@@ -131,11 +131,11 @@ static void watched_show(const json_t *watched, int columns, struct buffer *out)
     table_show(&table, columns, out);
 }
 
-void alerts_show(const json_t *alerts, int columns, struct buffer *out)
+void alerts_show(const json_t *alerts, const struct view *view, struct buffer *out)
 {
-    show_labelled(out, "", 0, columns, "%s", alerts_verdict(alerts).text);
-    findings_show(json_object_get(alerts, "findings"), columns, out);
+    show_labelled(out, "", 0, view->columns, "%s", alerts_verdict(alerts).text);
+    findings_show(json_object_get(alerts, "findings"), view, out);
     const json_t *watched = json_object_get(alerts, "watched");
     if (json_array_size(watched) > 0)
-        watched_show(watched, columns, out);
+        watched_show(watched, view->columns, out);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "cli/show.h"
 #include "model/json.h"
 
 /* "no regressions in 12 series", "too little data yet (3 series learning)" and so on. */
@@ -19,6 +20,6 @@ size_t findings_count_open(const json_t *findings);
 bool findings_have_hidden(const json_t *findings);
 
 /* Each finding with its id, its evidence and the next command, after an empty line. */
-void findings_show(const json_t *findings, int columns, struct buffer *out);
+void findings_show(const json_t *findings, const struct view *view, struct buffer *out);
 
-void alerts_show(const json_t *alerts, int columns, struct buffer *out);
+void alerts_show(const json_t *alerts, const struct view *view, struct buffer *out);

@@ -91,6 +91,7 @@ int verb_job(int argc, char **argv)
     int exit_status = verb_set_up(&common, &config, NULL);
     if (exit_status != STATUS_FINE)
         return exit_status;
+    arguments.view.config_path = common.config_path;
     if (arguments.view.limit == SIZE_MAX)
         arguments.view.limit = common.is_json ? DEFAULT_JSON_ROWS : DEFAULT_ROWS;
     if (arguments.is_ending && arguments.view.columns == 0)

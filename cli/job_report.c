@@ -158,7 +158,7 @@ void job_report_show(const struct answer *answer, const struct view *view, bool 
     buffer_append_text(out, "\n");
     show_counters(json, answer->catalogue, view->columns, out);
     show_hot(json, true, view, out);
-    findings_show(json_object_get(json, "findings"), view->columns, out);
+    findings_show(json_object_get(json, "findings"), view, out);
     if (json_get_number(json, "more_findings") > 0)
         buffer_printf(out,
                       "\nIt has %.0f earlier findings, which `perfgauge alerts --job` lists.\n",

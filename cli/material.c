@@ -166,13 +166,14 @@ static struct source source_resolve(struct source source, const json_t *window)
     return source;
 }
 
-static int span_load(const struct config *config, const struct source *source, struct material *out,
-                     struct error *err)
+static int span_load(const struct config *config, const struct source *source, bool is_follow_up,
+                     struct material *out, struct error *err)
 {
     CLEANUP(answer_deinit) struct answer answer = {0};
     json_t *request =
         source_request(source, "span", json_pack("{sb si}", "profile", true, "limit", 0));
-    int status = history_ask(config, request, &answer, err);
+    int status = is_follow_up ? history_ask_again(config, request, &answer, err)
+                              : history_ask(config, request, &answer, err);
     if (status < 0)
         return status;
     out->window = json_incref(answer_get(&answer, "window"));
@@ -193,7 +194,7 @@ static int last_window_load(const struct config *config, struct material *out, s
     out->resolved = span_source_of(window);
     /* A window's profile is not divided by user, but history's answers are. */
     if (feed.are_names_hidden)
-        return span_load(config, &out->resolved, out, err);
+        return span_load(config, &out->resolved, false, out, err);
     out->window = window_to_json(window, RANK_BY_FUNCTION, 0);
     out->catalogue = TAKE(feed.catalogue);
     out->profile = TAKE(window->profile);
@@ -233,7 +234,7 @@ int material_load(const struct config *config, const struct picking *picking, st
     if (picking->file_count > 0)
         status = material_read_files(picking, out, err);
     else if (source_is_given(&picking->source))
-        status = span_load(config, &picking->source, out, err);
+        status = span_load(config, &picking->source, picking->is_follow_up, out, err);
     else
         status = last_window_load(config, out, err);
     if (status < 0)

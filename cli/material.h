@@ -12,6 +12,7 @@ struct picking {
     char **debug_folders; /* --debug-dir, for the frames that recordings could not name */
     size_t debug_folder_count;
     const char *label; /* --label: only the samples of this phase; or NULL */
+    bool is_follow_up; /* another has been loaded, which has logged the state of history */
 };
 
 /* A child for a verb's parser, whose input is a struct picking: SOURCE and FILE... */

@@ -19,6 +19,7 @@ enum plugin_state {
 enum {
     OPTION_NAGIOS = 0x100,
     OPTION_CRITICAL,
+    OPTION_HELP,
     OUTPUT_BYTES = 1023, /* what a packet of NRPE version 2 carries */
     MESSAGE_SIZE = 640,
     HEADLINE_SIZE = 201,
@@ -89,6 +90,10 @@ static error_t option_parse(int key, char *argument, struct argp_state *state)
         if (text_parse_duration(argument, &arguments->timeout_ns) < 0 ||
             arguments->timeout_ns <= 0 || arguments->timeout_ns > 3600 * NS_PER_SEC)
             argp_error(state, "--timeout takes seconds, up to 3600, not \"%s\"", argument);
+    } else if (key == OPTION_HELP) {
+        /* A plugin's 0 means that all is well, which help cannot know. */
+        argp_state_help(state, stdout,
+                        (ARGP_HELP_STD_HELP & ~ARGP_HELP_EXIT_OK) | ARGP_HELP_EXIT_ERR);
     } else if (key != OPTION_NAGIOS) {
         return ARGP_ERR_UNKNOWN;
     }
@@ -102,6 +107,7 @@ static const struct argp parser = {
             {"warning", 'w', "RANGE", 0, "WARNING if the open findings are outside RANGE (0)", 0},
             {"critical", OPTION_CRITICAL, "RANGE", 0, "The same for CRITICAL", 0},
             {"timeout", 't', "SECONDS", 0, "Wait this long for the agent (10)", 0},
+            {"help", OPTION_HELP, NULL, OPTION_HIDDEN, NULL, 0},
             {0},
         },
     .parser = option_parse,

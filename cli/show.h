@@ -6,9 +6,10 @@
 
 struct view {
     enum rank_by by;
-    bool is_by_job; /* then `by` does not count */
-    size_t limit;   /* hot rows, or jobs */
-    int columns;    /* 0 for no limit */
+    bool is_by_job;          /* then `by` does not count */
+    size_t limit;            /* hot rows, or jobs */
+    int columns;             /* 0 for no limit */
+    const char *config_path; /* the -c for suggested commands, or NULL */
 };
 
 /* The fields `by` and `limit` of a question to history. */

@@ -82,6 +82,9 @@ struct finding_text finding_describe(const struct finding *finding);
 /* What to run next, with every word safe to paste into a shell. It may be empty. */
 struct finding_text finding_command(const struct finding *finding);
 
+/* The same with `-c config_path`, unless that is NULL or does not fit. */
+struct finding_text finding_command_with(const struct finding *finding, const char *config_path);
+
 /*
  * For a text metric: the description in the safe letters of model/label.h, less its last clauses if
  * `size` is short. "; see COMMAND" follows if all of it fits and it needs no quotes.

@@ -144,11 +144,20 @@ static void subject_put(struct wording *w)
     put(&w->line, f->state == FINDING_OPEN ? " takes" : " took");
 }
 
+static const char *reference_words(const struct finding *f)
+{
+    if (f->kind != FINDING_THRESHOLD)
+        return "usually";
+    return f->after > f->before ? "above its limit" : "below its limit";
+}
+
 static void levels_put(struct wording *w)
 {
     const struct finding *f = w->finding;
     struct units units = units_of(f);
     int digits = digits_needed(f);
+    if (f->kind == FINDING_THRESHOLD)
+        put(&w->line, " at");
     put(&w->line, " %s%s", number_abridge(f->after, digits).text, units.sign);
     if (f->kind == FINDING_FUNCTION)
         put(&w->line, " of the time");
@@ -158,8 +167,8 @@ static void levels_put(struct wording *w)
         put(&w->line, f->state == FINDING_OPEN ? " since " : " from ");
         moment_put(w, f->since);
     }
-    put(&w->line, ", %s %s%s", f->kind == FINDING_THRESHOLD ? "limit" : "usually",
-        number_abridge(f->before, digits).text, units.sign);
+    put(&w->line, ", %s %s%s", reference_words(f), number_abridge(f->before, digits).text,
+        units.sign);
 }
 
 static void culprit_put(struct wording *w)
@@ -309,6 +318,17 @@ struct finding_text finding_command(const struct finding *f)
     else if (is_of_node && f->metric[0])
         history_put(&line, f);
     return line.out;
+}
+
+struct finding_text finding_command_with(const struct finding *finding, const char *config_path)
+{
+    struct finding_text bare = finding_command(finding);
+    if (!config_path || !bare.text[0])
+        return bare;
+    struct line line = {.length = 0};
+    put(&line, "%s -c", bare.text);
+    word_put(&line, config_path);
+    return line.is_cut ? bare : line.out;
 }
 
 /* Both, for Ganglia. */

@@ -244,6 +244,8 @@ static int operands_load(struct arguments *arguments, const struct config *confi
     int status = 0;
     for (enum side side = BEFORE; side < SIDES && status == 0 && arguments->output; side++)
         status = picking_check_output(&arguments->operands[side].picking, arguments->output, err);
+    arguments->operands[AFTER].picking.is_follow_up =
+        !operand_is_file(&arguments->operands[BEFORE]);
     for (enum side side = BEFORE; side < SIDES && status == 0; side++)
         status = operand_load(&arguments->operands[side], config, err);
     return status;

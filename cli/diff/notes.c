@@ -8,6 +8,8 @@
 
 #define NOTABLE_DRIFT 0.10
 #define NOTABLE_NAMELESS 0.05
+#define NOTABLE_SHARE_RISE 0.10
+#define SHARE_SIGMAS 4
 
 struct noting {
     const struct terms *terms;
@@ -28,6 +30,15 @@ PRINTF_LIKE(2, 3) static void note(const struct noting *noting, const char *form
 static const json_t *window_of(const struct noting *noting, enum side side)
 {
     return noting->terms->operands[side].material.window;
+}
+
+/* The total's own count is raised where it was counted and not sampled. */
+static double samples_of(const struct noting *noting, enum side side)
+{
+    double samples = 0;
+    for (size_t i = 0; i < noting->comparison->count; i++)
+        samples += noting->comparison->changes[i].samples[side];
+    return samples;
 }
 
 static void rate_note(const struct noting *noting)
@@ -55,6 +66,28 @@ static void basis_note(const struct noting *noting)
         note(noting, "The amount of work is unknown: folded stacks tell neither their length nor "
                      "their rate, so the counts are compared as they are. Give --work A:B to "
                      "scale them.");
+}
+
+/* A busy program that got less CPU time in B has no dearer function, however much slower it is. */
+static void share_note(const struct noting *noting)
+{
+    const struct comparison *comparison = noting->comparison;
+    const struct change *total = &comparison->total;
+    if (noting->terms->order.is_work_known || total->verdict != VERDICT_FASTER)
+        return;
+    double error = 0.5 * sqrt(1 / samples_of(noting, BEFORE) + 1 / samples_of(noting, AFTER));
+    for (size_t i = 0; i < comparison->count; i++) {
+        const struct change *change = &comparison->changes[i];
+        double before = change->amount[BEFORE] / total->amount[BEFORE];
+        double after = change->amount[AFTER] / total->amount[AFTER];
+        if (change->new_cost > 0 || change->moved > 0 ||
+            after - before < fmax(NOTABLE_SHARE_RISE, SHARE_SIGMAS * error))
+            continue;
+        note(noting,
+             "The share of %.200s rose from %.0f%% to %.0f%%. If B did less work, as on a crowded "
+             "node, that function got slower.",
+             change->frame.function, 100 * before, 100 * after);
+    }
 }
 
 static void builds_note(const struct noting *noting)
@@ -142,6 +175,7 @@ json_t *diff_notes(const struct terms *terms, const struct comparison *compariso
         note(&noting, "There is too little data to see even a doubling. Take a longer time, or "
                       "record at a higher --frequency.");
     basis_note(&noting);
+    share_note(&noting);
     builds_note(&noting);
     recordings_note(&noting);
     drift_note(&noting);

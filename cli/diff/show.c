@@ -56,7 +56,8 @@ static void step_put(const json_t *summary, double before, double after, struct 
 
 static void regression_put(const json_t *summary, struct buffer *text)
 {
-    const json_t *first = json_array_get(json_object_get(summary, "functions"), 0);
+    const json_t *rows = json_object_get(summary, "functions");
+    const json_t *first = json_array_get(rows, 0);
     if (!json_is_true(json_object_get(first, "regression"))) {
         buffer_append_text(text, "Regression in the total");
         return;
@@ -68,6 +69,11 @@ static void regression_put(const json_t *summary, struct buffer *text)
         buffer_printf(text, ", under %s", json_get_text(first, "caller"));
     buffer_append_text(text, ": ");
     step_put(summary, json_get_number(first, "before"), json_get_number(first, "after"), text);
+    size_t count = 1;
+    while (json_is_true(json_object_get(json_array_get(rows, count), "regression")))
+        count++;
+    if (count > 1)
+        buffer_printf(text, ", and in %zu more below", count - 1);
 }
 
 static void lead_show(const json_t *summary, int columns, struct buffer *out)

@@ -5,6 +5,8 @@
 
 #include "cli/show.h"
 
+#define STRAY_SHARE 0.01 /* of the earlier total */
+
 static json_t *amount_to_json(double amount)
 {
     return json_from_number(round(amount * 1e6) / 1e6);
@@ -15,8 +17,16 @@ static json_t *name_to_json(const char *name)
     return name ? json_from_text(name) : NULL;
 }
 
-static json_t *change_to_json(const struct change *change)
+/* A few stray samples that one side lacks are set against a rise, but tell of no real move. */
+static bool has_notable_move(const struct comparison *comparison, const struct change *change)
 {
+    return change->moved > STRAY_SHARE * comparison->total.amount[BEFORE] ||
+           (change->verdict != VERDICT_SAME && change->moved > fabs(change_rise(change)) / 10);
+}
+
+static json_t *change_to_json(const struct comparison *comparison, const struct change *change)
+{
+    bool has_moved = has_notable_move(comparison, change);
     bool has_caller = change->new_cost > 0 && change->caller.function;
     return json_pack(
         "{so so so so ss so sb so* so* so* so*}", "function",
@@ -24,9 +34,9 @@ static json_t *change_to_json(const struct change *change)
         "before", amount_to_json(change->amount[BEFORE]), "after",
         amount_to_json(change->amount[AFTER]), "verdict", verdict_name(change->verdict), "noise",
         amount_to_json(change->noise), "regression", change->new_cost > 0, "moved",
-        change->moved > 0 ? amount_to_json(change->moved) : NULL, "moved_from",
-        name_to_json(change->moved_from.function), "moved_to",
-        name_to_json(change->moved_to.function), "caller",
+        has_moved ? amount_to_json(change->moved) : NULL, "moved_from",
+        name_to_json(has_moved ? change->moved_from.function : NULL), "moved_to",
+        name_to_json(has_moved ? change->moved_to.function : NULL), "caller",
         name_to_json(has_caller ? change->caller.function : NULL));
 }
 
@@ -66,7 +76,8 @@ static json_t *functions_to_json(const struct comparison *comparison, size_t lim
         is_listed[ranks[i].number] = true;
     CLEANUP(json_decref) json_t *list = json_array();
     for (size_t i = 0; i < comparison->count; i++)
-        if (is_listed[i] && json_array_append_new(list, change_to_json(&comparison->changes[i])))
+        if (is_listed[i] &&
+            json_array_append_new(list, change_to_json(comparison, &comparison->changes[i])))
             return NULL;
     return TAKE(list);
 }

@@ -61,6 +61,22 @@ def test_work_and_fractions_are_scaled(product, folded):
     assert rows(result)["io"]["after"] == 200
 
 
+def test_a_rise_of_everything_is_not_put_down_to_one_function(product, folded):
+    files = folded("a", solve=600, io=400), folded("b", solve=1200, io=800)
+    assert "(+100%), and in 1 more below" in product.run("diff", *files).stdout
+
+
+def test_a_share_that_rose_while_the_total_fell_is_pointed_out(product, folded):
+    files = folded("a", solve=2000, io=2000, draw=1000), folded("b", solve=600, io=600, draw=900)
+    assert "share of draw rose from 20% to 43%" in str(product.json("diff", *files)["notes"])
+    assert "share of" not in str(product.json("diff", *files, "--work", "1:1")["notes"])
+
+
+def test_a_stray_sample_is_no_moved_cost(product, folded):
+    files = folded("a", solve=600, io=400, **{"solve;tick": 2}), folded("b", solve=1800, io=400)
+    assert "moved" not in product.run("diff", *files).stdout
+
+
 def test_too_little_data_does_not_pass_the_gate(product, folded):
     files = folded("a", solve=3), folded("b", solve=8)
     assert "Too little data" in product.run("diff", *files).stdout
@@ -146,3 +162,5 @@ def test_runs_of_one_id_by_number_and_by_time(product, config, runner, loads):
         assert "page_faults" in [metric["name"] for metric in whole["metrics"]]
         assert "work is unknown" in json.dumps(then["notes"])
         assert agent.ask("diff", f"job:{number}~2", f"job:{number}") is None
+    stopped = product.run("diff", f"job:{number}~1", f"job:{number}", "-c", config)
+    assert stopped.stderr.count("the agent is down") == 1

@@ -147,6 +147,7 @@ def test_what_the_plugin_cannot_know_is_unknown(stand_in, plugin, alerts, config
 
 def test_without_an_agent(alerts, plugin):
     assert "no agent" in plugin(3)
+    assert "--warning" in alerts("--nagios", "--help", status=3).stdout
     for words in [[], ["--since", "1h"], ["--accept", "1"]]:
         alerts(*words, status=3)
     for words in [["--accept", "x"], ["--watched", "--job", "1"], ["--limit", "3"]]:
@@ -173,9 +174,10 @@ def test_a_real_finding_from_its_opening_into_history(product, config, start_age
     [found] = agent.window_where(lambda window: window["findings"])["findings"]
     text = alerts("--watched", status=5).stdout
     assert f"job {busy_job}" in text and re.search(r"busy +cpu_seconds +open", text)
-    assert f"Finding {found['id']}" in product.run("job", busy_job, "-c", config).stdout
+    report = product.run("job", busy_job, "-c", config).stdout
+    assert f"Finding {found['id']}" in report and re.search(r"Next: .* -c ", report)
     command = shlex.split(re.search(r"Next: (.*)", text)[1])
-    assert busy_job in product.run(*command[1:], "-c", config).stdout
+    assert busy_job in product.run(*command[1:]).stdout
 
     assert busy_job in plugin(2)
     hidden = plugin(2, **NOBODY)

@@ -69,7 +69,11 @@ TEST(each_kind_and_state_has_its_words)
     f.before = 90e9;
     f.after = 90.04e9;
     f.since = SINCE;
-    assert_described(f, "mem_bw 90.04GB/s since 14:05, limit 90GB/s; rule full");
+    assert_described(f, "mem_bw at 90.04GB/s since 14:05, above its limit 90GB/s; rule full");
+    f.after = 2e9;
+    assert_described(f, "mem_bw at 2GB/s since 14:05, below its limit 90GB/s; rule full");
+    ck_assert_str_eq(finding_command_with(&f, "my conf").text,
+                     "perfgauge history mem_bw --since 1766581500 -c 'my conf'");
     assert_command(f, "perfgauge history mem_bw --since 1766581500");
 }
 
