@@ -73,7 +73,8 @@ static void share_note(const struct noting *noting)
 {
     const struct comparison *comparison = noting->comparison;
     const struct change *total = &comparison->total;
-    if (noting->terms->order.is_work_known || total->verdict != VERDICT_FASTER)
+    enum basis basis = noting->terms->basis;
+    if (basis == BASIS_WHOLE || basis == BASIS_WORK || total->verdict != VERDICT_FASTER)
         return;
     double error = 0.5 * sqrt(1 / samples_of(noting, BEFORE) + 1 / samples_of(noting, AFTER));
     for (size_t i = 0; i < comparison->count; i++) {
