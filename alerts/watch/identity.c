@@ -161,18 +161,21 @@ static void batch_name(const struct job *job, const struct build *program, struc
 bool identity_find(const struct job *job, const struct build *program, struct identity *out)
 {
     *out = (struct identity){.is_service = true};
-    uint64_t owner = 0;
+    /* Whoever runs a workload sees its functions, so only a unit, which root names, is shared. */
+    uint64_t owner = 2 + (uint64_t)job->uid;
+    bool is_told = true;
     if (is_lasting_unit(job)) {
+        owner = 0;
         TEXT_COPY(out->name, job->id);
     } else if (is_scheduler(job, "kubernetes") && strchr(job->name, '/')) {
         TEXT_COPY(out->name, pod_name(job->name).text);
-        owner = 1;
+        owner = ~owner;
     } else {
         batch_name(job, program, out);
-        owner = 2 + (uint64_t)job->uid;
+        is_told = program;
     }
     out->key = hash_bytes(out->name, strlen(out->name), owner);
-    return owner < 2 || program;
+    return is_told;
 }
 
 void build_describe(const struct build *build, char out[BUILD_TEXT_SIZE])

@@ -202,3 +202,18 @@ TEST_LOOP(a_slow_run_of_the_same_build_counts_only_if_the_others_were_alike, 3)
     node_run(node, 30);
     assert_news(node, _i == 0 ? 1u : 0u);
 }
+
+TEST(pods_of_one_name_and_two_users_share_no_names)
+{
+    NODE(node, "");
+    for (uid_t uid = 500; uid < 502; uid++) {
+        struct program *pod = node_batch(node, uid, "/app", uid % 2 ? "shop/web-1" : "shop/web-0");
+        TEXT_COPY(pod->job.scheduler, "kubernetes");
+        COSTS(pod, {uid % 2 ? "secret" : "own", 1});
+    }
+    node_run(node, 5);
+    CLEANUP(json_decref) json_t *rows = watch_list(node->watch, 500);
+    CLEANUP(free) char *text = json_dumps(rows, 0);
+    assert_contains(text, "own");
+    ck_assert_ptr_null(strstr(text, "secret"));
+}
