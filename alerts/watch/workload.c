@@ -42,12 +42,16 @@ static void run_succeed(struct workload *workload, const struct job *next)
 {
     if (job_has_lasting_id(next) && strcmp(next->id, workload->job.id) == 0)
         workload->was_restarted = true;
-    if (workload->uneasy > 0 || workload->busy_at < (int64_t)workload->job.start)
+    /* A run that ended in doubt is still better to compare with than none. */
+    bool is_doubtful = workload->uneasy > 0;
+    if ((is_doubtful && workload->former.run) || workload->busy_at < (int64_t)workload->job.start)
         return;
     workload->former.run = workload->job.run;
     TEXT_COPY(workload->former.id, workload->job.id);
     workload->former.from = (int64_t)workload->job.start;
     workload->former.to = workload->busy_at;
+    if (is_doubtful)
+        return;
     if (has_run_differed(workload)) {
         workload->varied_at = workload->busy_at;
         workload->steady_runs = 0;

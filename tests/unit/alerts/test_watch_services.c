@@ -53,6 +53,20 @@ TEST_LOOP(a_slower_build_is_one_finding_with_its_evidence, SEEDS)
     ck_assert_str_eq(node->window->readings[node->catalogue->count - 1].text, "(none)");
 }
 
+TEST_LOOP(a_spike_at_the_end_of_the_only_earlier_run_leaves_it_to_compare_with, SEEDS)
+{
+    NODE(node, "");
+    struct program *web = service_learn(node, _i);
+    uint64_t old_run = web->job.run;
+    web->costs[1].time = 0.1;
+    node_run(node, 1);
+    node_rerun(node, web, "7806");
+    web->costs[1].time = 6;
+    node_run(node, 20);
+    assert_function(node, "render");
+    ck_assert_uint_eq(node->news[0].usual_run, old_run);
+}
+
 TEST_LOOP(one_of_two_functions_slows_and_recovers_twice_with_no_restart, SEEDS)
 {
     NODE(node, "");
