@@ -209,6 +209,12 @@ static const struct finding *open_find(const struct alerting *alerting, uint64_t
     return NULL;
 }
 
+/* A rule is the operator's, so no user may silence it. */
+static bool is_for_user_to_accept(const struct finding *finding, uid_t uid)
+{
+    return finding->workload[0] && !finding->rule[0] && finding_belongs_to(finding, uid);
+}
+
 void alerting_on_accept(struct agent *agent, struct client *client, const json_t *request)
 {
     const struct session *session = client_session(client);
@@ -218,11 +224,10 @@ void alerting_on_accept(struct agent *agent, struct client *client, const json_t
     const struct finding *finding = open_find(agent->alerting, id);
     if (!json_is_integer(field)) {
         client_send_error(client, "bad_request", "`id` must be a finding's number");
-    } else if (finding && !session->is_trusted &&
-               !(finding->workload[0] && finding_belongs_to(finding, uid))) {
+    } else if (finding && !session->is_trusted && !is_for_user_to_accept(finding, uid)) {
         client_send_error(client, "denied",
-                          "only root, the config's trusted_users and a workload's own user may "
-                          "accept a finding");
+                          "only root and the config's trusted_users may accept a rule's finding, "
+                          "or one of another user's workload");
     } else if (!finding || watch_accept(agent->alerting->watch, id) < 0) {
         client_send_error(client, "no_data",
                           "no open finding has that id; `perfgauge alerts` lists them");
