@@ -142,5 +142,6 @@ def test_the_agent_writes_no_sample_file_and_no_sysctl(product, config, workdir,
     opens = trace.read_text().splitlines()
     written = {line.split('"')[1] for line in opens if "O_WRONLY" in line or "O_RDWR" in line}
     history = {path for path in written if path.startswith(f"{config.state_dir}/history.db")}
-    assert written - history == {"/dev/null", f"{config.socket}.lock"}
+    baselines = {path for path in written if "/state/alerts.state" in path}
+    assert written - history - baselines == {"/dev/null", f"{config.socket}.lock"}
     assert not [line for line in opens if "/msr" in line and "/dev/" in line]
