@@ -1,5 +1,6 @@
 /* Putting the agent together and taking it apart. */
 #include <signal.h>
+#include <stdio.h>
 #include <sys/stat.h>
 
 #include "agent/remote.h"
@@ -43,6 +44,14 @@ void agent_stop(struct agent *agent, int result)
 {
     agent->result = result;
     event_base_loopbreak(agent->loop);
+}
+
+void agent_announce(struct agent *agent)
+{
+    char status[64];
+    snprintf(status, sizeof status, "counting; a window every %d s",
+             (int)(agent->config->interval_ns / NS_PER_SEC));
+    notifier_ready(&agent->notifier, status);
 }
 
 static void on_signal(int number, short what UNUSED, void *agent)
@@ -171,10 +180,15 @@ int agent_run(const struct setup *setup, const struct agent_options *options, st
         .options = options,
         .fingerprint = agent_fingerprint(setup->config),
         .slots.options = &setup->config->jobs,
+        .notifier = notifier_from_environment(),
         .listener = LISTENER_CLOSED,
         .started_ns = clock_monotonic_ns(),
     };
+    if (options->gmond_user)
+        agent.notifier = (struct notifier){0}; /* that was gmond's manager */
     int status = agent_start(&agent, err);
+    if (status == 0)
+        agent_announce(&agent);
     if (status == 0 && event_base_dispatch(agent.loop) < 0)
         status = error_errno(err, last_errno(), "the event loop failed");
     int result = status < 0 ? status : agent.result;

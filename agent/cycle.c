@@ -9,6 +9,7 @@
 /* Long enough for gmond to exec itself on SIGHUP and come back. */
 #define GMOND_GRACE_NS (5 * NS_PER_SEC)
 
+#define PROFILE_PATIENCE_NS (10 * NS_PER_SEC)
 #define PEEK_PATIENCE_NS (400 * NS_PER_MS)
 #define LAST_PATIENCE_NS (500 * NS_PER_MS)
 
@@ -145,6 +146,13 @@ static void attendance_check(struct agent *agent)
         agent_stop(agent, AGENT_NOT_NEEDED);
 }
 
+/* A window lasts an interval and a half at most, and then waits for its profile. */
+static bool is_stuck(const struct agent *agent)
+{
+    return clock_monotonic_ns() - agent->opened_ns >
+           2 * agent->config->interval_ns + PROFILE_PATIENCE_NS;
+}
+
 static void on_tick(int fd UNUSED, short what UNUSED, void *context)
 {
     struct agent *agent = context;
@@ -154,13 +162,14 @@ static void on_tick(int fd UNUSED, short what UNUSED, void *context)
     agent->end_wall_ns =
         schedule_correct_ns(agent->end_wall_ns, wall_ns, agent->config->interval_ns);
     if (wall_ns >= agent->end_wall_ns && !agent->closing)
-        window_close(agent, MIN(agent->config->interval_ns * 9 / 10, 10 * NS_PER_SEC));
+        window_close(agent, MIN(agent->config->interval_ns * 9 / 10, PROFILE_PATIENCE_NS));
     else
         counters_tick(agent->counters);
     if (agent->jobs)
         jobs_tick(agent->jobs, counters_cpus(agent->counters));
     if (agent->options->gmond_user)
         attendance_check(agent);
+    notifier_tick(&agent->notifier, !is_stuck(agent));
 }
 
 int cycle_start(struct agent *agent, struct error *err)
@@ -187,6 +196,7 @@ static void closing_await(struct agent *agent)
 
 void cycle_finish(struct agent *agent)
 {
+    notifier_stopping(&agent->notifier);
     event_discard(TAKE(agent->tick));
     closing_await(agent);
     if (agent->options->count == 0 || agent->window_count < agent->options->count)

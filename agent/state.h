@@ -12,6 +12,7 @@
 #include "agent/recall.h"
 #include "agent/slots.h"
 #include "counters/counters.h"
+#include "host/notify.h"
 #include "jobs/jobs.h"
 #include "reports/spool.h"
 
@@ -35,6 +36,7 @@ struct agent {
     struct event_base *loop;
     struct event *tick; /* NULL once the agent is stopping */
     struct event *signals[3];
+    struct notifier notifier;
     struct listener listener;
     struct access_list trusted;
     struct control *control; /* NULL if there is no socket */
@@ -78,6 +80,9 @@ void cycle_finish(struct agent *agent);
  * it has been published by then, and none after it. One at a time.
  */
 void cycle_peek(struct agent *agent, peek_fn *done);
+
+/* Tells the service manager that the agent is at work. */
+void agent_announce(struct agent *agent);
 
 /* Leaves the loop; agent_run() returns `result`. */
 void agent_stop(struct agent *agent, int result);

@@ -1,0 +1,25 @@
+/* Telling a service manager how we are, by the protocol of sd_notify(3). Nothing here blocks. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "host/socket.h"
+
+/* All zeros is one that has nobody to tell. */
+struct notifier {
+    struct endpoint manager; /* of size 0 if there is none */
+    int64_t watchdog_ns;     /* or 0 */
+    int64_t fed_ns;
+    char unsent[512]; /* the latest state, if the manager had no room for it */
+};
+
+/* Removes the manager's variables from the environment, so call it before any thread starts. */
+struct notifier notifier_from_environment(void);
+
+/* `status` is one line for `systemctl status`. */
+void notifier_ready(struct notifier *notifier, const char *status);
+void notifier_reloading(struct notifier *notifier);
+void notifier_stopping(struct notifier *notifier);
+
+/* To be called once a second. Feeds the watchdog if that is due and we are healthy. */
+void notifier_tick(struct notifier *notifier, bool is_healthy);
