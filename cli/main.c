@@ -35,14 +35,15 @@ static const struct verb {
 static void usage_print(FILE *out)
 {
     fputs("Usage: perfgauge VERB [-c FILE] [--json] ...\n"
-          "Counters, jobs and hot functions, every minute, for Ganglia and statsd.\n\n",
+          "Counters, jobs and hot functions, every minute, for Ganglia, statsd and "
+          "Prometheus.\n\n",
           out);
     for (size_t i = 0; i < ARRAY_SIZE(verbs); i++)
         if (verbs[i].summary)
             fprintf(out, "  %-9s %s\n", verbs[i].name, verbs[i].summary);
     fputs("\n`perfgauge VERB --help` describes a verb. Start with `perfgauge doctor`.\n"
           "Exit status: 0 fine, 1 failed, 2 bad usage or config, 3 no agent, 4 no such data,\n"
-          "5 a regression (diff --fail-over).\n",
+          "5 a regression (alerts, diff --fail-over).\n",
           out);
 }
 
