@@ -20,14 +20,14 @@ static struct slot_names slot_names(int slot)
 
 static int slot_add(struct catalogue *catalogue, int slot, struct error *err)
 {
+    static const char frame_meaning[] =
+        "The function of this rank in the window, as function [binary]; (none) if there are fewer";
     struct slot_names names = slot_names(slot);
     char frame_title[48];
     char pct_title[48];
     snprintf(frame_title, sizeof frame_title, "Hot function %d", slot + 1);
     snprintf(pct_title, sizeof pct_title, "Hot function %d, share", slot + 1);
-    struct metric frame = {names.frame, METRIC_TEXT,
-                           GROUP_HOT,   frame_title,
-                           "",          "The function of this rank in the window, with its binary"};
+    struct metric frame = {names.frame, METRIC_TEXT, GROUP_HOT, frame_title, "", frame_meaning};
     struct metric pct = {names.pct, METRIC_GAUGE,
                          GROUP_HOT, pct_title,
                          "%",       "Its share of the samples in the window, idle time left out"};

@@ -26,11 +26,13 @@ static const struct metric totals[] = {
 };
 
 static const struct metric basics[] = {
-    {"id", METRIC_TEXT, GROUP_JOBS, "id", "", "The job in this slot"},
+    {"id", METRIC_TEXT, GROUP_JOBS, "id", "", "The job in this slot; (none) if it is empty"},
     {"cores", METRIC_GAUGE, GROUP_JOBS, "CPU", "cores",
-     "Its CPU time over the length of the window"},
-    {"user", METRIC_TEXT, GROUP_JOBS, "user", "", "Its user"},
-    {"frame", METRIC_TEXT, GROUP_JOBS, "hot function", "", "Its hottest function, with the binary"},
+     "Its CPU time over the length of the whole window"},
+    {"user", METRIC_TEXT, GROUP_JOBS, "user", "",
+     "Its user, followed by (by environment) if the job has no cgroup"},
+    {"frame", METRIC_TEXT, GROUP_JOBS, "hot function", "",
+     "Its hottest function, as function [binary]; (none) if it had no sample"},
 };
 
 struct slot_name {

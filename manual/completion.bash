@@ -48,7 +48,10 @@ _perfgauge_value() {
     *:--job=*) _perfgauge_jobs ;;
     *:--pid=*) _perfgauge_offer < <(cd /proc && printf '%s\n' [0-9]*) ;;
     *:--event=* | *:--encode=*) _perfgauge_offer < <(_perfgauge_field name events) ;;
-    *:--accept=*) _perfgauge_offer < <(_perfgauge_field id alerts) ;;
+    *:--accept=*)
+        _perfgauge_offer < <(_perfgauge_run alerts "${config[@]}" |
+            sed -En 's/^Finding ([0-9]+):.*/\1/p')
+        ;;
     *:--scheduler=*) _perfgauge_offer < <(_perfgauge_field scheduler jobs) ;;
     top:--by=*) _perfgauge_offer_words function binary job label ;;
     *:--by=*) _perfgauge_offer_words function binary ;;

@@ -10,13 +10,15 @@ static const struct metric health_metrics[] = {
     {"agent_rss_bytes", METRIC_GAUGE, GROUP_HEALTH, "Agent memory", "bytes",
      "Resident memory of the agent and its profiler, with shared pages counted in each"},
     {"agent_lost_pct", METRIC_GAUGE, GROUP_HEALTH, "Samples lost", "%",
-     "Share of the profile samples lost to full rings or throttling"},
+     "Share of the profile samples lost to full rings or throttling; 100 if the profile is "
+     "missing"},
     {"agent_coverage_pct", METRIC_GAUGE, GROUP_HEALTH, "Counter coverage", "%",
      "Share of the window that the least covered supported counter really counted"},
     {"agent_dropped", METRIC_COUNT, GROUP_HEALTH, "Entries dropped", "entries",
      "Entries that full tables and queues evicted or refused in the window"},
     {"agent_unstored_windows", METRIC_GAUGE, GROUP_HEALTH, "Windows not stored", "windows",
-     "Windows that history has yet to store, or has given up since it last stored one"},
+     "Windows that history has yet to store, or has given up since it last stored one; "
+     "0 while its disk works"},
 };
 
 int catalogue_add_health(struct catalogue *catalogue, struct error *err)
