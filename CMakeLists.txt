@@ -6,6 +6,8 @@ if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
 endif()
 option(BUILD_TESTING "Build the tests" ON)
 option(PERFGAUGE_WERROR "Treat compiler warnings as errors" OFF)
+set(PERFGAUGE_GMOND_MODULE AUTO CACHE STRING
+    "Build the gmond module: ON, OFF, or AUTO for where its headers are")
 
 include(cmake/Flags.cmake)
 include(cmake/Libraries.cmake)
@@ -15,6 +17,7 @@ include(cmake/Component.cmake)
 foreach(folder base host model counters jobs profiler alerts history reports statsd gmond_module agent cli api conf manual)
     add_subdirectory(${folder})
 endforeach()
+add_subdirectory(packaging)
 
 if(BUILD_TESTING)
     enable_testing()
