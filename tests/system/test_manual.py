@@ -52,6 +52,15 @@ def test_the_generated_pages_are_fresh(product):
     run([SOURCE / "scripts/manual", "--check", "--program", product.binary])
 
 
+def test_troubleshooting_quotes_what_the_programs_say(product):
+    said = product.binary.read_bytes() + product.module.read_bytes()
+    text = (SOURCE / "docs/troubleshooting.md").read_text()
+    rows = "".join(re.findall(r"(?m)^\| Message.*\n((?:\|.*\n)+)", text))
+    quoted = re.findall(r"`(.*?)`", " ".join(re.findall(r"(?m)^\| (.*?) \|", rows)))
+    assert len(quoted) > 20
+    assert [words for words in quoted if words.encode() not in said] == []
+
+
 def schema_keys(schemas, file, name):
     """Returns {key: the keys of its section, or None}. A schema in the same file comes first."""
     file = file if (file, name) in schemas else next(f for f, n in schemas if n == name)
