@@ -14,7 +14,7 @@ include(cmake/Libraries.cmake)
 include(cmake/Component.cmake)
 
 # In the order of the flow of data; docs/architecture.md says what may rest on what.
-foreach(folder base host model counters jobs profiler alerts history reports statsd gmond_module agent cli api conf manual)
+foreach(folder base host model counters jobs profiler alerts history reports statsd prometheus gmond_module agent cli api conf manual)
     add_subdirectory(${folder})
 endforeach()
 add_subdirectory(packaging)

@@ -1,2 +1,2 @@
 perfgauge_component(agent USES base host model counters jobs profiler alerts history reports statsd
-                    LIBS lib::event_core)
+                    prometheus LIBS lib::event_core)

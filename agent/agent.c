@@ -15,6 +15,7 @@ static void agent_deinit(struct agent *agent)
     counters_destroy(agent->counters);
     jobs_destroy(agent->jobs);
     statsd_destroy(agent->statsd);
+    prometheus_destroy(agent->prometheus);
     spool_destroy(TAKE(agent->spool));
     /* Before the clients, so that one who asked us to yield finds the socket free. */
     alerting_destroy(TAKE(agent->alerting));
@@ -159,6 +160,9 @@ static int agent_start(struct agent *agent, struct error *err)
         status = control_start(agent, err);
     if (status == 0 && agent->config->statsd.address)
         status = statsd_create(agent->loop, &agent->config->statsd, &agent->statsd, err);
+    if (status == 0 && prometheus_is_on(&agent->config->prometheus))
+        status =
+            prometheus_create(agent->loop, &agent->config->prometheus, &agent->prometheus, err);
     if (status == 0 && agent->config->spool.dir[0])
         status = spool_create(agent->loop, &agent->config->spool, &agent->spool, err);
     if (status == 0)

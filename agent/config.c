@@ -36,6 +36,7 @@ static const cfg_opt_t config_schema[] = {
     SECTION("alerts", alerts_schema),
     OPTIONAL_SECTION("spool", spool_schema),
     OPTIONAL_SECTION("statsd", statsd_schema),
+    OPTIONAL_SECTION("prometheus", prometheus_schema),
     CFG_END(),
 };
 
@@ -167,6 +168,9 @@ int config_load(const char *path, struct config **out, struct error *err)
         status = spool_options_read(config->root, &config->spool, err);
     if (status == 0)
         status = statsd_read(config, err);
+    if (status == 0)
+        status =
+            prometheus_options_read(config->root, config->interval_ns, &config->prometheus, err);
     if (status == 0)
         *out = TAKE(config);
     return status;

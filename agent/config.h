@@ -9,6 +9,7 @@
 #include "base/settings.h"
 #include "history/options.h"
 #include "jobs/options.h"
+#include "prometheus/prometheus.h"
 #include "reports/spool_options.h"
 #include "statsd/statsd.h"
 
@@ -31,6 +32,7 @@ struct config {
     struct hook_options hook;
     struct spool_options spool;
     struct statsd_options statsd; /* off if it has no address */
+    struct prometheus_options prometheus;
 };
 
 /* A NULL path is the default one, which need not exist. */

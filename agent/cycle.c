@@ -28,6 +28,8 @@ static void window_publish(struct agent *agent)
     requests_publish(agent);
     if (agent->statsd)
         statsd_publish(agent->statsd, agent->last);
+    if (agent->prometheus)
+        prometheus_publish(agent->prometheus, agent->last);
     const struct agent_options *options = agent->options;
     int status = options->on_window ? options->on_window(agent->last, options->context) : 0;
     if (status < 0 || agent->window_count == options->count)

@@ -38,6 +38,7 @@ void health_fill(struct agent *agent, struct window *window, const struct profil
     const struct archive *archive = recall_archive(agent->recall);
     uint64_t own_drops = archive_dropped(archive) + alerting_dropped(agent->alerting) +
                          (agent->statsd ? statsd_dropped(agent->statsd) : 0) +
+                         (agent->prometheus ? prometheus_dropped(agent->prometheus) : 0) +
                          (agent->spool ? spool_dropped(agent->spool) : 0) +
                          (agent->jobs ? jobs_dropped(agent->jobs) : 0);
     uint64_t drops = result->dropped + own_drops - agent->reported_drops;

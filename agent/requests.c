@@ -182,6 +182,7 @@ static void on_status(struct agent *agent, struct client *client, const json_t *
     json_object_set_new(status, "history", archive_status(recall_archive(agent->recall)));
     json_object_set_new(status, "alerts",
                         alerting_status(agent->alerting, client_session(client)->is_trusted));
+    json_object_set_new(status, "prometheus", prometheus_status(agent->prometheus));
     json_object_set_new(status, "spool",
                         agent->spool
                             ? spool_status(agent->spool)

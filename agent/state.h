@@ -46,6 +46,7 @@ struct agent {
     struct slots slots;
     struct profiler_link *profiler; /* NULL if there is no profile */
     struct statsd *statsd;          /* NULL if it is off */
+    struct prometheus *prometheus;  /* likewise */
     struct spool *spool;            /* likewise */
     struct alerting *alerting;      /* likewise */
     struct courtesy courtesy;

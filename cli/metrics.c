@@ -3,6 +3,7 @@
 #include "agent/setup.h"
 #include "cli/layout.h"
 #include "cli/verb.h"
+#include "prometheus/names.h"
 
 static error_t option_parse(int key, char *argument UNUSED, struct argp_state *state)
 {
@@ -40,6 +41,15 @@ static void catalogue_show(const struct catalogue *catalogue, struct buffer *out
     }
 }
 
+static json_t *catalogue_list(const struct catalogue *catalogue)
+{
+    json_t *list = catalogue_to_json(catalogue);
+    for (size_t i = 0; i < json_array_size(list); i++)
+        json_object_set_new(json_array_get(list, i), "prometheus",
+                            json_text_or_null(prometheus_family_of(catalogue, i).text));
+    return list;
+}
+
 int verb_metrics(int argc, char **argv)
 {
     bool wants_all = false;
@@ -52,7 +62,7 @@ int verb_metrics(int argc, char **argv)
         return exit_status;
 
     if (common.is_json)
-        return verb_finish(verb_print_json(catalogue_to_json(setup->catalogue)));
+        return verb_finish(verb_print_json(catalogue_list(setup->catalogue)));
     CLEANUP(buffer_deinit) struct buffer text = {0};
     catalogue_show(setup->catalogue, &text);
     return verb_finish(verb_print(&text));

@@ -178,5 +178,6 @@ int verb_status(int argc, char **argv)
     part_show("Spool", json_object_get(answer.body, "spool"), &text);
     part_show("gmond", json_object_get(answer.body, "gmond"), &text);
     part_show("statsd", json_object_get(answer.body, "statsd"), &text);
+    part_show("Prometheus", json_object_get(answer.body, "prometheus"), &text);
     return verb_finish(verb_print(&text));
 }

@@ -1,4 +1,4 @@
-/* Checks of where the windows go: the socket, gmond and statsd. */
+/* Checks of where the windows go: the socket, gmond, statsd and Prometheus. */
 #include <string.h>
 #include <sys/stat.h>
 
@@ -94,6 +94,32 @@ static void check_statsd(const struct config *config, json_t *report)
     report_add(report, "statsd", verdict, "%s", found.message);
 }
 
+/* The running agent has the port, so a trial of it would fail. */
+static void check_prometheus(const struct config *config, const json_t *status, json_t *report)
+{
+    const struct prometheus_options *options = &config->prometheus;
+    const json_t *running = json_object_get(status, "prometheus");
+    struct endpoint_text address = {""};
+    if (options->listen.size > 0)
+        address = endpoint_describe(&options->listen);
+    struct prometheus_options untried = *options;
+    if (strcmp(json_get_text(running, "listen"), address.text) == 0)
+        untried.listen.size = 0;
+    if (strcmp(json_get_text(running, "textfile"), options->textfile) == 0)
+        untried.textfile[0] = '\0';
+    struct error err;
+    if (!prometheus_is_on(options))
+        report_add(report, "prometheus", VERDICT_OFF, "the config has no `listen` or `textfile`");
+    else if (prometheus_probe(&untried, &err) < 0)
+        report_add(report, "prometheus", VERDICT_FAIL, "%s", err.message);
+    else if (!prometheus_is_on(&untried) && json_get_text(running, "reason")[0])
+        report_add(report, "prometheus", VERDICT_FAIL, "%s", json_get_text(running, "reason"));
+    else
+        report_add(report, "prometheus", VERDICT_OK, "%s %s%s%s",
+                   prometheus_is_on(&untried) ? "can publish at" : "publishing at", address.text,
+                   address.text[0] && options->textfile[0] ? " and " : "", options->textfile);
+}
+
 void check_outputs(const struct setup *setup, json_t *report)
 {
     CLEANUP(message_deinit) struct message status = {0};
@@ -101,4 +127,5 @@ void check_outputs(const struct setup *setup, json_t *report)
     check_alerts(setup, status.body, report);
     check_gmond(status.body, report);
     check_statsd(setup->config, report);
+    check_prometheus(setup->config, status.body, report);
 }

@@ -1,0 +1,1 @@
+perfgauge_component(prometheus USES base host model LIBS lib::event_core lib::z)

@@ -1,0 +1,191 @@
+#include "prometheus/textfile.h"
+
+#include <fcntl.h>
+#include <libgen.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/log.h"
+#include "base/text.h"
+#include "host/clock.h"
+#include "host/file.h"
+#include "host/worker.h"
+
+#define LAST_WAIT_NS (NS_PER_SEC / 2)
+#define PREFIX "prometheus: "
+
+/* All that the worker touches. */
+struct task {
+    char path[PATH_MAX];
+    struct page *page; /* NULL to remove the file */
+    int status;
+};
+
+struct textfile {
+    struct worker *worker;
+    struct event *task_done;
+    struct task task;
+    bool is_busy;
+    bool has_next;
+    struct page *next;
+    struct complaint trouble;
+    uint64_t written;
+    uint64_t dropped;
+};
+
+static int draft_write(const char *draft, const struct buffer *text)
+{
+    unlink(draft);
+    CLEANUP(close) int fd = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (fd < 0)
+        return last_errno();
+    /* Whatever the umask: node_exporter runs as another user. */
+    int status = fchmod(fd, 0644) < 0 ? last_errno() : file_write_all(fd, text);
+    return status == 0 && close(fd_take(&fd)) < 0 ? last_errno() : status;
+}
+
+/*
+ * Unlike output_write(), this follows no link, since the folder is often another user's. The draft
+ * has one name, so that crashes do not pile them up, and node_exporter passes over it.
+ */
+static int file_replace(const char *path, const struct buffer *text)
+{
+    char draft[PATH_MAX + sizeof ".new"];
+    snprintf(draft, sizeof draft, "%s.new", path);
+    int status = draft_write(draft, text);
+    if (status == 0 && rename(draft, path) < 0)
+        status = last_errno();
+    if (status < 0)
+        unlink(draft);
+    return status;
+}
+
+/* A page that cannot be replaced is removed, or its numbers would pass for new ones. */
+static void task_run(void *context)
+{
+    struct task *task = context;
+    task->status = task->page ? file_replace(task->path, &task->page->text) : 0;
+    if (!task->page || task->status < 0)
+        unlink(task->path);
+}
+
+static int failure_explain(const char *path, int status, struct error *err)
+{
+    return error_set(err, status, "cannot write %.400s (%s); %s", path, strerror(-status),
+                     status == -ENOENT
+                         ? "set `textfile` to a file in the folder of node_exporter's "
+                           "--collector.textfile.directory"
+                         : "let the agent write to that folder, or change `textfile`");
+}
+
+int textfile_check(const char *path, struct error *err)
+{
+    char folder[PATH_MAX];
+    TEXT_COPY(folder, path);
+    struct stat info;
+    if (eaccess(dirname(folder), W_OK | X_OK) < 0)
+        return failure_explain(path, last_errno(), err);
+    return lstat(path, &info) == 0 && S_ISDIR(info.st_mode) ? failure_explain(path, -EISDIR, err)
+                                                            : 0;
+}
+
+static void task_finish(struct textfile *file)
+{
+    struct task *task = &file->task;
+    file->is_busy = false;
+    *(task->status < 0 ? &file->dropped : &file->written) += task->page != NULL;
+    page_release(TAKE(task->page));
+    struct error err;
+    if (task->status < 0 && failure_explain(task->path, task->status, &err) < 0)
+        complaint_raise(&file->trouble, PREFIX "%s", err.message);
+    /* Not before it has caught up, or a slow mount would be news with every window. */
+    else if (!file->has_next)
+        complaint_clear(&file->trouble, PREFIX "writing %s again", task->path);
+}
+
+/* False if the worker is still at an earlier task by the deadline. */
+static bool textfile_proceed(struct textfile *file, int64_t deadline_ns)
+{
+    if (file->is_busy && worker_wait(file->worker, deadline_ns))
+        task_finish(file);
+    if (file->is_busy)
+        return false;
+    if (file->has_next) {
+        file->task.page = TAKE(file->next);
+        file->has_next = false;
+        file->is_busy = true;
+        worker_start(file->worker);
+    }
+    return true;
+}
+
+static void on_task_done(int fd UNUSED, short what UNUSED, void *file)
+{
+    textfile_proceed(file, 0);
+}
+
+static int textfile_start(struct textfile *file, struct event_base *loop, struct error *err)
+{
+    struct worker_options options = {"textfile", task_run, &file->task,
+                                     .has_own_descriptors = true};
+    int status = worker_create(&options, &file->worker, err);
+    if (status < 0)
+        return status;
+    file->task_done =
+        event_new(loop, worker_fd(file->worker), EV_READ | EV_PERSIST, on_task_done, file);
+    return !file->task_done || event_add(file->task_done, NULL) < 0 ? error_no_memory(err) : 0;
+}
+
+int textfile_create(struct event_base *loop, const char *path, struct textfile **out,
+                    struct error *err)
+{
+    struct textfile *file = calloc(1, sizeof *file);
+    if (!file)
+        return error_no_memory(err);
+    TEXT_COPY(file->task.path, path);
+    int status = textfile_start(file, loop, err);
+    if (status < 0)
+        textfile_destroy(file);
+    else
+        *out = file;
+    return status;
+}
+
+void textfile_destroy(struct textfile *file)
+{
+    if (!file)
+        return;
+    if (file->task_done)
+        event_free(file->task_done);
+    int64_t deadline_ns = clock_monotonic_ns() + LAST_WAIT_NS;
+    while (file->is_busy && textfile_proceed(file, deadline_ns))
+        continue;
+    page_release(TAKE(file->next));
+    if (file->is_busy)
+        return; /* the worker may yet wake up and use its task */
+    worker_destroy(file->worker);
+    free(file);
+}
+
+void textfile_publish(struct textfile *file, struct page *page)
+{
+    textfile_proceed(file, 0);
+    if (file->has_next) {
+        file->dropped++;
+        complaint_raise(&file->trouble, PREFIX "%s hangs or is too slow; check its mount",
+                        file->task.path);
+    }
+    page_release(file->next);
+    file->next = page ? page_retain(page) : NULL;
+    file->has_next = true;
+    textfile_proceed(file, 0);
+}
+
+struct textfile_status textfile_status(const struct textfile *file)
+{
+    const char *message = file->trouble.message;
+    return (struct textfile_status){message[0] ? message + strlen(PREFIX) : "", file->written,
+                                    file->dropped};
+}
