@@ -2,9 +2,11 @@
  * accounted [-e FOLDER | -b FOLDER] [-u UID] COMMAND...
  *
  * Runs a command, waits for it and for every orphan that it leaves, and prints what getrusage says
- * to standard error: "accounted CPU_SECONDS PAGE_FAULTS". The command enters a cgroup's folder
- * before it does anything else (-e), or is born there (-b, cgroup v2 only). With neither, it stays
- * where this process is, and the figures include this process.
+ * to standard error: "accounted CPU_SECONDS PAGE_FAULTS STOLEN_SECONDS". The command enters a
+ * cgroup's folder before it does anything else (-e), or is born there (-b, cgroup v2 only). With
+ * neither, it stays where this process is, and the figures include this process.
+ *
+ * STOLEN_SECONDS is the most that a hypervisor can have taken from this machine meanwhile.
  */
 #include <fcntl.h>
 #include <grp.h>
@@ -59,6 +61,27 @@ static void add_usage(int who, double *cpu_seconds, long *faults)
     *faults += usage.ru_minflt + usage.ru_majflt;
 }
 
+static long stolen_ticks(void)
+{
+    char line[256] = "";
+    FILE *file = fopen("/proc/stat", "re");
+    if (!file)
+        return 0;
+    char *rest = fgets(line, sizeof line, file) ? line + sizeof "cpu" : line;
+    fclose(file);
+    long ticks = 0;
+    for (int column = 0; column < 8; column++)
+        ticks = strtol(rest, &rest, 10);
+    return ticks;
+}
+
+/* The kernel rounds down to a tick, so up to one more may be hidden. */
+static double stolen_seconds_since(long ticks_before)
+{
+    long ticks = stolen_ticks();
+    return ticks == 0 ? 0 : (double)(ticks - ticks_before + 1) / (double)sysconf(_SC_CLK_TCK);
+}
+
 static int options_parse(int argc, char **argv, struct options *options)
 {
     for (int letter; (letter = getopt(argc, argv, "+e:b:u:")) != -1;) {
@@ -82,6 +105,7 @@ int main(int argc, char **argv)
         return 2;
     }
     prctl(PR_SET_CHILD_SUBREAPER, 1);
+    long ticks_before = stolen_ticks();
     pid_t child = options.born_in ? fork_into(options.born_in) : fork();
     if (child < 0) {
         perror("accounted");
@@ -95,11 +119,12 @@ int main(int argc, char **argv)
     for (pid_t ended; (ended = wait(&status)) > 0;)
         if (ended == child && WIFEXITED(status))
             result = WEXITSTATUS(status);
+    double stolen_seconds = stolen_seconds_since(ticks_before);
     double cpu_seconds = 0;
     long faults = 0;
     add_usage(RUSAGE_CHILDREN, &cpu_seconds, &faults);
     if (!options.entered && !options.born_in)
         add_usage(RUSAGE_SELF, &cpu_seconds, &faults);
-    fprintf(stderr, "accounted %.6f %ld\n", cpu_seconds, faults);
+    fprintf(stderr, "accounted %.6f %ld %.3f\n", cpu_seconds, faults, stolen_seconds);
     return result;
 }

@@ -10,6 +10,7 @@ import pytest
 from harness.agent import total
 from harness.paths import require_program
 from harness.sysfs import CPU_CLOCK, shim_environment
+from harness.usage import StolenTime
 
 HAS_PMU = any(Path("/sys/bus/event_source/devices").glob("cpu*")) or any(
     Path("/sys/bus/event_source/devices").glob("*/cpus"))
@@ -86,10 +87,10 @@ def test_an_excluded_cpu_gets_no_open_and_its_work_is_left_out(start_agent, conf
 
 def test_cpu_seconds_is_busy_time(start_agent, loads):
     agent = start_agent()
-    before = os.times()
+    before, stolen = os.times(), StolenTime()
     windows = agent.windows_during(lambda: loads.run("spin", 1.5))
     used = sum(os.times()[2:4]) - sum(before[2:4])
-    assert used - 0.1 < total(windows, "cpu_seconds") < used + 0.4
+    assert used - 0.1 < total(windows, "cpu_seconds") < used + 0.4 + stolen.most_seconds()
 
 
 @pytest.mark.slow

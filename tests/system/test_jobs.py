@@ -12,9 +12,9 @@ from pathlib import Path
 import pytest
 
 from harness.cgroups import move, remove
-from harness.jobs import JobAgent, again_if_stolen, assert_used, new_id, value
+from harness.jobs import JobAgent, assert_used, new_id, value
 from harness.product import run
-from harness.usage import usage_in
+from harness.usage import as_perf_counts, usage_in
 from harness.wait import wait_for
 
 NOBODY = 65534
@@ -70,7 +70,6 @@ def end_jobs(cgroups):
 
 @pytest.mark.parametrize("cgroups, scheduler, path, job_id", LAYOUTS, indirect=["cgroups"],
                          ids=[f"v{version}-{scheduler}" for version, scheduler, *_ in LAYOUTS])
-@again_if_stolen
 def test_each_layout_is_within_three_percent(agent, runner, cgroups, scheduler, path, job_id):
     pod = str(uuid.uuid4())
     names = {"n": new_id(), "sluid": f"sEKNK{new_id()}", "cid": secrets.token_hex(32), "pod": pod,
@@ -88,7 +87,6 @@ def test_each_layout_is_within_three_percent(agent, runner, cgroups, scheduler, 
 
 @pytest.mark.parametrize("cgroups, is_born_there", [(2, False), (2, True), (1, False)],
                          indirect=["cgroups"], ids=["v2-moved", "v2-born", "v1"])
-@again_if_stolen
 def test_a_job_of_20_ms_whose_folder_goes_at_once(agent, runner, cgroups, is_born_there):
     job_id = new_id()
     usage = runner.run(slurm_folder(cgroups, job_id), "faults 10000", is_born_there=is_born_there)
@@ -114,7 +112,6 @@ def test_a_process_that_is_moved_in_brings_nothing_with_it(agent, loads, cgroups
         planted - before)
 
 
-@again_if_stolen
 def test_a_process_that_moves_itself_in_brings_nothing_with_it(agent, runner, cgroups):
     job_id = new_id()
     program = f"""
@@ -132,7 +129,6 @@ os._exit(0)
     assert_used(agent.job(job_id), usage)
 
 
-@again_if_stolen
 def test_an_id_that_is_used_again_is_another_run(agent, runner, cgroups):
     job_id, usages = new_id(), []
     for faults in (30_000, 60_000):
@@ -149,11 +145,14 @@ def test_an_id_that_is_used_again_is_another_run(agent, runner, cgroups):
 def test_a_rules_folder_that_another_user_fills_is_another_run(agent, runner, cgroups):
     job_id = new_id()
     folder = cgroups.make(f"batch/{job_id}")
-    for uid in (1, 1, NOBODY):
-        runner.run(folder, "spin 0.2", uid=uid)
+    usages = [runner.run(folder, "spin 0.2", uid=uid) for uid in (1, 1, NOBODY)]
+    used = {1: usages[0].cpu_seconds + usages[1].cpu_seconds, NOBODY: usages[2].cpu_seconds}
+    stolen_seconds = sum(usage.stolen_seconds for usage in usages)
     agent.job(job_id)
-    assert {run["uid"]: value(run, "cpu_seconds") for run in agent.runs(job_id)} == pytest.approx(
-        {1: 0.4, NOBODY: 0.2}, abs=0.08)
+    # The first run keeps the moments in which the newcomer was not yet known.
+    assert {run["uid"]: value(run, "cpu_seconds") for run in agent.runs(job_id)} == {
+        uid: as_perf_counts(seconds, stolen_seconds, slack_seconds=0.08)
+        for uid, seconds in used.items()}
 
 
 def test_a_job_without_a_cgroup_is_its_users_once_it_has_dropped_root(agent, runner):
@@ -192,7 +191,6 @@ def test_a_folder_that_a_user_made_does_not_pose(agent, runner, cgroups, goes_at
     assert not agent.runs(posing)
 
 
-@again_if_stolen
 def test_without_a_cgroup_the_environment_and_the_process_tree_tell(agent, runner):
     job_id = new_id()
     script = "(setsid env -i $(command -v faults) 100000 &); spin 0.4"
@@ -204,7 +202,6 @@ def test_without_a_cgroup_the_environment_and_the_process_tree_tell(agent, runne
     assert_used(job, usage)
 
 
-@again_if_stolen
 def test_jobs_system_and_unattributed_add_up_to_the_node(agent, runner, cgroups):
     job_id, since = new_id(), int(time.time())
     inside = runner.run(slurm_folder(cgroups, job_id), WORK)

@@ -6,9 +6,10 @@ import time
 import pytest
 
 from harness.cgroups import remove
-from harness.jobs import JobAgent, again_if_stolen, assert_used, new_id, value
+from harness.jobs import JobAgent, assert_used, new_id, value
 from harness.paths import require_program
 from harness.sysfs import PAGE_FAULTS, Tree
+from harness.usage import StolenTime, as_perf_counts
 
 V2_ONLY = pytest.mark.parametrize("cgroups", [2], indirect=True, ids=["v2"])
 V1_IS_SLOW = pytest.mark.parametrize("cgroups", [2, pytest.param(1, marks=pytest.mark.slow)],
@@ -40,9 +41,11 @@ def test_a_job_is_one_run_from_before_the_agent_and_through_a_kill(start_agent, 
     shell.do("faults 30000")
     agent = start_agent()
     first = agent.job(job_id, "running")
+    seen = time.time()
     shell.do("faults 100000")
     # A window is stored after it is printed, and so certainly before the next one is.
-    agent.windows_until_now()
+    stored = agent.windows_until_now()[-1]
+    watched_seconds = round(stored["start"] + stored["seconds"]) - seen
     agent.window()
     agent.stop(signal.SIGKILL)
 
@@ -51,7 +54,9 @@ def test_a_job_is_one_run_from_before_the_agent_and_through_a_kill(start_agent, 
     down_seconds = time.time() - killed
     agent = start_agent()
     assert agent.job(job_id, "running")["run"] == first["run"]
+    seen = time.time()
     shell.do("faults 100000")
+    watched_seconds += time.time() - seen
     shell.close()
     end_job(job_id, folder)
 
@@ -59,7 +64,8 @@ def test_a_job_is_one_run_from_before_the_agent_and_through_a_kill(start_agent, 
     assert [run["run"] for run in agent.runs(job_id)] == [first["run"]]
     assert job["start"] == pytest.approx(began, abs=1.1)
     assert value(job, "page_faults") == pytest.approx(200_000, rel=0.03)
-    assert down_seconds <= job["gap_seconds"] <= time.time() - began - 1
+    # The gap is rounded to a tenth. The window before the kill may or may not have been stored.
+    assert down_seconds - 0.1 < job["gap_seconds"] < time.time() - began - watched_seconds + 0.1
     # The start is rounded down to a second, and the end up.
     assert -0.1 < job["end"] - job["start"] - job["seconds"] - job["gap_seconds"] < 2.1
 
@@ -82,16 +88,19 @@ def test_a_switch_storm_keeps_cpu_time_right_and_admits_estimates(start_agent, l
     rounds = 150_000
     agent = start_agent()
     jobs = dict(new_job(cgroups) for _ in range(2))
+    stolen = StolenTime()
     output = loads.run("ping_pong", rounds, *jobs.values(), 16_000).stdout
+    stolen_seconds = stolen.most_seconds()
     _, *cpu_seconds = map(float, output.split())
     assert cpu_seconds[1] - cpu_seconds[0] > 3e-6 * rounds, "an even split must not pass"
     reports = [agent.job(job_id) for job_id in jobs]
     found = [value(job, "cpu_seconds") for job in reports]
     print(f"{found}, and by their own clocks {cpu_seconds}")
-    assert sum(found) == pytest.approx(sum(cpu_seconds), rel=0.03)
+    assert sum(found) == as_perf_counts(sum(cpu_seconds), stolen_seconds)
     # The scheduler and perf end a turn at different points of a switch, so even `perf stat -G` is
     # about a microsecond a turn from a process's own clock.
-    assert found == pytest.approx(cpu_seconds, abs=1.5e-6 * rounds)
+    assert found == [as_perf_counts(own, stolen_seconds, slack_seconds=1.5e-6 * rounds)
+                     for own in cpu_seconds]
     for job in reports:
         is_right = value(job, "context_switches") == pytest.approx(rounds, rel=0.03)
         assert is_right or job["metrics"]["context_switches"]["state"] == "estimated"
@@ -137,7 +146,6 @@ def test_without_tracefs_jobs_are_still_found(start_agent, runner, cgroups, clos
 
 
 @V1_IS_SLOW
-@again_if_stolen
 def test_a_tracefs_that_is_mounted_serves_without_sys_admin(start_agent, runner, cgroups):
     agent = start_agent(wrapper=without_sys_admin(mounts_tracefs=True))
     job_id, folder = new_job(cgroups)

@@ -4,6 +4,7 @@ import pytest
 
 from harness.agent import total
 from harness.cgroups import Cgroups, move, remove
+from harness.usage import StolenTime, as_perf_counts
 from harness.wait import wait_for
 
 SLOTS = (1, 2, 3)
@@ -61,7 +62,7 @@ def test_known_cores_come_back_and_all_add_up(configure, batch, runner, start_ag
     agent = start_agent()
     used = []
     windows = agent.windows_during(lambda: used.append(runner.run(batch.make("7"), "spin 1.5")))
-    cpu_seconds = pytest.approx(used[0].cpu_seconds, rel=0.03, abs=0.02)
+    cpu_seconds = as_perf_counts(used[0].cpu_seconds, used[0].stolen_seconds)
     assert sum(value(window, "job1_cores") * window["seconds"] for window in windows) == cpu_seconds
     assert "7" in {value(window, "job1_id") for window in windows}
     parts = [*(f"job{slot}" for slot in SLOTS), "jobs_other", "jobs_system", "jobs_unattributed"]
@@ -84,12 +85,13 @@ def test_statsd_gets_jobs_by_tag_up_to_the_cap(configure, batch, runner, start_a
         return {key.split(";")[1][len("job="):]: number for key, number in series.items()
                 if key.startswith(f"t.job.{name};")}
 
-    used = 0
+    used, stolen = 0, StolenTime()
     for job in range(5):
         used += runner.run(batch.make(str(job)), "spin 0.3").cpu_seconds
         remove(batch.top / str(job))
-    wait_for(lambda: sum(by_job(server.counters(), "cpu_seconds").values()) ==
-             pytest.approx(used, rel=0.03, abs=0.02), "the jobs' time")
+    cpu_seconds = as_perf_counts(used, stolen.most_seconds())
+    wait_for(lambda: sum(by_job(server.counters(), "cpu_seconds").values()) == cpu_seconds,
+             "the jobs' time")
     wait_for(lambda: not any(by_job(server.gauges(), "cores").values()), "the jobs to be zeroed")
     assert len(by_job(server.gauges(), "cores").keys() - {"other"}) == 2
     assert agent.log.count("max_job_names") == 1
@@ -110,7 +112,7 @@ def test_a_job_keeps_its_slot_and_its_function_and_ganglia_its_names(
     start_job("second", "split")
     assert slot_of(gmond, "second") == 2
     gmond.wait_value("perf_job2_frame", lambda frame: frame == "share_seventy [split]")
-    assert gmond.value("perf_job1_frame") == "spin_loop [spin]"
+    gmond.wait_value("perf_job1_frame", lambda frame: frame == "spin_loop [spin]")
     gmond.wait_value("perf_jobs_running", lambda count: count == 2)
 
     remove(first)

@@ -1,21 +1,15 @@
 """Asking a running agent about jobs. It sees the whole machine's, so ids must be a test's own."""
 
-import contextlib
-import functools
 import json
 import secrets
 
 import pytest
 
 from .agent import Agent
+from .usage import as_perf_counts
 from .wait import wait_for
 
 NO_SUCH_DATA = 4
-MOST_STOLEN_SECONDS = 0.02
-
-
-class MaybeStolen(AssertionError):
-    """Only the CPU time is off, and is too high by what a hypervisor may have taken meanwhile."""
 
 
 def new_id():
@@ -31,25 +25,11 @@ def value(job, name):
 
 
 def assert_used(job, usage):
-    """The job's CPU time and page faults are within 3% of a Usage."""
-    found = {name: value(job, name) for name in usage._fields}
+    """The job's page faults, and its CPU time less what was stolen, are within 3% of a Usage."""
+    found = {name: value(job, name) for name in ("cpu_seconds", "page_faults")}
     print(f"{job['id']}: {found}, and by getrusage {usage}")
     assert found["page_faults"] == pytest.approx(usage.page_faults, rel=0.03)
-    if 0.03 * usage.cpu_seconds < found["cpu_seconds"] - usage.cpu_seconds < MOST_STOLEN_SECONDS:
-        raise MaybeStolen(f"{found} is over 3% above {usage}")
-    assert found["cpu_seconds"] == pytest.approx(usage.cpu_seconds, rel=0.03)
-
-
-def again_if_stolen(test):
-    """Gives a test of a short job three tries. perf counts stolen time, and getrusage does not."""
-    @functools.wraps(test)
-    def tries(**fixtures):
-        for _ in range(2):
-            with contextlib.suppress(MaybeStolen):
-                return test(**fixtures)
-        return test(**fixtures)
-
-    return tries
+    assert found["cpu_seconds"] == as_perf_counts(usage.cpu_seconds, usage.stolen_seconds)
 
 
 class JobAgent(Agent):

@@ -1,26 +1,57 @@
 """What commands really used, by getrusage: the truth that jobs are held against."""
 
+import os
 import re
 import shlex
 import shutil
 import subprocess
+from pathlib import Path
 from typing import NamedTuple
+
+import pytest
 
 from .product import Loads, run
 
 
 class Usage(NamedTuple):
-    """The fields are named after the metrics."""
+    """The first two fields are named after the metrics."""
 
     cpu_seconds: float
     page_faults: int
+    stolen_seconds: float  # at most, from the whole machine while the command ran
 
 
 def usage_in(output, parts=1):
-    """Adds up the lines that the load `accounted` has printed, of which there are `parts`."""
-    lines = re.findall(r"^accounted (\S+) (\d+)$", output, re.MULTILINE)
+    """Adds up the `parts` lines that the load `accounted` has printed. One run spans the others."""
+    lines = re.findall(r"^accounted (\S+) (\d+) (\S+)$", output, re.MULTILINE)
     assert len(lines) == parts, f"not {parts} accounts in:\n{output}"
-    return Usage(sum(float(cpu) for cpu, _ in lines), sum(int(faults) for _, faults in lines))
+    cpu, faults, stolen = zip(*lines)
+    return Usage(sum(map(float, cpu)), sum(map(int, faults)), max(map(float, stolen)))
+
+
+def as_perf_counts(cpu_seconds, stolen_seconds, slack_seconds=None):
+    """Equals what perf may rightly give for a CPU time, as it counts stolen time as used.
+
+    The slack, on either side, is 3% unless it is given.
+    """
+    slack_seconds = 0.03 * cpu_seconds if slack_seconds is None else slack_seconds
+    return pytest.approx(cpu_seconds + stolen_seconds / 2, abs=slack_seconds + stolen_seconds / 2)
+
+
+class StolenTime:
+    """What a hypervisor takes from this machine from now on, for work outside `accounted`."""
+
+    def __init__(self):
+        self._ticks_before = self._ticks()
+
+    @staticmethod
+    def _ticks():
+        return int(Path("/proc/stat").read_text().split()[8])
+
+    def most_seconds(self):
+        """The kernel rounds down to a tick, so up to one more may be hidden."""
+        ticks = self._ticks()
+        return (ticks - self._ticks_before + 1) / os.sysconf("SC_CLK_TCK") if ticks else 0
 
 
 class Shell:
