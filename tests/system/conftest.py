@@ -19,17 +19,31 @@ from harness.statsd_servers import Collectd, ReferenceStatsd  # noqa: E402
 from harness.usage import Runner  # noqa: E402
 
 
+def pytest_addoption(parser):
+    parser.addoption("--phase", choices=["busy", "quiet"],
+                     help="only the tests that are marked busy_ok, or only the others")
+    parser.addoption("--part", default="1/1", metavar="K/N", help="only the Kth of every N files")
+
+
 def pytest_configure():
     network.enter_namespace()
     os.umask(0o022)
 
 
+def is_wanted(item, options):
+    wants_slow = os.environ.get("PERFGAUGE_TEST_ALL") == "1" or "slow" in options.markexpr
+    mark = item.get_closest_marker("busy_ok")
+    phase = "busy" if mark and mark.args != (False,) else "quiet"
+    return (wants_slow or not item.get_closest_marker("slow")) and options.phase in (None, phase)
+
+
 def pytest_collection_modifyitems(config, items):
-    if os.environ.get("PERFGAUGE_TEST_ALL") == "1" or "slow" in config.option.markexpr:
-        return
-    slow = [item for item in items if item.get_closest_marker("slow")]
-    config.hook.pytest_deselected(items=slow)
-    items[:] = [item for item in items if item not in slow]
+    wanted = [item for item in items if is_wanted(item, config.option)]
+    part, parts = map(int, config.option.part.split("/"))
+    files = sorted({item.path for item in wanted})[part - 1::parts]
+    wanted = [item for item in wanted if item.path in files]
+    config.hook.pytest_deselected(items=list(set(items) - set(wanted)))
+    items[:] = wanted
 
 
 def fail_skip_under_ci(report):

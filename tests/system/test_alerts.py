@@ -153,18 +153,19 @@ def test_a_slower_build_reaches_ganglia_with_its_job_and_function(
     assert inbox.findings(workload=shop.unit) == []
 
     shop.deploy("shop_slower")
-    text = gmond.wait_value("perf_regression_text", lambda text: shop.unit in text, PATIENCE)
-    assert "render_page" in text
+    gmond.wait_value("perf_regression_text",
+                     lambda text: shop.unit in text and "render_page" in text, PATIENCE)
     gmond.wait_value("perf_regressions", lambda count: count >= 1)
 
     finding = inbox.wait(workload=shop.unit, function="render_page")
     assert (finding["state"], finding["job"]["id"]) == ("open", shop.unit)
     assert finding["host"] == socket.gethostname()
     assert finding["build_before"] != finding["build_after"]
-    assert f"warning: regression {finding['id']} open: {finding['text']}" in gmond.log
+    logged = f"warning: regression {finding['id']} open: {finding['text']}"
+    wait_for(lambda: logged in gmond.log, "the finding in the log")
     [event] = wait_for(lambda: datadog.lines(f"|k:perfgauge-{finding['id']}|"), "the event")
     assert f"job:{shop.unit}" in event and "function:render_page" in event
-    assert set(datadog.lines("regressions:")) > {"regressions:0|g"}
+    wait_for(lambda: set(datadog.lines("regressions:")) > {"regressions:0|g"}, "the gauge to rise")
     assert "REGRESSION" in product.run("top", "-c", config).stdout
 
     window = json.dumps(product_as_nobody(product, "top", "-c", config, "--json"))
@@ -278,6 +279,7 @@ def test_a_rule_for_the_node_names_the_job_and_its_part(config, start, jobs, inb
     ("", [*AS_NOBODY, "--inh-caps=+perfmon,+sys_admin", "--ambient-caps=+perfmon,+sys_admin"],
      NOBODY),
 ])
+@pytest.mark.busy_ok
 def test_the_command_has_no_privileges_and_its_failure_is_shown(
         product, config, workdir, start, setting, wrapper, uid):
     script = workdir / "tell"
@@ -293,6 +295,7 @@ def test_the_command_has_no_privileges_and_its_failure_is_shown(
 
 
 @pytest.mark.slow
+@pytest.mark.busy_ok
 def test_nothing_is_kept_on_disk_without_history(config, start, inbox):
     config.write(f'history {{ max_size = "0" }}\nalerts {{ {inbox.setting}  {ALWAYS} }}')
     agent = start()
@@ -302,6 +305,7 @@ def test_nothing_is_kept_on_disk_without_history(config, start, inbox):
 
 
 @pytest.mark.slow
+@pytest.mark.busy_ok
 def test_a_full_disk_delays_no_finding_and_saving_resumes(config, closing, start, inbox):
     def baselines():
         return question(config, "status")["alerts"]["baselines"]
@@ -319,6 +323,7 @@ def test_a_full_disk_delays_no_finding_and_saving_resumes(config, closing, start
 
 
 @pytest.mark.slow
+@pytest.mark.busy_ok
 def test_a_damaged_file_is_set_aside(config, start):
     assert start().stop() == 0
     saved = config.state_dir / "alerts.state"
@@ -334,6 +339,7 @@ def test_a_damaged_file_is_set_aside(config, start):
     ('command_timeout = "soon"', "from 100ms to 1h"),
     ('rule r { metric = "page_fault" }', 'did you mean "page_faults"'),
 ])
+@pytest.mark.busy_ok
 def test_bad_settings_are_refused_with_their_place(product, config, setting, message):
     error = product.run("doctor", "-c", config.write(f"alerts {{ {setting} }}"), status=2).stderr
     assert f"{config}:4: " in error and message in error
@@ -346,12 +352,14 @@ def test_bad_settings_are_refused_with_their_place(product, config, setting, mes
     ('command = "/etc/passwd"', "fail", "Permission denied"),
     ('command = "/usr/bin/true"  command_user = "no-one"', "fail", 'no user "no-one"'),
 ])
+@pytest.mark.busy_ok
 def test_doctor_tries_the_command(product, config, setting, verdict, detail):
     report = product.json("doctor", "-c", config.write(f"alerts {{ {setting} }}"), status=None)
     [check] = [check for check in report["checks"] if check["name"] == "alert command"]
     assert check["verdict"] == verdict and detail in check["detail"]
 
 
+@pytest.mark.busy_ok
 def test_alerts_that_are_off_publish_nothing(product, config):
     def names():
         return {metric["name"] for metric in product.json("metrics", "-c", config)}

@@ -14,6 +14,8 @@ from harness.product import run
 from harness.users import AS_NOBODY, perf_is_open_to_all
 from harness.wait import wait_for
 
+pytestmark = pytest.mark.busy_ok
+
 VERBS = ["agent", "top", "jobs", "job", "history", "export", "report", "record", "stop", "status",
          "doctor", "events", "metrics", "pause"]
 
@@ -109,6 +111,7 @@ def test_without_an_agent_and_before_its_first_window(product, config, start_age
     assert "first window ends in" in product.run("top", "-c", config, status=4).stderr
 
 
+@pytest.mark.busy_ok(False)
 def test_top_and_status_show_the_running_agent(product, config, start_agent, loads):
     loads.start("spin", 60)
     agent = start_agent()
@@ -128,6 +131,7 @@ def test_top_and_status_show_the_running_agent(product, config, start_agent, loa
 
 
 @pytest.mark.slow
+@pytest.mark.busy_ok(False)
 def test_top_is_live_on_a_terminal(product, config, workdir, start_agent, loads):
     def tmux(*arguments, status=0):
         return run([require_program("tmux"), "-S", workdir / "tmux", "-f", "/dev/null", *arguments],

@@ -119,6 +119,7 @@ def test_a_stopped_agent_loses_no_count(start_agent, loads):
     assert total(windows, "page_faults") == pytest.approx(300_000, rel=0.02)
 
 
+@pytest.mark.busy_ok
 def test_an_unsupported_event_loses_only_its_own_metric_and_is_told_once(start_agent, config):
     # A Pentium 4 event: libpfm4 knows it, so it is no mistake in a shared config.
     config.write('counters { event old { spec = "netburst::instr_retired" } }'
@@ -134,6 +135,7 @@ def test_an_unsupported_event_loses_only_its_own_metric_and_is_told_once(start_a
     assert metrics["hot1_pct"]["value"] is not None
 
 
+@pytest.mark.busy_ok
 def test_the_agent_writes_no_sample_file_and_no_sysctl(product, config, workdir, start_agent):
     trace = workdir / "trace"
     agent = start_agent("--count", 1, wrapper=[

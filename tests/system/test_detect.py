@@ -9,6 +9,8 @@ import pytest
 
 from harness.product import run
 
+pytestmark = pytest.mark.busy_ok
+
 START = 1766534400
 STEP_AT = START + 60 * 120
 

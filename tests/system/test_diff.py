@@ -12,6 +12,8 @@ from harness.cgroups import Cgroups
 from harness.jobs import JobAgent, new_id, value
 from harness.wait import wait_for
 
+pytestmark = pytest.mark.busy_ok
+
 FAULTS = ["--event", "page-faults", "--period", "10", "--stack-size", "2K"]
 
 
@@ -107,6 +109,7 @@ def test_bad_arguments_are_named(product, arguments, status, message):
     assert message in product.run("diff", *arguments, status=status).stderr
 
 
+@pytest.mark.busy_ok(False)
 def test_recordings_compare_in_counts_of_one_event(product, loads, record, folded):
     few = record("few.pgr", *FAULTS, "--", loads.path("faults"), 4000)
     many = record("many.pgr", *FAULTS, "--", loads.path("faults"), 6000)
@@ -118,6 +121,7 @@ def test_recordings_compare_in_counts_of_one_event(product, loads, record, folde
     assert "perfgauge export" in product.run("diff", folded("a", x=5), timed, status=1).stderr
 
 
+@pytest.mark.busy_ok(False)
 def test_a_slower_build_under_another_name(product, loads, record, workdir):
     old, new = (shutil.copy(loads.path("stages"), workdir / name) for name in ("old", "new"))
     result = product.json("diff", record("a.pgr", "--frequency", 1999, "--", old, 20, 40, 0),
@@ -129,6 +133,7 @@ def test_a_slower_build_under_another_name(product, loads, record, workdir):
 
 
 @pytest.mark.slow
+@pytest.mark.busy_ok(False)
 def test_runs_of_one_id_by_number_and_by_time(product, config, runner, loads):
     number = new_id()
     with contextlib.closing(Cgroups(2)) as cgroups, \

@@ -20,6 +20,8 @@ from harness.product import run
 from harness.users import AS_NOBODY
 from harness.wait import wait_for
 
+pytestmark = pytest.mark.busy_ok
+
 PLANTED = """\
 [label: setup];main;read;vfs_read_[k] 10
 [label: solve];[cut off: copy ended];step;dot 20
@@ -198,6 +200,7 @@ def test_a_jobs_stacks_come_from_the_agent(product, config, closing, runner, wor
 
 
 @pytest.mark.slow
+@pytest.mark.busy_ok(False)
 def test_another_event_is_exported_by_its_counts(product, config, closing, loads, workdir):
     config.write('profile { event = "page-faults"  period = 100  stack_size = "0" }')
     agent = closing(JobAgent(product, config))

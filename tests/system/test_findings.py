@@ -14,6 +14,8 @@ import pytest
 from harness.cgroups import Cgroups
 from harness.wait import wait_for
 
+pytestmark = pytest.mark.busy_ok
+
 NOBODY = {"user": 65534, "group": 65534, "extra_groups": []}
 PERFDATA = re.compile(r"\w+=\d+(;[-@~:.\d]*){2};0")
 STATES = ["OK", "WARNING", "CRITICAL", "UNKNOWN"]

@@ -212,6 +212,7 @@ def test_it_joins_a_running_agent_and_sites_may_use_their_own_groups(
     wait_until_up(gmond)
 
 
+@pytest.mark.busy_ok
 def test_a_mute_gmond_sends_nothing_but_has_an_agent(product, config, start_gmond):
     gmond = start_gmond(mute=True, setuid=False)
     starts = set()
@@ -227,6 +228,7 @@ def test_a_mute_gmond_sends_nothing_but_has_an_agent(product, config, start_gmon
 
 
 @pytest.mark.parametrize("flag", ["-m", "-b"])
+@pytest.mark.busy_ok
 def test_listing_starts_nothing_and_sends_nothing(product, workdir, config, flag):
     port = free_port()
     block = module_block(product.module, config) + (
@@ -243,6 +245,7 @@ def test_listing_starts_nothing_and_sends_nothing(product, workdir, config, flag
         assert listed == {f"perf_{item['name']}" for item in product.json("metrics", "-c", config)}
 
 
+@pytest.mark.busy_ok
 def test_the_shipped_block_loads(product, workdir, config):
     block = (SOURCE / "conf/ganglia/perfgauge.conf").read_text()
     block = block.replace("/usr/lib/ganglia/modperfgauge.so", str(product.module))
@@ -251,6 +254,7 @@ def test_the_shipped_block_loads(product, workdir, config):
     assert result.stderr == "" and "bytes/sec" in result.stdout
 
 
+@pytest.mark.busy_ok
 def test_the_module_brings_little_into_gmond(product):
     symbols = run(["nm", "-D", "--defined-only", product.module]).stdout
     assert [line.split()[-1] for line in symbols.splitlines()] == ["perfgauge_module"]
@@ -264,6 +268,7 @@ def test_the_module_brings_little_into_gmond(product):
     ("intervall = 5", "", "perfgauge.conf:4"),
     ("", 'param agent { value = "/nonexistent/perfgauge" }', "cannot start /nonexistent"),
 ])
+@pytest.mark.busy_ok
 def test_gmond_carries_on_without_an_agent(product, config, start_gmond, setting, parameter, cause):
     config.write(setting)
     block = module_block(product.module, config)
@@ -275,6 +280,7 @@ def test_gmond_carries_on_without_an_agent(product, config, start_gmond, setting
 
 
 @pytest.mark.slow
+@pytest.mark.busy_ok
 def test_a_stalled_listing_starts_nothing(product, workdir, config):
     reader, writer = os.pipe()
     os.write(writer, bytes(fcntl.fcntl(writer, fcntl.F_GETPIPE_SZ)))
@@ -289,6 +295,7 @@ def test_a_stalled_listing_starts_nothing(product, workdir, config):
 
 
 @pytest.mark.slow
+@pytest.mark.busy_ok
 def test_a_listener_of_another_user_is_refused(config, start_gmond):
     with socket.socket(socket.AF_UNIX) as listener:
         listener.bind(str(config.socket))
@@ -304,6 +311,7 @@ def test_a_listener_of_another_user_is_refused(config, start_gmond):
 
 
 @pytest.mark.slow
+@pytest.mark.busy_ok
 def test_it_takes_over_when_a_joined_agent_has_gone(product, config, start_agent, start_gmond):
     agent = start_agent()
     agent.window()
@@ -316,6 +324,7 @@ def test_it_takes_over_when_a_joined_agent_has_gone(product, config, start_agent
 
 
 @pytest.mark.slow
+@pytest.mark.busy_ok
 def test_sigterm_ends_gmond_cleanly(product, config, start_gmond):
     # gmond's own listener thread races with its exit, so only a deaf one has a sure status.
     for _ in range(10):

@@ -16,6 +16,8 @@ from harness.slurm import Slurm
 from harness.usage import usage_in
 from harness.wait import wait_for
 
+pytestmark = pytest.mark.busy_ok
+
 
 def test_only_loopback_is_reachable():
     require_namespace()

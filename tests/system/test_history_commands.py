@@ -22,6 +22,7 @@ from harness.cgroups import Cgroups
 from harness.config import Config
 from harness.paths import require_program
 from harness.product import run
+from harness.usage import StolenTime
 from harness.wait import wait_for
 
 # Not nobody, whose other jobs on this machine would rightly be shown too.
@@ -333,11 +334,11 @@ def test_top_by_job_is_live_on_a_terminal(node, workdir):
 
 def epilog(script, config, job_id, wrapper=(), **variables):
     """Runs it with the environment of a careless job. Returns what the job's output gets."""
-    started = time.monotonic()
+    started, stolen = time.monotonic(), StolenTime()
     result = run([*wrapper, "/usr/bin/env", "-i", "PATH=/nowhere", "LD_PRELOAD=", "IFS=/",
                   f"PERFGAUGE_CONFIG={config}", f"SLURM_JOB_ID={job_id}",
                   *(f"{name}={text}" for name, text in variables.items()), script])
-    assert result.stdout == "" and time.monotonic() - started < 1
+    assert result.stdout == "" and time.monotonic() - started < 1 + stolen.most_seconds()
     return result.stderr
 
 

@@ -90,6 +90,7 @@ def assert_storing_resumes(agent, config, windows):
 
 
 @pytest.mark.slow
+@pytest.mark.busy_ok
 def test_a_full_disk(config, closing, start_agent):
     disk = closing(SmallDisk(config.state_dir, "size=2m"))
     agent = start_agent(wrapper=disk.wrapper)
@@ -124,6 +125,7 @@ def test_old_history_is_read_from_a_disk_that_takes_nothing(config, closing, sta
 
 
 @pytest.mark.slow
+@pytest.mark.busy_ok
 def test_a_read_only_disk(config, closing, start_agent):
     disk = closing(SmallDisk(config.state_dir, "ro,size=2m"))
     agent = start_agent(wrapper=disk.wrapper)
@@ -135,6 +137,7 @@ def test_a_read_only_disk(config, closing, start_agent):
     assert_storing_resumes(agent, config, windows)
 
 
+@pytest.mark.busy_ok
 def test_a_damaged_file_is_set_aside(config, start_agent):
     junk = random.Random(1).randbytes(20000)
     config.state_dir.mkdir()
@@ -149,6 +152,7 @@ def test_a_damaged_file_is_set_aside(config, start_agent):
 
 
 @pytest.mark.slow
+@pytest.mark.busy_ok
 def test_a_newer_format_is_left_untouched(product, config, start_agent):
     product.run("agent", "-c", config, "--count", 1)
     path = config.state_dir / "history.db"
@@ -209,6 +213,7 @@ def test_kill_9_loses_at_most_the_open_window(config, start_agent):
 
 
 @pytest.mark.slow
+@pytest.mark.busy_ok
 def test_size_zero_keeps_nothing_on_disk(config, start_agent):
     config.write('history { max_size = "0" }')
     agent = start_agent()
@@ -234,6 +239,7 @@ def test_the_cap_includes_the_journal(config, closing, start_agent):
 
 
 @pytest.mark.slow
+@pytest.mark.busy_ok
 def test_a_second_agent_takes_over_when_the_first_has_gone(config, workdir, start_agent):
     other = type(config)(workdir / "other")
     other.state_dir = config.state_dir
@@ -294,16 +300,19 @@ def test_the_open_window_is_counted_once(config, start_agent, loads):
     agent = start_agent()
     first = agent.window()
     before = question(config, "span")["window"]
+    answered = time.time()
+    assert before["seconds"] >= first["seconds"]
     loads.run("faults", 100_000)
     while (asked := time.time()) < end_of(first) + 1.3:
         span = question(config, "span")["window"]
-        assert asked - end_of(first) - 0.1 <= span["seconds"] - first["seconds"]
+        assert asked - answered - 0.1 <= span["seconds"] - before["seconds"]
         assert span["seconds"] <= time.time() - started
     span = question(config, "span")["window"]
     assert total([span], "page_faults") - total([before], "page_faults") >= 100_000
 
 
 @pytest.mark.slow
+@pytest.mark.busy_ok
 def test_ganglia_sees_history_fail_and_recover(config, start_gmond):
     config.state_dir.write_text("a file where the folder should be")
     gmond = start_gmond()

@@ -6,6 +6,8 @@ import pytest
 
 from harness.paths import SOURCE
 
+pytestmark = pytest.mark.busy_ok
+
 FOUNDATION = {"base", "host", "model"}
 NOT_PRODUCT = {"tests", "bench", "build", "scripts"}
 INCLUDE = re.compile(r'^\s*#\s*include\s*(["<])([^">]+)', re.MULTILINE)

@@ -50,6 +50,7 @@ def test_the_configs_period_goes_before_the_count(start_agent, config, loads, co
     assert samples_in(windows, "stream_memory") == pytest.approx(30, abs=3)
 
 
+@pytest.mark.busy_ok
 def test_another_cpu_runs_without_the_event_and_points_to_the_preset(start_agent, config, product):
     config.write('cpu_model = "arm-41-D0C"' + BUS)
     agent = start_agent()
@@ -63,6 +64,7 @@ def test_another_cpu_runs_without_the_event_and_points_to_the_preset(start_agent
 
 
 @pytest.mark.slow
+@pytest.mark.busy_ok
 def test_arm_names_count_and_sample_in_the_guest():
     outputs = run_guest(f"counted_loop {10**15} &\n"
                         "perfgauge agent --print --json --count 3 >windows", shift=4, config="""

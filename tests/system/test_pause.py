@@ -13,6 +13,8 @@ from harness.sysfs import CPU_CLOCK, shim_environment
 from harness.users import AS_NOBODY
 from harness.wait import wait_for
 
+pytestmark = pytest.mark.busy_ok
+
 CPUS = os.cpu_count()
 
 

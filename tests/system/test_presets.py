@@ -16,6 +16,8 @@ from harness.paths import SOURCE, require_program
 from harness.product import Loads, run
 from harness.sysfs import CPU_CLOCK, NEVER_COUNTS, RAW_TYPE, Tree, shim_environment
 
+pytestmark = pytest.mark.busy_ok
+
 PRESETS = {
     "cache": ["llc_misses", "llc_mpki"], "branch": ["branch_misses"], "flops": ["flops"],
     "memory": ["mem_bytes_per_sec", "mem_read_bytes_per_sec", "mem_write_bytes_per_sec"],

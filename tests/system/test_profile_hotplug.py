@@ -6,6 +6,8 @@ import pytest
 
 from harness.guest import run_guest
 
+pytestmark = pytest.mark.busy_ok
+
 SCRIPT = """
 perfgauge agent --print --json >windows &
 agent=$!

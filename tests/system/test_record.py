@@ -22,6 +22,8 @@ from harness.product import run
 from harness.users import AS_NOBODY
 from harness.wait import wait_for
 
+pytestmark = pytest.mark.busy_ok
+
 FAULTS = ["--event", "page-faults", "--period", "1", "--stack-size", "2K"]
 PIPES = dict(stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
 PARANOID = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
@@ -157,6 +159,7 @@ def test_stacks_are_whole(user):
 
 
 @slow
+@pytest.mark.busy_ok(False)
 def test_rings_shrink_to_what_a_user_may_lock(nobody):
     nobody.prefix = ["prlimit", "--memlock=65536", *nobody.prefix]
     summary = nobody.record("--until-entry", "step", "--", nobody.load, "spin=200", "step=1")
@@ -164,6 +167,7 @@ def test_rings_shrink_to_what_a_user_may_lock(nobody):
 
 
 @slow
+@pytest.mark.busy_ok(False)
 def test_root_sees_processes_that_are_shorter_than_the_period(root):
     script = f"for i in $(seq 300); do {root.load} spin=1; done"
     root.record("--frequency", 99, "--", "sh", "-c", script)

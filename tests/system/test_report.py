@@ -14,6 +14,8 @@ from harness.config import Config
 from harness.jobs import JobAgent, new_id, value
 from harness.wait import wait_for
 
+pytestmark = pytest.mark.busy_ok
+
 HOSTILE = ["</script>", "<!--<script>", "<img src=x onerror=alert(1)>\"'&\\", "a\u2028b", "größe"]
 SHOWN = [name.replace("\u2028", "???") for name in HOSTILE]  # as in every output
 # 1,000 samples. `solve` is on 600 stacks, and twice on some of them.

@@ -14,6 +14,8 @@ from harness.process import children, is_alive
 from harness.product import run
 from harness.wait import wait_for
 
+pytestmark = pytest.mark.busy_ok
+
 DEPS = SOURCE / "scripts/deps"
 INIT_SCRIPT = """#!/bin/sh
 ### BEGIN INIT INFO

@@ -6,6 +6,7 @@ import os
 import pytest
 
 from harness.guest import run_guest
+from harness.wait import wait_for
 
 PAGE_BYTES = os.sysconf("SC_PAGESIZE")
 PRESETS = ("system", "ipc", "cache", "branch", "flops", "memory", "energy")
@@ -26,7 +27,10 @@ def selftest(product, config, workdir):
             f'source "planted {name}" {{ preset = {name}\n{sources.get(name, lacking)} }}'
             for name in PRESETS)})
         config.write(f'{settings}\ncounters {{ preset_dir = "{workdir}/presets"\n{counters} }}')
-        return product.json("doctor", "--selftest", "-c", config, **options)
+        result = product.run("doctor", "--selftest", "-c", config, "--json", **options)
+        report = json.loads(result.stdout)
+        assert result.returncode == (0 if report["ok"] else 1)
+        return report
 
     return run
 
@@ -47,11 +51,16 @@ def faults_times(factor):
 def test_the_kernels_counts_pass(product, config):
     # Only the software events are judged here, whatever else the machine has.
     config.write('counters { event minor { spec = "minor-faults" } }')
-    result = product.run("doctor", "--selftest", "-c", config, status=None)
-    rows = {line.split()[1]: line.split()[0] for line in result.stdout.splitlines()
-            if len(line.split()) > 1}
     judged = ["cpu_seconds", "page_faults", "context_switches"]
     judged += ["cpu_migrations"] * (len(os.sched_getaffinity(0)) > 1)
+
+    def conclusive():
+        result = product.run("doctor", "--selftest", "-c", config, status=None)
+        rows = {line.split()[1]: line.split()[0] for line in result.stdout.splitlines()
+                if len(line.split()) > 1}
+        return all(rows[name] != "inconclusive" for name in judged) and (result, rows)
+
+    result, rows = wait_for(conclusive, "a run in which the node was otherwise quiet", 60)
     assert {name: rows[name] for name in judged} == dict.fromkeys(judged, "ok"), result.stdout
     assert rows["minor"] == "shown"
     assert result.returncode == ("wrong" in rows.values())
@@ -60,7 +69,11 @@ def test_the_kernels_counts_pass(product, config):
 
 @pytest.mark.parametrize("factor", [2, 0.5])
 def test_a_count_that_is_off_by_two_fails(selftest, factor):
-    report = selftest(faults_times(factor), status=1)
+    def conclusive():
+        report = selftest(faults_times(factor), status=None)
+        return verdicts_of(report, "page_faults") != ["inconclusive"] and report
+
+    report = wait_for(conclusive, "a run in which the node was otherwise quiet", 60)
     (check,) = checks_of(report, "page_faults")
     assert (report["ok"], check["verdict"]) == (False, "wrong")
     assert check["ratio"] == pytest.approx(factor, rel=0.05)
@@ -74,6 +87,7 @@ def test_a_busy_node_is_inconclusive(selftest, loads):
     assert verdicts_of(selftest(faults_times(1)), "page_faults") == ["inconclusive"]
 
 
+@pytest.mark.busy_ok
 def test_a_name_from_a_preset_that_is_not_listed_is_no_error(selftest):
     report = selftest({}, counters='presets = { "system" }\nevent flops { spec = "busy-time" }')
     assert verdicts_of(report, "flops") == ["shown"]
@@ -134,6 +148,7 @@ def test_the_other_loads_run_and_fail_a_counter_of_something_else(selftest):
 
 
 @pytest.mark.slow
+@pytest.mark.busy_ok
 def test_the_guests_instructions_agree_and_its_dead_events_are_flagged():
     outputs = run_guest("perfgauge doctor --selftest --json >report || echo $? >status", shift=3,
                         files={"/etc/perfgauge/presets/own.conf": """

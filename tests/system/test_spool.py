@@ -95,6 +95,7 @@ def test_files_are_only_created_written_closed_and_removed(config, folder, workd
     ('dir = "/x" max_age = "0"', "1s or more"),
     ('dir = "/x" max_size = "lots"', "1K or more"),
 ])
+@pytest.mark.busy_ok
 def test_a_bad_section_names_its_cause(product, config, text, cause):
     config.write(f"spool {{ {text} }}")
     result = product.run("agent", "-c", config, "--count", 1, status=2)
@@ -102,6 +103,7 @@ def test_a_bad_section_names_its_cause(product, config, text, cause):
 
 
 @pytest.mark.slow
+@pytest.mark.busy_ok
 def test_a_missing_folder_is_logged_once_and_used_when_it_comes(product, config, folder,
                                                                 start_agent):
     configure(config, folder, 'format = "pprof"')
@@ -116,6 +118,7 @@ def test_a_missing_folder_is_logged_once_and_used_when_it_comes(product, config,
 
 
 @pytest.mark.slow
+@pytest.mark.busy_ok
 def test_a_full_disk_keeps_no_part_of_a_file(config, folder, closing, start_agent):
     disk = closing(SmallDisk(folder, "size=1m"))
     disk.fill()
