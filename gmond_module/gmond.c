@@ -5,10 +5,13 @@
 #include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 #include <strings.h>
 #include <unistd.h>
 
 #include "base/text.h"
+#include "gmond_module/sockets.h"
 
 extern int daemon_proc; /* libganglia's switch from standard error to syslog */
 
@@ -23,8 +26,17 @@ void gmond_log(const char *format, ...)
     err_msg("perfgauge: %s", message);
 }
 
+static void read_socket_metrics(const char *text, struct gmond *out)
+{
+    if (text[strspn(text, "0123456789")] == '\0')
+        out->socket_metrics = strtoul(text, NULL, 10);
+    else
+        gmond_log("param socket_metrics is ignored: \"%s\" is not a whole number from 0 up", text);
+}
+
 static void read_parameters(const apr_array_header_t *list, struct gmond *out)
 {
+    out->socket_metrics = SOCKETS_DEFAULT_METRICS;
     for (int i = 0; list && i < list->nelts; i++) {
         const mmparam *parameter = &APR_ARRAY_IDX(list, i, mmparam);
         if (!parameter->value || !*parameter->value)
@@ -33,8 +45,11 @@ static void read_parameters(const apr_array_header_t *list, struct gmond *out)
             out->config = parameter->value;
         else if (strcasecmp(parameter->name, "agent") == 0)
             out->program = parameter->value;
+        else if (strcasecmp(parameter->name, "socket_metrics") == 0)
+            read_socket_metrics(parameter->value, out);
         else
-            gmond_log("param %s is ignored; the module knows \"config\" and \"agent\"",
+            gmond_log("param %s is ignored; the module knows \"config\", \"agent\" and "
+                      "\"socket_metrics\"",
                       parameter->name);
     }
 }

@@ -9,11 +9,12 @@
 
 /* The strings belong to gmond and last as long as it does. */
 struct gmond {
-    const char *config;  /* `param config`, or NULL */
-    const char *program; /* `param agent`, or NULL */
-    const char *user;    /* whom gmond becomes after init, or NULL */
-    uid_t uid;           /* its uid from then on */
-    bool is_listing;     /* -m or -b: it prints and exits */
+    const char *config;    /* `param config`, or NULL */
+    const char *program;   /* `param agent`, or NULL */
+    const char *user;      /* whom gmond becomes after init, or NULL */
+    uid_t uid;             /* its uid from then on */
+    size_t socket_metrics; /* `param socket_metrics`, or its default */
+    bool is_listing;       /* -m or -b: it prints and exits */
     bool is_daemon;
     bool is_mute;
     bool is_deaf;

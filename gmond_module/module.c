@@ -65,6 +65,7 @@ static int start_measuring(struct error *err)
         .socket = state.keeper.socket,
         .hostname = state.gmond.hostname,
         .uid = state.gmond.uid,
+        .socket_metrics = state.gmond.socket_metrics,
         .outlet = open_outlet(),
         .log = gmond_log,
     };

@@ -1,5 +1,6 @@
 #include "gmond_module/publisher.h"
 
+#include "gmond_module/sockets.h"
 #include "gmond_module/vitals.h"
 #include "model/label.h"
 
@@ -50,7 +51,8 @@ static const struct reading *reading_to_show(const struct publisher *publisher, 
     /* Ganglia draws a count as a level, so that of a long stop would be a spike. */
     bool is_too_long = window->seconds * NS_PER_SEC > 2.0 * (double)publisher->interval_ns;
     if (!value_is_present(reading->value) || vital_find(metric->name) >= 0 ||
-        (metric->kind == METRIC_COUNT && is_too_long))
+        (metric->kind == METRIC_COUNT && is_too_long) ||
+        !sockets_admit(window->catalogue, index, publisher->socket_metrics))
         return NULL;
     return metric->kind == METRIC_TEXT && !reading->text ? NULL : reading;
 }

@@ -43,6 +43,11 @@ static bool fill(Ganglia_metric message, const struct sending *sending, const ch
     struct wording wording = wording_of(sending->metric);
     const char *type = sending->metric->kind == METRIC_TEXT ? "string" : "double";
     const char *value = sending->value ? sending->value : "";
+    struct number_text number;
+    if (sending->value && sending->metric->kind != METRIC_TEXT) {
+        number = wording_pad_number(sending->metric, value);
+        value = number.text;
+    }
     describe(message, MGROUP, wording.group);
     describe(message, "TITLE", wording.title);
     describe(message, "DESC", wording.description);

@@ -18,6 +18,7 @@ struct subscription_options {
     uid_t uid;            /* gmond's, once it has dropped root */
     struct outlet outlet;
     void (*log)(const char *format, ...) PRINTF_LIKE(1, 2);
+    size_t socket_metrics; /* the most to send */
 };
 
 struct subscription {

@@ -15,3 +15,9 @@ struct wording {
 };
 
 struct wording wording_of(const struct metric *metric);
+
+/*
+ * gmetad rounds a cluster's sum to the decimals of one host's value, so an idle host's "0" would
+ * make it whole. This pads the number of a metric that can have a fraction.
+ */
+struct number_text wording_pad_number(const struct metric *metric, const char *number);

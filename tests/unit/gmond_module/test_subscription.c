@@ -91,7 +91,8 @@ static void start_listening(void)
 
 static void start_subscription(void)
 {
-    struct subscription_options options = {"control", "node7", geteuid(), {record, NULL}, keep_log};
+    struct subscription_options options = {"control",      "node7",  geteuid(),
+                                           {record, NULL}, keep_log, 0};
     rig.now_ns = 1000 * NS_PER_SEC;
     subscription_init(&rig.subscription, &options, rig.now_ns);
     pass(0);

@@ -25,3 +25,15 @@ TEST(the_model_describes_every_vital)
         found += vital_find(health->metrics[i].name) >= 0;
     ck_assert_int_eq(found, VITAL_COUNT);
 }
+
+TEST(a_number_that_can_have_a_fraction_has_four_decimals_or_more)
+{
+    struct metric cores = {"job1_cores", METRIC_GAUGE, "jobs", "", "cores", ""};
+    ck_assert_str_eq(wording_pad_number(&cores, "0").text, "0.0000");
+    ck_assert_str_eq(wording_pad_number(&cores, "-1.5").text, "-1.5000");
+    ck_assert_str_eq(wording_pad_number(&cores, "0.00000015").text, "0.00000015");
+    struct metric jobs = {"jobs_running", METRIC_GAUGE, "jobs", "", "jobs", ""};
+    ck_assert_str_eq(wording_pad_number(&jobs, "3").text, "3");
+    struct metric faults = {"page_faults", METRIC_COUNT, "system", "", "faults", ""};
+    ck_assert_str_eq(wording_pad_number(&faults, "3").text, "3");
+}
