@@ -121,19 +121,23 @@ class Gmond(XmlServer):
 
 
 class Gmetad(XmlServer):
-    """gmetad, polling one gmond every `step` seconds into RRDs of that step."""
+    """gmetad, polling one gmond every `step` seconds into RRDs of that step.
 
-    def __init__(self, folder, gmond, step=1):
+    `settings` are further lines of gmetad.conf.
+    """
+
+    def __init__(self, folder, gmond, step=1, settings='RRAs "RRA:AVERAGE:0.5:1:600"'):
         self.port = free_port()
+        self.interactive_port = free_port()
         self.rrds = Path(tempfile.mkdtemp(prefix="rrds-", dir=folder))
         shutil.chown(self.rrds, "ganglia")
         conf = folder / f"gmetad-{self.port}.conf"
         conf.write_text(f'data_source "test" {step} 127.0.0.1:{gmond.port}\n'
                         f"xml_port {self.port}\n"
-                        f"interactive_port {free_port()}\n"
+                        f"interactive_port {self.interactive_port}\n"
                         f'rrd_rootdir "{self.rrds}"\n'
                         'setuid_username "ganglia"\n'
-                        'RRAs "RRA:AVERAGE:0.5:1:600"\n')
+                        f"{settings}\n")
         super().__init__([require_program("gmetad"), "-d", "1", "-c", conf])
         self.wait_until(lambda: is_bound("tcp", self.port), "gmetad to listen")
 

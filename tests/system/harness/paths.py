@@ -10,6 +10,7 @@ SOURCE = Path(__file__).resolve().parents[3]
 BUILD = Path(os.environ.get("PERFGAUGE_BUILD", SOURCE / "build")).resolve()
 # scripts/test puts these in place, whichever build is under test.
 STATSD = SOURCE / "build/npm/node_modules/statsd"
+GANGLIA_WEB = SOURCE / "build/ganglia-web"
 GUEST = SOURCE / "build/guest"
 
 
