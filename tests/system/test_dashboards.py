@@ -220,7 +220,7 @@ def test_names_are_shown_only_for_the_present_and_stay_text(web):
     assert not (web.root / "pwned").exists()
 
 
-def test_unsummarized_slots_are_said_to_be_missing(site, web, workdir, closing, product):
+def test_unsummarized_metrics_are_said_to_be_missing(site, web, workdir, closing):
     gmetad = closing(Gmetad(workdir, site.planted, settings="unsummarized_metrics perf_job1_ "
                             'perf_job2_ perf_hot\nRRAs "RRA:AVERAGE:0.5:1:600"'))
     own = closing(GangliaWeb(workdir, SHIPPED / "web", gmetad))
@@ -228,6 +228,7 @@ def test_unsummarized_slots_are_said_to_be_missing(site, web, workdir, closing, 
     assert_shows(own, "jobs", PLANTED_CLUSTER,
                  {"Other jobs": 0.5, "In no job": 0.375, "Unattributed": 1})
     assert "unsummarized_metrics" in command_of(own, "jobs", **PLANTED_CLUSTER)
+    assert_shows(own, "hot", PLANTED_CLUSTER, {"No sums": None})
     assert "unsummarized_metrics" not in command_of(web, "jobs", **PLANTED_CLUSTER)
     for report in ("perf_jobs_report", "perf_hot_report"):
         assert_picture(own, g=report, z="large", **PLANTED_CLUSTER)

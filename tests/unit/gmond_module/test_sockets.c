@@ -15,7 +15,7 @@ TEST(the_sockets_of_a_metric_go_all_or_none)
     struct error err;
     for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
         struct metric metric = {names[i], METRIC_GAUGE, "g", "", "", ""};
-        assert_ok(catalogue_add(catalogue, &metric, &err), &err);
+        ck_assert_int_ge(catalogue_add(catalogue, &metric, &err), 0);
     }
     assert_admitted(catalogue, 0, "y--yy--y");
     assert_admitted(catalogue, 3, "yyyyy--y");

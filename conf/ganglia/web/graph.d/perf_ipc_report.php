@@ -5,7 +5,7 @@ require_once __DIR__ . '/perfgauge_graph.php';
 
 function graph_perf_ipc_report(&$options)
 {
-    $graph = new PerfgaugeGraph($options, 'IPC', 'instructions/cycle');
+    $graph = new PerfgaugeGraph($options, 'IPC', 'instr./cycle');
     $graph->plainNumbers(2);
     if ($graph->isHost()) {
         $graph->line($graph->total('ipc'), 'IPC', $graph::BLUE);

@@ -22,12 +22,9 @@ function graph_perf_jobs_report(&$options)
     } else {
         $graph->stack($graph->add($slots), 'Jobs in slots', $graph::BLUE);
     }
-    $graph->stack($graph->total('jobs_other_cores'), 'Other jobs', '9DBFE6');
+    $graph->stack($graph->total('jobs_other_cores'), 'Other jobs', $graph::LIGHT_BLUE);
     $graph->stack($graph->total('jobs_system_cores'), 'In no job', $graph::PALE);
     $graph->stack($graph->total('jobs_unattributed_cores'), 'Unattributed', $graph::GREY);
-    if ($graph->isUnsummarized('job1_cores')) {
-        $graph->note('Jobs in slots are missing: see unsummarized_metrics');
-    }
     perfgauge_note_holders($graph, $options, $holders, '%6.2f cores');
-    $graph->finish('Jobs are not counted');
+    $graph->finish('No job counts');
 }

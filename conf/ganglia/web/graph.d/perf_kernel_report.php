@@ -10,5 +10,5 @@ function graph_perf_kernel_report(&$options)
     $graph->line($graph->total('context_switches'), 'Switches', $graph::ORANGE);
     $graph->line($graph->total('cpu_migrations'), 'Migrations', $graph::GREEN);
     $graph->line($graph->total('major_faults'), 'Major faults', $graph::RED);
-    $graph->finish('The preset system is off');
+    $graph->finish('No kernel counters');
 }

@@ -6,7 +6,7 @@ require_once __DIR__ . '/perfgauge_graph.php';
 function graph_perf_memory_report(&$options)
 {
     $graph = new PerfgaugeGraph($options, 'Memory traffic', 'bytes/sec');
-    $graph->stack($graph->total('mem_read_bytes_per_sec'), 'Reads', $graph::BLUE);
+    $graph->stack($graph->total('mem_read_bytes_per_sec'), 'Reads', $graph::LIGHT_BLUE);
     $graph->stack($graph->total('mem_write_bytes_per_sec'), 'Writes', $graph::ORANGE);
     $graph->line($graph->total('mem_bytes_per_sec'), 'All DRAM', $graph::DARK, 1);
     $graph->line($graph->total('bus_bytes_per_sec'), 'Bus', $graph::GREEN);

@@ -9,5 +9,5 @@ function graph_perf_regressions_report(&$options)
     $graph->plainNumbers(1);
     $options['upper-limit'] = '2';
     $graph->stack($graph->total('regressions'), 'Open', $graph::RED);
-    $graph->finish('Alerts are off');
+    $graph->finish('No figures from alerts');
 }

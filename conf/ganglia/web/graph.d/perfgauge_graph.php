@@ -7,6 +7,7 @@
 class PerfgaugeGraph
 {
     const BLUE = '2F6DB5';
+    const LIGHT_BLUE = '9DBFE6';
     const ORANGE = 'E8862B';
     const GREEN = '3D9C57';
     const PURPLE = '8E62B8';
@@ -23,6 +24,7 @@ class PerfgaugeGraph
     private $definitions = array();
     private $series = array();
     private $notes = array();
+    private $missing = array();
 
     // $options is graph.php's $rrdtool_graph, which finish() completes.
     public function __construct(&$options, $title, $units)
@@ -52,16 +54,6 @@ class PerfgaugeGraph
             $numbers[] = $number;
         }
         return $numbers;
-    }
-
-    // Whether some host has the metric, and gmetad is told not to add it up.
-    public function isUnsummarized($metric)
-    {
-        if ($this->isHost() || $this->path($metric) || !isset($GLOBALS['rrd_dir'])) {
-            return false;
-        }
-        $parent = addcslashes(dirname($GLOBALS['rrd_dir']), '\\*?[');
-        return glob("$parent/*/perf_$metric.rrd") || glob("$parent/*/*/perf_$metric.rrd");
     }
 
     // A host's value, or the sum of the hosts. Where no host had one, gmetad stores a false 0.
@@ -133,6 +125,10 @@ class PerfgaugeGraph
     // $absent is shown if there is nothing to draw.
     public function finish($absent)
     {
+        if ($this->lacksSums()) {
+            $absent = 'No sums';
+            $this->note('gmetad leaves out sums: see its unsummarized_metrics');
+        }
         $words = $this->series ? $this->drawing() : $this->blank($absent);
         // graph.php's exports take the words up to the last space.
         $this->options['series'] =
@@ -157,7 +153,27 @@ class PerfgaugeGraph
     private function path($metric)
     {
         $path = isset($GLOBALS['rrd_dir']) ? "{$GLOBALS['rrd_dir']}/perf_$metric.rrd" : '';
-        return is_readable($path) ? $path : null;
+        if (!is_readable($path)) {
+            $this->missing[$metric] = $metric;
+            return null;
+        }
+        return $path;
+    }
+
+    // Whether hosts have a metric whose sum is missing, as gmetad can be told to arrange.
+    private function lacksSums()
+    {
+        if ($this->isHost() || !isset($GLOBALS['rrd_dir'])) {
+            return false;
+        }
+        $hosts = addcslashes(dirname($GLOBALS['rrd_dir']), '\\*?[')
+            . ($GLOBALS['context'] == 'meta' ? '/*/*' : '/*');
+        foreach ($this->missing as $metric) {
+            if (glob("$hosts/perf_$metric.rrd", GLOB_NOSORT)) {
+                return true;
+            }
+        }
+        return false;
     }
 
     private function read($metric, $source)
