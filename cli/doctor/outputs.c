@@ -10,6 +10,7 @@
 #include "host/process.h"
 
 #define GMOND_UNIT "/lib/systemd/system/ganglia-monitor.service"
+#define GMOND_SNIPPET "/etc/ganglia/conf.d/perfgauge.conf"
 #define DROP_IN "systemd/ganglia-monitor.service.d/perfgauge.conf"
 
 /* The other checks try the config as it is now, which the agent may never have read. */
@@ -73,6 +74,9 @@ static void check_gmond(const json_t *status, json_t *report)
         report_add(report, "gmond", VERDICT_OK, "joined to the agent");
     else if (access(module, R_OK) < 0)
         report_add(report, "gmond", VERDICT_OFF, "there is no module at %s", module);
+    else if (access(GMOND_SNIPPET, R_OK) == 0)
+        report_add(report, "gmond", VERDICT_OFF,
+                   "none has joined; install or restart gmond, which reads " GMOND_SNIPPET);
     else
         report_add(report, "gmond", VERDICT_OFF,
                    "none has joined; add %s/ganglia/perfgauge.conf to gmond's config with "
