@@ -54,6 +54,7 @@ void accounting_start(struct agent *agent, struct job *previous, size_t previous
     struct software_event software[GROUP_MAX_MEMBERS];
     struct jobs_setup request = {
         .layouts = setup->layouts,
+        .mounts = &setup->node->mounts,
         .reads_environments = agent->config->jobs.reads_environments,
         .event_count = setup->plan->event_count,
         .software = software,

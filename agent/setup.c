@@ -37,6 +37,8 @@ int setup_node(const struct config *config, struct node **out, struct error *err
     }
     int status = node_create(config->sysfs, model, &cpus, out, err);
     if (status == 0)
+        status = mounts_read(config->root, &(*out)->mounts, err);
+    if (status == 0)
         status = node_usable_cpus(*out, &cpus, err);
     if (status == 0 && cpu_set_count(&cpus) == 0)
         return settings_blame(config->root, "exclude_cpus",
@@ -84,6 +86,7 @@ static int profile_plan(struct setup *setup, cfg_t *section, struct error *err)
         return status;
     const char *spec = settings_text(section, "event", "cpu-clock");
     TEXT_COPY(options->event, spec);
+    TEXT_COPY(options->procfs, setup->node->mounts.procfs);
     cpu_set_fill(&options->excluded);
     cpu_set_subtract(&options->excluded, &setup->node->allowed);
     status = event_resolve(setup->node, spec, &setup->sampled, &setup->profile_problem);

@@ -5,6 +5,7 @@
 #include "cli/ask.h"
 #include "cli/material.h"
 #include "host/output.h"
+#include "host/resolver.h"
 #include "reports/exports.h"
 
 enum {
@@ -146,7 +147,7 @@ static int material_export(const struct config *config, const struct material *m
     char host[256] = "";
     if (config && arguments->format == EXPORT_PPROF) {
         jobs_find(config, material, &jobs);
-        gethostname(host, sizeof host - 1);
+        TEXT_COPY(host, node_name_read().text);
     } else if (json_array_size(material->files) == 1) {
         TEXT_COPY(host, json_get_text(json_array_get(material->files, 0), "host"));
     }

@@ -7,6 +7,7 @@
 #include "base/moment.h"
 #include "cli/alerts_show.h"
 #include "cli/job_table.h"
+#include "host/resolver.h"
 
 enum {
     LABEL_WIDTH = 12,
@@ -28,12 +29,10 @@ struct report {
 static void who_show(const struct report *report, bool is_ending)
 {
     const struct job *job = &report->job;
-    char host[HOST_NAME_MAX + 1] = "";
-    gethostname(host, sizeof host - 1);
     bool has_alias = job->alias[0] && strcmp(job->alias, job->id) != 0;
     show_labelled(report->out, "", 0, report->columns, "%s %s (%s%s%s) on %s",
                   is_ending ? "perfgauge report for job" : "Job", job->id, job->scheduler,
-                  has_alias ? ", also " : "", has_alias ? job->alias : "", host);
+                  has_alias ? ", also " : "", has_alias ? job->alias : "", node_name_read().text);
     if (job->name[0])
         row_show(report, "Name", "%s", job->name);
     row_show(report, "User", "%s", job->user[0] ? job->user : "not known");

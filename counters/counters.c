@@ -108,7 +108,8 @@ static struct value busy_read(struct counters *counters)
 {
     double seconds;
     struct value *sum = &counters->busy_seconds;
-    if (busy_meter_read(&counters->busy, &counters->plan->node->allowed, &seconds) < 0)
+    const struct node *node = counters->plan->node;
+    if (busy_meter_read(&counters->busy, node->mounts.procfs, &node->allowed, &seconds) < 0)
         *sum = value_missing(VALUE_UNAVAILABLE);
     *sum = value_derive(sum->number + seconds, *sum, *sum);
     /* A task is on its CPU even while a hypervisor has taken that away. */
@@ -138,7 +139,8 @@ int counters_create(const struct plan *plan, const struct counters_options *opti
     events_try(counters);
     if (banks_lay_out(counters, options->sampled) < 0 || results_allocate(counters) < 0)
         return error_no_memory(err);
-    sharing_init(&counters->sharing, counters->banks, counters->bank_count, options->interval_ns);
+    sharing_init(&counters->sharing, counters->banks, counters->bank_count, options->interval_ns,
+                 plan->node->mounts.procfs);
     counters_foretell(counters);
     if (!options->is_quiet)
         counters_log_losses(counters);

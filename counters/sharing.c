@@ -1,5 +1,7 @@
 #include "counters/sharing.h"
 
+#include <stdio.h>
+
 #include "base/hash.h"
 #include "host/clock.h"
 
@@ -156,13 +158,13 @@ static int64_t observing_end(struct sharing *sharing)
 }
 
 void sharing_init(struct sharing *sharing, struct bank *banks, size_t bank_count,
-                  int64_t interval_ns)
+                  int64_t interval_ns, const char *procfs)
 {
-    *sharing = (struct sharing){
-        .banks = banks,
-        .bank_count = bank_count,
-        .interval_ns = interval_ns,
-        .rotation = {.path = ROTATION_TIMER_LIST, .patience_ns = SURVEY_PATIENCE_NS}};
+    *sharing = (struct sharing){.banks = banks,
+                                .bank_count = bank_count,
+                                .interval_ns = interval_ns,
+                                .rotation = {.patience_ns = SURVEY_PATIENCE_NS}};
+    snprintf(sharing->rotation.path, sizeof sharing->rotation.path, "%s/timer_list", procfs);
     for (const struct bank *bank = banks; bank < banks + bank_count; bank++)
         if (is_shared(bank))
             sharing->turn_ns = MAX(sharing->turn_ns, node_pmu_turn_ns(bank->layout.fit.plan->node,

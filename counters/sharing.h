@@ -32,7 +32,7 @@ struct sharing {
 };
 
 void sharing_init(struct sharing *sharing, struct bank *banks, size_t bank_count,
-                  int64_t interval_ns);
+                  int64_t interval_ns, const char *procfs);
 void sharing_deinit(struct sharing *sharing);
 
 /* Takes a step. Returns the time until the next, or -1 if there is no counter to share. */

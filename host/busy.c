@@ -1,6 +1,8 @@
 #include "host/busy.h"
 
 #include <ctype.h>
+#include <limits.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "host/file.h"
@@ -51,12 +53,15 @@ int busy_meter_feed(struct busy_meter *meter, const char *stat, const struct cpu
     return 0;
 }
 
-int busy_meter_read(struct busy_meter *meter, const struct cpu_set *cpus, double *seconds)
+int busy_meter_read(struct busy_meter *meter, const char *procfs, const struct cpu_set *cpus,
+                    double *seconds)
 {
     CLEANUP(buffer_deinit) struct buffer stat = {0};
     bool has_baseline = meter->ticks.size > 0;
     uint64_t ticks = 0;
-    int status = file_read("/proc/stat", 16 << 20, &stat);
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/stat", procfs);
+    int status = file_read(path, 16 << 20, &stat);
     if (status == 0)
         status = busy_meter_feed(meter, buffer_text(&stat), cpus, &ticks);
     if (status < 0)

@@ -10,7 +10,8 @@ struct busy_meter {
 };
 
 /* The seconds that `cpus` spent in tasks and interrupts since the last call. */
-int busy_meter_read(struct busy_meter *meter, const struct cpu_set *cpus, double *seconds);
+int busy_meter_read(struct busy_meter *meter, const char *procfs, const struct cpu_set *cpus,
+                    double *seconds);
 
 double busy_meter_stolen_seconds(const struct busy_meter *meter);
 

@@ -8,23 +8,23 @@
 #include "base/text.h"
 #include "host/file.h"
 #include "host/lines.h"
+#include "host/mounts.h"
 
 enum {
     MAX_DEPTH = 32,
     MAX_FOLDERS = 65536,
+    TOP_INODE = 1,
 };
-
-/* The kernel gives its first namespaces fixed inode numbers. */
-#define FIRST_CGROUP_NAMESPACE 0xEFFFFFFBU
-#define FIRST_PID_NAMESPACE 0xEFFFFFFCU
 
 struct search {
     const char *controller; /* empty for v2 */
+    const char *below;
     struct hierarchy found;
 };
 
 struct loading {
     struct hierarchies *all;
+    const char *below;
     char mountinfo[PATH_MAX];
     int perf_number;
 };
@@ -53,6 +53,32 @@ static bool unescape(char *out, size_t size, const char *text)
     return *text == '\0';
 }
 
+static bool is_at_or_below(const char *path, const char *folder)
+{
+    size_t length = strcmp(folder, "/") == 0 ? 0 : strlen(folder);
+    return strncmp(path, folder, length) == 0 && (path[length] == '/' || path[length] == '\0');
+}
+
+/*
+ * mountinfo gives a root as seen from our cgroup namespace. There "/" can be any folder, and the
+ * kernel's top is "/.." or "/../..", which its tracepoints know nothing of.
+ */
+static void top_recognise(struct hierarchy *mounted)
+{
+    struct stat info;
+    mounted->is_whole = mounted->root[strspn(mounted->root, "/.")] == '\0' &&
+                        stat(mounted->mount, &info) == 0 && info.st_ino == TOP_INODE;
+    if (mounted->is_whole)
+        mounted->root[0] = '\0';
+}
+
+static bool shows_more(const struct hierarchy *one, const struct hierarchy *other)
+{
+    if (!other->mount[0] || one->is_whole != other->is_whole)
+        return !other->is_whole;
+    return strlen(one->root) < strlen(other->root);
+}
+
 /* ID PARENT DEVICE ROOT MOUNT OPTIONS... - TYPE SOURCE OPTIONS */
 static void on_mount(char *line, void *context)
 {
@@ -65,9 +91,12 @@ static void on_mount(char *line, void *context)
         fields[i] = line ? strsep(&line, " ") : "";
     struct hierarchy mounted = search->found;
     const char *root = strcmp(fields[3], "/") == 0 ? "" : fields[3];
-    if (unescape(mounted.root, sizeof mounted.root, root) &&
-        unescape(mounted.mount, sizeof mounted.mount, fields[4]) &&
-        (!search->found.mount[0] || strlen(mounted.root) < strlen(search->found.root)))
+    if (!unescape(mounted.root, sizeof mounted.root, root) ||
+        !unescape(mounted.mount, sizeof mounted.mount, fields[4]) ||
+        !is_at_or_below(mounted.mount, search->below))
+        return;
+    top_recognise(&mounted);
+    if (shows_more(&mounted, &search->found))
         search->found = mounted;
 }
 
@@ -75,7 +104,8 @@ static void on_mount(char *line, void *context)
 static void on_membership(char *line, void *context)
 {
     struct loading *loading = context;
-    struct search search = {.found.number = (int)strtol(strsep(&line, ":"), NULL, 10)};
+    struct search search = {.below = loading->below,
+                            .found.number = (int)strtol(strsep(&line, ":"), NULL, 10)};
     char *controllers = strsep(&line, ":");
     if (!line)
         return;
@@ -90,9 +120,9 @@ static void on_membership(char *line, void *context)
         all->list[all->count++] = search.found;
 }
 
-void hierarchies_load(struct hierarchies *all, const char *proc_self)
+void hierarchies_load(struct hierarchies *all, const char *proc_self, const char *below)
 {
-    struct loading loading = {.all = all};
+    struct loading loading = {.all = all, .below = below};
     char memberships[PATH_MAX];
     snprintf(memberships, sizeof memberships, "%s/cgroup", proc_self);
     snprintf(loading.mountinfo, sizeof loading.mountinfo, "%s/mountinfo", proc_self);
@@ -118,16 +148,16 @@ const char *hierarchy_locate(const struct hierarchy *hierarchy, const char *path
     return rest[0] == '/' ? rest : NULL;
 }
 
-static bool is_first_namespace(const char *path, ino_t inode)
+int hierarchies_check(const struct hierarchies *all, struct error *err)
 {
-    struct stat info;
-    return stat(path, &info) < 0 || info.st_ino == inode;
-}
-
-bool cgroups_are_seen_whole(void)
-{
-    return is_first_namespace("/proc/self/ns/cgroup", FIRST_CGROUP_NAMESPACE) &&
-           is_first_namespace("/proc/self/ns/pid", FIRST_PID_NAMESPACE);
+    bool are_whole = all->count > 0;
+    for (int i = 0; i < all->count; i++)
+        are_whole &= all->list[i].is_whole;
+    if (are_whole || cgroup_namespace_is_the_nodes())
+        return 0;
+    return error_set(err, -EXDEV,
+                     "the agent has a cgroup namespace of its own, and sees only a part of the "
+                     "node's cgroups; mount the node's /sys/fs/cgroup, and name it in `cgroupfs`");
 }
 
 struct walk {

@@ -133,6 +133,7 @@ int node_create(const char *sysfs, const char *cpu_model, const struct cpu_set *
         return error_no_memory(err);
     if (!TEXT_COPY(node->sysfs, sysfs))
         return error_set(err, -ENAMETOOLONG, "the path of sysfs is too long");
+    node->mounts = MOUNTS_USUAL;
     if (cpu_model)
         TEXT_COPY(node->cpu_model, cpu_model);
     else

@@ -5,6 +5,7 @@
 
 #include "base/cleanup.h"
 #include "host/cpus.h"
+#include "host/mounts.h"
 
 enum {
     PMU_MAX_NAME = 63,
@@ -36,6 +37,7 @@ static inline bool pmu_is_hardware(const struct pmu *pmu)
 
 struct node {
     char sysfs[PATH_MAX / 2];
+    struct mounts mounts;   /* the usual ones, until its owner sets others */
     char cpu_model[64];     /* "GenuineIntel-6-8F-4", "AuthenticAMD-19-11-1", "arm-41-D0C" */
     struct cpu_set allowed; /* all but those that the config excludes */
     struct pmu *pmus;       /* always with "software" and at least one core PMU */

@@ -34,7 +34,9 @@ int lookup_fd(const struct lookup *lookup);
 /* -EINPROGRESS until then; 0 with one endpoint or more; or -ENOENT with the cause. */
 int lookup_result(const struct lookup *lookup, struct endpoints *out, struct error *err);
 
-/* This node's own name, as `hostname` prints it, or "localhost" if it has none. */
+#define NODE_NAME_VARIABLE "PERFGAUGE_HOSTNAME"
+
+/* This node's name: that variable, or else as `hostname` prints it, or else "localhost". */
 struct node_name {
     char text[65];
 };

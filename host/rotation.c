@@ -20,7 +20,7 @@ struct survey {
     atomic_int references; /* the reader's and the thread's */
     atomic_bool has_ended; /* hands the fields from `status` on to the reader */
     int ended_fd;
-    const char *path;
+    char path[sizeof((struct rotation_reader *)0)->path];
     int status;
     int64_t cost_ns;
     unsigned long cpu;
@@ -65,7 +65,7 @@ static int survey_start(struct rotation_reader *reader)
     if (!survey)
         return -ENOMEM;
     atomic_init(&survey->references, 2);
-    survey->path = reader->path;
+    TEXT_COPY(survey->path, reader->path);
     survey->ended_fd = eventfd(0, EFD_CLOEXEC);
     pthread_t thread;
     int status = survey->ended_fd < 0

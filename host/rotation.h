@@ -12,12 +12,11 @@
 
 #include "base/log.h"
 #include "host/cpus.h"
-
-#define ROTATION_TIMER_LIST "/proc/timer_list"
+#include "host/mounts.h"
 
 /* Starts with the first two set, and the rest 0. For one thread at a time. */
 struct rotation_reader {
-    const char *path; /* a literal, as the thread may outlive the reader */
+    char path[MOUNT_PATH_BYTES + sizeof "/timer_list"];
     int64_t patience_ns;
     struct survey *unfinished;
     int64_t rests_until_ns;

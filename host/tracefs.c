@@ -24,8 +24,21 @@ static int detached_open(void)
     return fd < 0 ? last_errno() : fd;
 }
 
-int tracefs_open(struct error *err)
+static int given_open(const char *path, struct error *err)
 {
+    int fd = mounted_open(path);
+    if (fd >= 0)
+        return fd;
+    return error_set(err, -ENOENT,
+                     "no tracefs can be read at %s; mount it on the node, at /sys/kernel/tracing, "
+                     "before the container starts",
+                     path);
+}
+
+int tracefs_open(const char *path, struct error *err)
+{
+    if (path[0])
+        return given_open(path, err);
     int fd = mounted_open("/sys/kernel/tracing");
     if (fd < 0)
         fd = detached_open();
@@ -35,7 +48,9 @@ int tracefs_open(struct error *err)
     int below_debugfs = mounted_open("/sys/kernel/debug/tracing");
     if (below_debugfs >= 0)
         return below_debugfs;
-    return error_set(err, fd, "tracefs cannot be read; mount it at /sys/kernel/tracing");
+    return error_set(
+        err, fd,
+        "tracefs cannot be read; mount it at /sys/kernel/tracing, or name its mount in `tracefs`");
 }
 
 static int field_parse(const char *format, const char *name, struct trace_field *out)

@@ -9,8 +9,11 @@ struct trace_field {
     uint16_t size;
 };
 
-/* The root of a mounted tracefs, or else of a mount that nothing but this descriptor can reach. */
-int tracefs_open(struct error *err);
+/*
+ * The root of the tracefs at `path`. If that is empty, of one in the usual places, or else of a
+ * mount that nothing but this descriptor can reach.
+ */
+int tracefs_open(const char *path, struct error *err);
 
 /* Looks up the tracepoint "GROUP/NAME" and the fields in `names`, which ends in NULL. */
 int tracefs_describe(int tracefs, const char *tracepoint, struct perf_code *code,

@@ -186,7 +186,7 @@ static int descriptors_check(const struct jobs_setup *setup, struct error *err)
 static int finding_start(struct jobs *jobs, struct event_base *loop, const struct jobs_setup *setup,
                          struct error *err)
 {
-    jobs->notices = notices_create(loop, on_wake, jobs);
+    jobs->notices = notices_create(loop, setup->mounts, on_wake, jobs);
     if (!jobs->notices || roster_init(&jobs->roster, setup->event_count) < 0)
         return error_no_memory(err);
     notices_follow_cpus(jobs->notices, setup->cpus); /* what fails is tried again with the ledger */
@@ -207,6 +207,7 @@ static int finding_start(struct jobs *jobs, struct event_base *loop, const struc
         jobs,
         .has_cgroup_ids = tap_can_follow_cgroups(cpu_set_next(setup->cpus, -1)),
         .always_scans = !has_tracepoints || setup->excludes_cpus,
+        .mounts = *setup->mounts,
     };
     jobs->cgroup_notices_left = MOST_CGROUP_NOTICES_SAVED;
     return inquiries_create(loop, &jobs->census, setup->reads_environments, ledger_follow, jobs,

@@ -8,12 +8,14 @@
  */
 #pragma once
 
+#include "host/mounts.h"
 #include "jobs/counting/ledger.h"
 #include "jobs/report.h"
 #include "model/json.h"
 
 struct jobs_setup {
     const struct layouts *layouts; /* must outlive the jobs */
+    const struct mounts *mounts;
     bool reads_environments;
     size_t event_count;
     const struct software_event *software; /* GROUP_MAX_MEMBERS at most */

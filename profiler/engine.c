@@ -11,7 +11,7 @@ enum {
 
 #define HOLD_BACK_NS (250 * NS_PER_MS)
 
-struct engine *engine_create(void)
+struct engine *engine_create(const char *procfs)
 {
     CLEANUP(engine_destroy) struct engine *engine = calloc(1, sizeof *engine);
     if (!engine)
@@ -20,7 +20,7 @@ struct engine *engine_create(void)
     places_init(&engine->batch.places, &engine->binaries);
     engine->jit_pids = MAP_OF(bool, PLACES_MAX);
     bool is_whole = (engine->processes = processes_create(&engine->binaries)) &&
-                    (engine->kernel = kernel_names_create("/proc")) &&
+                    (engine->kernel = kernel_names_create(procfs)) &&
                     (engine->unwinder = unwinder_create(&engine->readers)) &&
                     (engine->jit = jit_names_create(&engine->readers)) &&
                     (engine->batch.profile = profile_create());

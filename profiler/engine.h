@@ -30,8 +30,8 @@ struct engine_sizes {
 
 struct engine;
 
-/* NULL if memory runs out. */
-struct engine *engine_create(void);
+/* `procfs` has the kernel's symbols. NULL if memory runs out. */
+struct engine *engine_create(const char *procfs);
 void engine_destroy(struct engine *engine);
 DEFINE_CLEANUP(engine_destroy, struct engine *)
 

@@ -4,6 +4,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "host/mounts.h"
 #include "host/perf.h"
 
 enum {
@@ -15,8 +16,9 @@ struct profiler_options {
     char event[256];                                  /* as the config spells it, for messages */
     struct perf_target targets[PROFILER_MAX_TARGETS]; /* on disjoint CPUs; online ones are used */
     size_t target_count;
-    struct cpu_set excluded; /* get no event at all, even if a target has them */
-    uint64_t frequency_hz;   /* samples a second on each CPU, if `period` is 0 */
-    uint64_t period;         /* events between samples */
-    uint64_t stack_bytes;    /* copied from the top of the stack; 0 gives leaf frames alone */
+    struct cpu_set excluded;       /* get no event at all, even if a target has them */
+    uint64_t frequency_hz;         /* samples a second on each CPU, if `period` is 0 */
+    uint64_t period;               /* events between samples */
+    uint64_t stack_bytes;          /* copied from the top of the stack; 0 gives leaf frames alone */
+    char procfs[MOUNT_PATH_BYTES]; /* has the kernel's symbols */
 };

@@ -54,9 +54,9 @@ static void probe_sampling(const struct profiler_options *options, struct probe_
 }
 
 /* Has the engine name a made-up sample in a function of the C library, as it would a real one. */
-static void probe_user_names(struct probe_result *out)
+static void probe_user_names(const char *procfs, struct probe_result *out)
 {
-    CLEANUP(engine_destroy) struct engine *engine = engine_create();
+    CLEANUP(engine_destroy) struct engine *engine = engine_create(procfs);
     struct engine_window window;
     conclude(out, false, "out of memory");
     if (!engine)
@@ -79,12 +79,12 @@ static void probe_user_names(struct probe_result *out)
                  frame.function, frame.binary);
 }
 
-static void probe_kernel_names(struct probe_result *out)
+static void probe_kernel_names(const char *procfs, struct probe_result *out)
 {
-    CLEANUP(kernel_names_destroy) struct kernel_names *names = kernel_names_create("/proc");
+    CLEANUP(kernel_names_destroy) struct kernel_names *names = kernel_names_create(procfs);
     int count = names ? kernel_names_check(names, &out->note) : error_no_memory(&out->note);
     if (count >= 0)
-        conclude(out, true, "%d functions from /proc/kallsyms", count);
+        conclude(out, true, "%d functions from %s/kallsyms", count, procfs);
 }
 
 static void probe_other_processes(struct probe_result *out)
@@ -129,8 +129,8 @@ void profiler_probe(const struct profiler_options *options, struct profiler_prob
 {
     *out = (struct profiler_probe){0};
     probe_sampling(options, &out->sampling);
-    probe_user_names(&out->user_names);
-    probe_kernel_names(&out->kernel_names);
+    probe_user_names(options->procfs, &out->user_names);
+    probe_kernel_names(options->procfs, &out->kernel_names);
     probe_other_processes(&out->other_processes);
     probe_debug_files(&out->debug_files);
 }

@@ -44,10 +44,11 @@ json_t *profiler_options_to_json(const struct profiler_options *options)
     for (size_t i = 0; i < options->target_count; i++)
         if (json_array_append_new(targets, target_to_json(&options->targets[i])) < 0)
             return NULL;
-    return json_pack("{so sO so sI sI sI}", "event", json_from_text(options->event), "targets",
+    return json_pack("{so sO so sI sI sI so}", "event", json_from_text(options->event), "targets",
                      targets, "excluded", cpus_to_json(&options->excluded), "frequency_hz",
                      (json_int_t)options->frequency_hz, "period", (json_int_t)options->period,
-                     "stack_bytes", (json_int_t)options->stack_bytes);
+                     "stack_bytes", (json_int_t)options->stack_bytes, "procfs",
+                     json_from_text(options->procfs));
 }
 
 int profiler_options_from_json(json_t *json, struct profiler_options *out, struct error *err)
@@ -60,6 +61,7 @@ int profiler_options_from_json(json_t *json, struct profiler_options *out, struc
         .stack_bytes = (uint64_t)protocol_integer(json, "stack_bytes"),
     };
     TEXT_COPY(out->event, json_get_text(json, "event"));
+    TEXT_COPY(out->procfs, json_get_text(json, "procfs"));
     int status = cpu_set_parse(json_get_text(json, "excluded"), &out->excluded, err);
     for (size_t i = 0; i < out->target_count && status == 0; i++)
         status = target_from_json(json_array_get(targets, i), &out->targets[i], err);

@@ -126,7 +126,7 @@ static int handle_start(struct server *server, json_t *request)
     struct error note;
     int status = profiler_options_from_json(json_object_get(request, "options"), &options, &note);
     /* Before the events, which would otherwise sample us reading the kernel's symbols. */
-    if (status == 0 && !server->engine && !(server->engine = engine_create()))
+    if (status == 0 && !server->engine && !(server->engine = engine_create(options.procfs)))
         status = error_no_memory(&note);
     asker_connect(server);
     if (status == 0)

@@ -119,7 +119,7 @@ static double replay(struct bench *bench, const char *title, replay_fn *take)
 
 static int measure(struct bench *bench)
 {
-    bench->engine = engine_create();
+    bench->engine = engine_create("/proc");
     bench->unwinder = unwinder_create(&bench->readers);
     if (!bench->engine || !bench->unwinder)
         abort();

@@ -94,6 +94,7 @@ static int finding_start(struct job_watch *watch, const struct config *config, s
         return status;
     struct jobs_setup setup = {
         .layouts = watch->layouts,
+        .mounts = &watch->node->mounts,
         .reads_environments = config->jobs.reads_environments,
         .cpus = &watch->cpus,
         .excludes_cpus = cpu_set_count(&watch->node->allowed) < CPU_LIMIT,

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "cli/record/sign.h"
 #include "cli/verb.h"
+#include "host/resolver.h"
 
 enum {
     OPTION_NAME = 0x100,
@@ -69,7 +70,7 @@ static void order_complete(const struct argp_state *state, struct order *order)
         argp_error(state, "give a period or a frequency, not both");
     if (!order->name[0])
         snprintf(order->name, sizeof order->name, "%d", getpid());
-    gethostname(order->host, sizeof order->host - 1);
+    TEXT_COPY(order->host, node_name_read().text);
     if (!path_expand(order) || strcmp(order->path, "-") == 0)
         argp_error(state, "-o takes the name of a file");
 }

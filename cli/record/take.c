@@ -164,7 +164,7 @@ static void processes_learn(struct take *take, struct error *limits)
 
 static int engine_prepare(struct take *take, struct error *err)
 {
-    if (!(take->engine = engine_create()))
+    if (!(take->engine = engine_create(take->node->mounts.procfs)))
         return error_no_memory(err);
     struct sampled_event event = {.is_time = perf_code_is_clock(&take->options.targets[0].code)};
     TEXT_COPY(event.name, take->options.event);

@@ -272,7 +272,7 @@ static void on_scan_end(struct entry *entry, void *context)
 
 static void scan(struct census *census, int64_t now_ns)
 {
-    hierarchies_load(&census->hierarchies, "/proc/self");
+    hierarchies_load(&census->hierarchies, "/proc/self", census->mounts.cgroupfs);
     census->owners->perf_hierarchy = census->has_cgroup_ids ? census->hierarchies.of_perf : -1;
     owners_begin_scan(census->owners);
     roster_visit(census->roster, on_scan_begin, census);

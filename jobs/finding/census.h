@@ -17,6 +17,7 @@ struct census {
     void *context;
     bool has_cgroup_ids; /* perf's records have them */
     bool always_scans;
+    struct mounts mounts;
 
     /* The rest starts as zeros. */
     struct hierarchies hierarchies;

@@ -333,7 +333,8 @@ int inquiries_create(struct event_base *loop, struct census *census, bool reads_
     };
     if (!inquiries->due)
         return error_no_memory(err);
-    return inquirer_create(loop, census->layouts, on_finding, inquiries, &inquiries->inquirer, err);
+    return inquirer_create(loop, census->layouts, census->mounts.pod_logs, on_finding, inquiries,
+                           &inquiries->inquirer, err);
 }
 
 void inquiries_destroy(struct inquiries *inquiries)

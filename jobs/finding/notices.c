@@ -80,7 +80,8 @@ static int ear_open(struct notices *notices, struct ear *ear, int cpu)
     return ear->wake && event_add(ear->wake, NULL) == 0 ? 0 : -ENOMEM;
 }
 
-struct notices *notices_create(struct event_base *loop, event_callback_fn on_wake, void *context)
+struct notices *notices_create(struct event_base *loop, const struct mounts *mounts,
+                               event_callback_fn on_wake, void *context)
 {
     struct notices *notices = calloc(1, sizeof *notices);
     if (!notices)
@@ -93,7 +94,7 @@ struct notices *notices_create(struct event_base *loop, event_callback_fn on_wak
     notices->loop = loop;
     notices->on_wake = on_wake;
     notices->context = context;
-    tracepoints_load(&notices->tracepoints, &notices->no_tracepoints);
+    tracepoints_load(mounts, &notices->tracepoints, &notices->no_tracepoints);
     return notices;
 }
 

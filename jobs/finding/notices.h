@@ -8,6 +8,7 @@
 
 #include <event2/event.h>
 
+#include "host/mounts.h"
 #include "host/tracefs.h"
 
 enum notice_kind {
@@ -41,7 +42,8 @@ enum {
 struct notices;
 
 /* It has no CPU yet. `on_wake` should drain. NULL if memory runs out. */
-struct notices *notices_create(struct event_base *loop, event_callback_fn on_wake, void *context);
+struct notices *notices_create(struct event_base *loop, const struct mounts *mounts,
+                               event_callback_fn on_wake, void *context);
 void notices_destroy(struct notices *notices);
 
 /* The tracepoint of a move; or NULL, with the reason, if there are no notices about cgroups. */

@@ -24,12 +24,14 @@ static const struct {
     [TRACEPOINT_EXEC] = {"sched/sched_process_exec", NOTICE_OTHER, {NULL}},
 };
 
-int tracepoints_load(struct tracepoints *out, struct error *err)
+int tracepoints_load(const struct mounts *mounts, struct tracepoints *out, struct error *err)
 {
-    if (!cgroups_are_seen_whole())
-        return error_set(err, -EXDEV,
-                         "the agent has a pid or cgroup namespace of its own; give it the host's");
-    CLEANUP(close) int tracefs = tracefs_open(err);
+    /* Their pids and paths are the kernel's own, whatever the reader's namespaces. */
+    struct hierarchies hierarchies = {0};
+    hierarchies_load(&hierarchies, "/proc/self", mounts->cgroupfs);
+    if (pid_namespace_check(err) < 0 || hierarchies_check(&hierarchies, err) < 0)
+        return -EXDEV;
+    CLEANUP(close) int tracefs = tracefs_open(mounts->tracefs, err);
     if (tracefs < 0)
         return tracefs;
     for (size_t i = 0; i < TRACEPOINT_COUNT; i++) {

@@ -24,7 +24,7 @@ struct tracepoints {
 #define TRACEPOINT_SAMPLE_TYPE (PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_RAW)
 #define FAMILY_SAMPLE_TYPE PERF_SAMPLE_TIME
 
-int tracepoints_load(struct tracepoints *out, struct error *err);
+int tracepoints_load(const struct mounts *mounts, struct tracepoints *out, struct error *err);
 
 /* A malformed record comes out as NOTICE_OTHER. The notice points into the record. */
 struct notice notice_decode(const struct perf_event_header *record,

@@ -4,7 +4,9 @@
 #include <sys/eventfd.h>
 #include <sys/queue.h>
 
+#include "base/text.h"
 #include "host/clock.h"
+#include "host/mounts.h"
 #include "host/thread.h"
 #include "jobs/identity/inquest.h"
 
@@ -28,6 +30,7 @@ TAILQ_HEAD(errands, errand);
 
 struct crew {
     claimants included;
+    char pod_logs[MOUNT_PATH_BYTES];
     int fd;
     struct hazards hazards;
 
@@ -44,7 +47,7 @@ struct crew {
     int64_t last_begun_ns;
 };
 
-int crew_create(claimants included, struct crew **out)
+int crew_create(claimants included, const char *pod_logs, struct crew **out)
 {
     CLEANUP(close) int fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     if (fd < 0)
@@ -53,6 +56,7 @@ int crew_create(claimants included, struct crew **out)
     if (!crew)
         return -ENOMEM;
     crew->included = included;
+    TEXT_COPY(crew->pod_logs, pod_logs);
     crew->fd = fd_take(&fd);
     pthread_mutex_init(&crew->hazards.lock, NULL);
     pthread_mutex_init(&crew->lock, NULL);
@@ -182,7 +186,7 @@ static void *thread_run(void *argument)
 {
     struct crew *crew = argument;
     struct inquest inquest = {
-        .hazards = &crew->hazards, .included = crew->included, .pod_logs = "/var/log/pods"};
+        .hazards = &crew->hazards, .included = crew->included, .pod_logs = crew->pod_logs};
     pthread_mutex_lock(&crew->lock);
     for (struct errand *errand; (errand = errand_await(crew));) {
         pthread_mutex_unlock(&crew->lock);

@@ -14,7 +14,7 @@ enum {
 
 struct crew;
 
-int crew_create(claimants included, struct crew **out);
+int crew_create(claimants included, const char *pod_logs, struct crew **out);
 void crew_abandon(struct crew *crew);
 
 int crew_ask(struct crew *crew, const struct inquiry *inquiry);

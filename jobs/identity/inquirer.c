@@ -50,8 +50,8 @@ static void on_watchdog(evutil_socket_t fd UNUSED, short what UNUSED, void *cont
         watchdog_arm(inquirer);
 }
 
-int inquirer_create(struct event_base *loop, const struct layouts *layouts, finding_fn *on_finding,
-                    void *context, struct inquirer **out, struct error *err)
+int inquirer_create(struct event_base *loop, const struct layouts *layouts, const char *pod_logs,
+                    finding_fn *on_finding, void *context, struct inquirer **out, struct error *err)
 {
     CLEANUP(inquirer_destroy) struct inquirer *inquirer = calloc(1, sizeof *inquirer);
     if (!inquirer)
@@ -60,7 +60,7 @@ int inquirer_create(struct event_base *loop, const struct layouts *layouts, find
     inquirer->has_claimants = included != 0;
     inquirer->on_finding = on_finding;
     inquirer->context = context;
-    int status = crew_create(included, &inquirer->crew);
+    int status = crew_create(included, pod_logs, &inquirer->crew);
     if (status < 0)
         return error_errno(err, status, "cannot prepare to read the jobs' processes");
     inquirer->answers =

@@ -41,8 +41,9 @@ typedef void finding_fn(const struct inquiry_finding *finding, void *context);
 struct inquirer;
 
 /* `layouts` must outlive it. `on_finding` is called from the loop. */
-int inquirer_create(struct event_base *loop, const struct layouts *layouts, finding_fn *on_finding,
-                    void *context, struct inquirer **out, struct error *err);
+int inquirer_create(struct event_base *loop, const struct layouts *layouts, const char *pod_logs,
+                    finding_fn *on_finding, void *context, struct inquirer **out,
+                    struct error *err);
 
 /* Does not wait for a thread that hangs. */
 void inquirer_destroy(struct inquirer *inquirer);

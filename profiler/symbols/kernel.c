@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "host/clock.h"
 #include "host/lines.h"
+#include "host/mounts.h"
 #include "profiler/symbols/demangle.h"
 #include "profiler/symbols/kallsyms.h"
 
@@ -24,7 +25,7 @@ struct program {
 };
 
 struct kernel_names {
-    const char *proc;
+    char proc[MOUNT_PATH_BYTES];
     struct kallsyms table;
     int status;
     uint64_t modules_hash; /* of the modules that the table was read with */
@@ -75,7 +76,7 @@ struct kernel_names *kernel_names_create(const char *proc)
     struct kernel_names *names = calloc(1, sizeof *names);
     if (!names)
         return NULL;
-    names->proc = proc;
+    TEXT_COPY(names->proc, proc);
     load(names);
     return names;
 }

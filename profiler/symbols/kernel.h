@@ -7,7 +7,7 @@
 
 struct kernel_names;
 
-/* Reads kallsyms and modules from the folder `proc`, which it borrows. NULL if memory runs out. */
+/* Reads kallsyms and modules from the folder `proc`. NULL if memory runs out. */
 struct kernel_names *kernel_names_create(const char *proc);
 void kernel_names_destroy(struct kernel_names *names);
 DEFINE_CLEANUP(kernel_names_destroy, struct kernel_names *)

@@ -104,7 +104,7 @@ static int spell_end(struct trial *trial, int which, struct stopwatch *watch, st
     struct cpu_set cpus;
     double busy_seconds = 0;
     cpu_set_fill(&cpus);
-    int status = busy_meter_read(&watch->busy, &cpus, &busy_seconds);
+    int status = busy_meter_read(&watch->busy, "/proc", &cpus, &busy_seconds);
     if (status < 0 && status != -ENODATA) /* the first reading has none before it */
         return error_errno(err, status, "cannot read the CPUs' busy time from /proc/stat");
     spell->own_cpu_seconds = own_cpu_seconds() - watch->own_cpu_seconds;

@@ -13,7 +13,7 @@ TEST(hierarchies_are_matched_with_their_mounts)
                     "38 36 0:33 /pod /cg/cpu rw - cgroup cgroup rw,cpu,cpuacct\n"
                     "39 36 0:34 / /cg/systemd rw - cgroup cgroup rw,xattr,name=systemd\n" V2_MOUNT);
     struct hierarchies all = {0};
-    hierarchies_load(&all, "self");
+    hierarchies_load(&all, "self", "");
     ck_assert_int_eq(all.count, 3);
     ck_assert_int_eq(hierarchies_find(&all, 4), -1);
     ck_assert_str_eq(all.list[all.of_perf].mount, "/cg/uni fied");
@@ -31,14 +31,41 @@ TEST(perf_follows_its_controller_to_a_hierarchy_that_is_mounted_later)
     unit_write_file("self/cgroup", "0::/\n");
     unit_write_file("self/mountinfo", V2_MOUNT);
     struct hierarchies all = {0};
-    hierarchies_load(&all, "self");
+    hierarchies_load(&all, "self", "");
     unit_write_file("self/cgroup", "5:perf_event:/\n0::/\n");
-    hierarchies_load(&all, "self");
+    hierarchies_load(&all, "self", "");
     ck_assert_int_eq(all.of_perf, -1);
     unit_write_file("self/mountinfo", V2_MOUNT "9 3 0:3 / /perf rw - cgroup x rw,perf_event\n");
-    hierarchies_load(&all, "self");
+    hierarchies_load(&all, "self", "");
     ck_assert_int_eq(all.count, 2);
     ck_assert_int_eq(all.of_perf, 1);
+}
+
+TEST(only_the_mounts_in_the_given_folder_count)
+{
+    unit_write_file("self/cgroup", "3:cpu:/\n0::/\n");
+    unit_write_file("self/mountinfo", "1 0 0:42 / /sys/fs/cgroup ro - cgroup2 cgroup2 rw\n"
+                                      "2 0 0:43 / /hostile/cpu ro - cgroup cgroup rw,cpu\n"
+                                      "3 0 0:42 /../.. /host/cg ro - cgroup2 cgroup2 rw\n");
+    struct hierarchies all = {0};
+    hierarchies_load(&all, "self", "/host");
+    ck_assert_int_eq(all.count, 1);
+    ck_assert_str_eq(all.list[0].mount, "/host/cg");
+    ck_assert(!all.list[0].is_whole);
+}
+
+/* The top of a procfs has the same inode as that of a hierarchy. */
+TEST(the_top_is_found_from_inside_a_cgroup_namespace)
+{
+    unit_write_file("self/cgroup", "0::/\n");
+    unit_write_file("self/mountinfo", "1 0 0:42 / /proc/self ro - cgroup2 cgroup2 rw\n"
+                                      "2 0 0:42 /../../.. /proc ro - cgroup2 cgroup2 rw\n"
+                                      "3 0 0:42 /.. /proc/sys ro - cgroup2 cgroup2 rw\n");
+    struct hierarchies all = {0};
+    hierarchies_load(&all, "self", "");
+    ck_assert_str_eq(all.list[0].mount, "/proc");
+    ck_assert(all.list[0].is_whole);
+    ck_assert_str_eq(hierarchy_locate(&all.list[0], "/kubepods/pod1"), "/kubepods/pod1");
 }
 
 static void on_pid(pid_t pid, void *text)

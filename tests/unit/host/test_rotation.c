@@ -1,6 +1,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "base/text.h"
 #include "host/clock.h"
 #include "host/rotation.h"
 #include "tests/unit/unit.h"
@@ -17,7 +18,7 @@ TEST(rotation_timers_are_counted_by_cpu)
     struct rotation_reader reader = {.path = "list", .patience_ns = 10 * NS_PER_SEC};
     ck_assert_int_eq(rotation_read(&reader, timers), 0);
     ck_assert(timers[0] == 0 && timers[12] == 2);
-    reader.path = "/dev/null";
+    TEXT_COPY(reader.path, "/dev/null");
     ck_assert_int_eq(rotation_read(&reader, timers), -ENODATA);
 }
 

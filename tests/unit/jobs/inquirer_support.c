@@ -69,8 +69,9 @@ struct desk *desk_open(const char *config)
     desk->loop = event_base_new();
     desk->layouts = layouts_of(config);
     struct error err = {""};
-    assert_ok(inquirer_create(desk->loop, desk->layouts, on_finding, desk, &desk->inquirer, &err),
-              &err);
+    assert_ok(
+        inquirer_create(desk->loop, desk->layouts, "pods", on_finding, desk, &desk->inquirer, &err),
+        &err);
     return desk;
 }
 

@@ -71,7 +71,7 @@ TEST(threads_and_queues_are_capped_and_recover)
 {
     size_t before = thread_count();
     struct crew *crew;
-    ck_assert_int_eq(crew_create(claimants_named("slurm"), &crew), 0);
+    ck_assert_int_eq(crew_create(claimants_named("slurm"), "pods", &crew), 0);
     trap_set();
     for (int i = 0; i < CREW_MAX_INQUIRIES; i++)
         ck_assert_int_eq(crew_ask(crew, &trapped), 0);

@@ -38,7 +38,7 @@ DEFINE_CLEANUP(rig_destroy, struct rig *)
 static struct rig *rig_create(void)
 {
     struct rig *rig = calloc(1, sizeof *rig);
-    ck_assert(rig && (rig->engine = engine_create()));
+    ck_assert(rig && (rig->engine = engine_create("/proc")));
     engine_scan_only(rig->engine, &(pid_t){getpid()}, 1, &(struct error){0});
     return rig;
 }

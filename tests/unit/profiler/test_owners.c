@@ -151,7 +151,7 @@ static uint64_t samples_of(const struct profile *profile, uint64_t run)
 
 TEST(each_sample_is_asked_about_once_and_lands_in_its_run)
 {
-    CLEANUP(engine_destroy) struct engine *engine = engine_create();
+    CLEANUP(engine_destroy) struct engine *engine = engine_create("/proc");
     struct oracle oracle = {0};
     engine_set_asker(engine, tell, &oracle);
     for (int i = 0; i < 9999; i++)
@@ -167,7 +167,7 @@ TEST(each_sample_is_asked_about_once_and_lands_in_its_run)
 
 TEST(a_peek_at_a_process_that_is_not_known_yet_does_not_cost_it_its_samples)
 {
-    CLEANUP(engine_destroy) struct engine *engine = engine_create();
+    CLEANUP(engine_destroy) struct engine *engine = engine_create("/proc");
     struct oracle oracle = {.is_ignorant = true};
     engine_set_asker(engine, tell, &oracle);
     int64_t end_ns = sample(engine, 7, 10);

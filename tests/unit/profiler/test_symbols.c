@@ -156,7 +156,7 @@ static void assert_window(struct engine *engine, int64_t end_ns, const char *exp
 
 TEST_LOOP(a_file_rewritten_in_place_never_lends_its_names_to_the_other_build, 2)
 {
-    CLEANUP(engine_destroy) struct engine *engine = engine_create();
+    CLEANUP(engine_destroy) struct engine *engine = engine_create("/proc");
     build("file", "first", 10, "sha1");
     engine_map(engine, "file", _i);
     assert_window(engine, engine_sample(engine, SAMPLE_USER, ABSENT_PID), "first0 file 5;");
@@ -174,7 +174,7 @@ TEST_LOOP(a_file_rewritten_in_place_never_lends_its_names_to_the_other_build, 2)
 
 TEST(samples_after_the_cut_go_to_the_next_window_and_idle_ones_to_none)
 {
-    CLEANUP(engine_destroy) struct engine *engine = engine_create();
+    CLEANUP(engine_destroy) struct engine *engine = engine_create("/proc");
     build("file", "f", 10, "sha1");
     engine_map(engine, "file", true);
     engine_sample(engine, SAMPLE_KERNEL, 0);
@@ -213,7 +213,7 @@ TEST(with_partial_records_a_mapping_that_changed_unseen_gives_no_false_name)
     build("one", "f", 10, "sha1");
     build("two", "g", 10, "sha1");
     char *code = map_unseen(NULL, "one", CODE);
-    CLEANUP(engine_destroy) struct engine *engine = engine_create();
+    CLEANUP(engine_destroy) struct engine *engine = engine_create("/proc");
     engine_scan(engine, true, &(struct error){0});
     assert_own_sample(engine, code, "f0 one 5;");
 
@@ -299,7 +299,7 @@ static void assert_peek(struct engine *engine, const char *expected)
 
 TEST_LOOP(a_peek_reads_only_a_small_file_out_of_turn_and_costs_the_window_no_name, 2)
 {
-    CLEANUP(engine_destroy) struct engine *engine = engine_create();
+    CLEANUP(engine_destroy) struct engine *engine = engine_create("/proc");
     int count = _i ? LARGE_FILE_SYMBOLS / 2 : 3000;
     build("file", "f", count, "sha1");
     engine_map(engine, "file", true);
@@ -321,7 +321,7 @@ static void count_origins(UNUSED const struct origin *origins, size_t count, uin
 
 TEST(a_sample_that_waits_for_its_name_does_not_wait_for_its_owner)
 {
-    CLEANUP(engine_destroy) struct engine *engine = engine_create();
+    CLEANUP(engine_destroy) struct engine *engine = engine_create("/proc");
     size_t asked = 0;
     engine_set_asker(engine, count_origins, &asked);
     build("file", "f", 3000, "sha1");
