@@ -13,6 +13,7 @@
 #include "host/file.h"
 #include "host/worker.h"
 
+#define PATIENCE_NS (2 * NS_PER_SEC)
 #define LAST_WAIT_NS (NS_PER_SEC / 2)
 #define PREFIX "prometheus: "
 
@@ -28,6 +29,7 @@ struct textfile {
     struct event *task_done;
     struct task task;
     bool is_busy;
+    int64_t task_started_ns;
     bool has_next;
     struct page *next;
     struct complaint trouble;
@@ -116,6 +118,7 @@ static bool textfile_proceed(struct textfile *file, int64_t deadline_ns)
         file->task.page = TAKE(file->next);
         file->has_next = false;
         file->is_busy = true;
+        file->task_started_ns = clock_monotonic_ns();
         worker_start(file->worker);
     }
     return true;
@@ -172,7 +175,8 @@ void textfile_destroy(struct textfile *file)
 void textfile_publish(struct textfile *file, struct page *page)
 {
     textfile_proceed(file, 0);
-    if (file->has_next) {
+    /* A start or a reload can make pages faster than any disk takes them. */
+    if (file->has_next && clock_monotonic_ns() - file->task_started_ns >= PATIENCE_NS) {
         file->dropped++;
         complaint_raise(&file->trouble, PREFIX "%s hangs or is too slow; check its mount",
                         file->task.path);
