@@ -36,6 +36,7 @@ def doctor_says(product, config):
     return " ".join(map(str, check.values()))
 
 
+@pytest.mark.busy_ok
 def test_a_taken_port_costs_no_window_and_then_the_counters_match(
         product, config, start_agent, loads, workdir):
     port = free_port()
@@ -49,7 +50,7 @@ def test_a_taken_port_costs_no_window_and_then_the_counters_match(
         assert status["state"] == "failed" and "Address already in use" in status["reason"]
         assert "cannot listen on " + address in doctor_says(product, config)
     loads.run("faults", 20000)
-    agent.wait_until(lambda: f"listening on {address} now" in agent.log, "the port to be taken")
+    agent.wait_until(lambda: f"listening on {address} now" in agent.log, "the port to be had")
     assert agent.log.count("cannot listen") == 1
     assert "publishing at " + address in doctor_says(product, config)
 
@@ -72,11 +73,13 @@ def test_a_taken_port_costs_no_window_and_then_the_counters_match(
     ('textfile = "/var/lib/prometheus/node-exporter"', "ends in .prom"),
     ("top_jobs = 101", "100"),
 ])
+@pytest.mark.busy_ok
 def test_bad_settings_are_refused_with_their_place(product, config, setting, message):
     error = product.run("metrics", "-c", config.write(f"prometheus {{ {setting} }}"), status=2)
     assert message in error.stderr and f"{config}:4" in error.stderr
 
 
+@pytest.mark.busy_ok
 def test_every_shipped_metric_has_a_name_of_its_own(product, config):
     names = {metric["name"]: metric["prometheus"]
              for metric in product.json("metrics", "--all", "-c", config)}
@@ -88,6 +91,7 @@ def test_every_shipped_metric_has_a_name_of_its_own(product, config):
 
 
 @pytest.mark.slow
+@pytest.mark.busy_ok
 def test_promtool_passes_the_rules_and_the_example():
     promtool = require_program("promtool")
     run([promtool, "check", "config", SOURCE / "conf/prometheus/prometheus.yml"])
@@ -99,6 +103,7 @@ def test_promtool_passes_the_rules_and_the_example():
 
 
 @pytest.mark.slow
+@pytest.mark.busy_ok
 def test_every_address_means_both_families(config, start_agent):
     port = free_port()
     config.write(f'{LEAN}prometheus {{ listen = ":{port}" }}')
@@ -146,6 +151,7 @@ def test_node_exporter_reads_awkward_names_and_sees_the_stop(
 
 
 @pytest.mark.slow
+@pytest.mark.busy_ok
 def test_a_killed_agent_leaves_the_time_of_its_last_window(config, start_agent, workdir):
     textfile = workdir / "perfgauge.prom"
     config.write(f'{LEAN}prometheus {{ textfile = "{textfile}" }}')

@@ -196,9 +196,14 @@ TEST_LOOP(a_cap_of_0_hides_those_names_everywhere, 4)
     CLEANUP(rig_deinit) struct rig rig = rig_make(shows_jobs, shows_frames);
     frames_add(rig.window);
     job_add(&rig, "web.service", 1);
-    struct finding finding = {7, .severity = FINDING_CRITICAL, .metric = "ipc", .since = 950,
-                              .workload = "web.service", .job = rig.window->usages[0].job,
-                              .function = "parse", .binary = "app"};
+    struct finding finding = {7,
+                              .severity = FINDING_CRITICAL,
+                              .metric = "ipc",
+                              .since = 950,
+                              .workload = "web.service",
+                              .job = rig.window->usages[0].job,
+                              .function = "parse",
+                              .binary = "app"};
     window_add_finding(rig.window, &finding);
     window_add_finding(rig.window, &(struct finding){8, .state = FINDING_RECOVERED});
     const char *page = rig_publish(&rig);

@@ -64,8 +64,10 @@ TEST(a_page_that_does_not_compress_still_comes_back)
         buffer_append(&page->text, &(uint64_t){unit_random(&seed)}, 8);
     const struct buffer *gzipped = page_gzipped(page);
     CLEANUP(free) Bytef *text = malloc(page->text.size);
-    z_stream stream = {.next_in = (Bytef *)gzipped->data, .avail_in = (uInt)gzipped->size,
-                       .next_out = text, .avail_out = (uInt)page->text.size};
+    z_stream stream = {.next_in = (Bytef *)gzipped->data,
+                       .avail_in = (uInt)gzipped->size,
+                       .next_out = text,
+                       .avail_out = (uInt)page->text.size};
     ck_assert_int_eq(inflateInit2(&stream, 31), Z_OK);
     ck_assert_int_eq(inflate(&stream, Z_FINISH), Z_STREAM_END);
     inflateEnd(&stream);
