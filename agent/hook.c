@@ -195,7 +195,8 @@ void hook_submit(struct hook *hook, const json_t *message)
         return;
     }
     if (hook->queued == HOOK_MAX_QUEUED) {
-        CLEANUP(buffer_deinit) struct buffer oldest = oldest_take(hook);
+        struct buffer oldest = oldest_take(hook);
+        buffer_deinit(&oldest);
         hook->dropped++;
         complaint_raise(&hook->overflow,
                         "alerts: %d findings wait for the command, so the oldest are dropped",

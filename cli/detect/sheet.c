@@ -246,7 +246,8 @@ static int time_column_find(struct sheet *sheet, const struct row *typical, stru
         if (time_rank(sheet, typical, i) > time_rank(sheet, typical, sheet->time_column))
             sheet->time_column = i;
     size_t first = sheet->time_column;
-    sheet->has_dates = !sheet->options->time_unit_sec && cell_date_orders(row_cell(typical, first));
+    sheet->has_dates =
+        sheet->options->time_unit_sec == 0 && cell_date_orders(row_cell(typical, first));
     size_t count = 1;
     while (sheet->has_dates && count < MOST_TIME_CELLS &&
            cell_kind(row_cell(typical, first + count)) == CELL_TEXT &&

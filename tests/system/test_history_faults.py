@@ -254,7 +254,8 @@ def test_a_second_agent_takes_over_when_the_first_has_gone(config, workdir, star
     assert first.stop() == 0
     second.window_where(lambda window: history(other)["state"] == "active")
     assert_history_has(other, stored)
-    assert_history_has(other, second.windows_until_now()[-1:])
+    second.windows_until_now()  # the first agent's last window may overlap the one that is open
+    assert_history_has(other, [second.window()])
 
 
 def test_users_cannot_crowd_out_root_or_storing(config, start_agent):

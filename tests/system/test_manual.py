@@ -12,6 +12,8 @@ from harness.paths import SOURCE, require_program
 from harness.product import run
 from harness.wait import wait_for
 
+pytestmark = pytest.mark.busy_ok
+
 README = SOURCE / "README.md"
 PAGES = [README, *sorted((SOURCE / "docs").glob("*.md"))]
 SCHEMA = re.compile(r"cfg_opt_t (\w+)\[\] = \{(.*?)CFG_END", re.DOTALL)

@@ -94,7 +94,8 @@ def nobody(user_called):
     return user_called("nobody")
 
 
-@pytest.fixture(params=[pytest.param("root", marks=slow), "nobody"])
+# Root samples whole CPUs, so other programs' page faults can crowd its rings.
+@pytest.fixture(params=[pytest.param("root", marks=[slow, pytest.mark.busy_ok(False)]), "nobody"])
 def user(request, user_called):
     return user_called(request.param)
 
@@ -320,6 +321,7 @@ def test_phases(nobody):
 
 @slow
 @pytest.mark.parametrize("ending", ["the end of the job", "entry 10 of step"])
+@pytest.mark.busy_ok(False)
 def test_a_job(root, cgroups, ending):
     job_id = new_id()
     load = root.start(root.load, "wait", "before=40", "step=20", "exit=0")
@@ -425,6 +427,7 @@ def read_until(terminal, words):
 
 
 @slow
+@pytest.mark.busy_ok(False)
 def test_on_a_terminal(root):
     """Ctrl-C ends the recording alone, and the command can still read what is typed."""
     gate = root.folder / "gate"

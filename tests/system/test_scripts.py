@@ -143,6 +143,7 @@ def descendants(pid):
 
 
 @pytest.mark.slow
+@pytest.mark.busy_ok(False)
 def test_demo_shows_the_workload(demo):
     output = run(demo).stdout
     assert "in a private network namespace" in output

@@ -27,7 +27,8 @@ def value(job, name):
 def assert_used(job, usage):
     """The job's page faults, and its CPU time less what was stolen, are within 3% of a Usage."""
     found = {name: value(job, name) for name in ("cpu_seconds", "page_faults")}
-    print(f"{job['id']}: {found}, and by getrusage {usage}")
+    state = job["metrics"]["page_faults"]["state"]
+    print(f"{job['id']}: {found}, {state}, and by getrusage {usage}")
     assert found["page_faults"] == pytest.approx(usage.page_faults, rel=0.03)
     assert found["cpu_seconds"] == as_perf_counts(usage.cpu_seconds, usage.stolen_seconds)
 
