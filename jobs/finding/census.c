@@ -172,10 +172,10 @@ static void on_move(struct spot *spot, const struct notice *notice)
     struct census *census = spot->census;
     struct entry *entry = spot->entry && is_overhead(spot, notice->command) ? NULL : spot->entry;
     struct claim claim = {entry, spot->hierarchy, notice->time_ns, true};
-    /* With no room for the process, the job must still begin. */
-    if (!owners_claim(census->owners, notice->pid, claim) &&
-        (!entry || owners_of_process(census->owners, notice->pid)))
-        return;
+    if (owners_claim(census->owners, notice->pid, claim))
+        owners_note_destination(census->owners, notice->pid, notice->inode);
+    else if (!entry || owners_of_process(census->owners, notice->pid))
+        return; /* but with no room for the process, the job must still begin */
     census->has_moved_another |= notice->actor != notice->pid;
     job_enter(census, entry, notice->pid, notice->time_ns);
 }

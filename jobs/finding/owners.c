@@ -10,11 +10,14 @@ enum {
 
 /* The reading that a move causes can be stamped a moment before the notice of that move. */
 #define SAME_MOVE_NS (200 * NS_PER_US)
+/* A mover can lose its CPU between the move and the notice, which then comes this much later. */
+#define LATE_NOTICE_NS (250 * NS_PER_MS)
 
 struct task {
     struct entry *now;
     struct entry *before;
     int64_t since_ns;
+    uint64_t moved_to; /* the cgroup that it was moved to then, or 0 */
     int64_t died_ns;   /* 0 while it lives */
     uint8_t hierarchy; /* that `now` is from */
     uint8_t hierarchy_before;
@@ -87,6 +90,7 @@ static void task_hand_over(struct owners *owners, struct task *task, struct clai
     task->hierarchy_before = task->hierarchy;
     task->hierarchy = (uint8_t)claim.hierarchy;
     task->since_ns = claim.since_ns;
+    task->moved_to = 0;
     task->died_ns = 0;
     task->scan = owners->scan;
     task->is_move = claim.is_move;
@@ -120,6 +124,13 @@ bool owners_claim(struct owners *owners, pid_t pid, struct claim claim)
         return false;
     task_hand_over(owners, task, claim);
     return true;
+}
+
+void owners_note_destination(struct owners *owners, pid_t pid, uint64_t cgroup_id)
+{
+    struct task *task = map_find(&owners->tasks, (uint64_t)pid);
+    if (task)
+        task->moved_to = cgroup_id;
 }
 
 struct adoption {
@@ -279,6 +290,14 @@ static struct entry *by_cgroup(const struct owners *owners, const struct stretch
     return is_known ? folder->entry : &owners->roster->unattributed;
 }
 
+/* A record that already shows the new cgroup was made after the move, however late its notice. */
+static bool ends_before_claim(const struct task *task, const struct stretch *stretch, bool is_seen)
+{
+    bool shows_move = is_seen && task->moved_to == stretch->cgroup_id;
+    int64_t slack_ns = shows_move ? LATE_NOTICE_NS : task->is_move ? SAME_MOVE_NS : 0;
+    return task->since_ns > stretch->to_ns + slack_ns;
+}
+
 /* NULL stands for the system. */
 static struct hands hands_of(const struct owners *owners, const struct stretch *stretch)
 {
@@ -295,7 +314,7 @@ static struct hands hands_of(const struct owners *owners, const struct stretch *
     struct entry *after = is_seen ? seen : higher(seen, task->now);
     struct entry *before =
         task->hierarchy_before == seen_hierarchy ? seen : higher(seen, task->before);
-    if (task->since_ns > stretch->to_ns + (task->is_move ? SAME_MOVE_NS : 0))
+    if (ends_before_claim(task, stretch, is_seen))
         return (struct hands){before, before, stretch->from_ns};
     if (!task->is_move || task->since_ns <= stretch->from_ns)
         return (struct hands){after, after, stretch->from_ns};

@@ -48,6 +48,9 @@ void owners_remove_folder(struct owners *owners, uint64_t inode, int64_t time_ns
 /* True if the process changes hands. A claim does not beat a higher one of another hierarchy. */
 bool owners_claim(struct owners *owners, pid_t pid, struct claim claim);
 
+/* To follow a move's claim, if that has changed the process's hands. */
+void owners_note_destination(struct owners *owners, pid_t pid, uint64_t cgroup_id);
+
 /* Claims a process that was found late, and what has descended from it, orphans too. */
 void owners_claim_tree(struct owners *owners, pid_t pid, struct claim claim);
 

@@ -164,6 +164,27 @@ TEST(a_child_born_into_a_folder_begins_its_job_by_working)
     ck_assert_int_eq(entry->ended_ns - entry->reported_ns, 5);
 }
 
+TEST(a_mover_that_is_preempted_before_its_notice_brings_nothing_with_it)
+{
+    CLEANUP(world_deinit) struct world world;
+    world_init(&world);
+    make(&world, V2, JOB, 30);
+    make(&world, V2, JOB "/step_0", 31);
+    struct stretch stretch = {PID, 30, world.now_ns, world.now_ns + 80 * NS_PER_MS};
+    world.now_ns = stretch.to_ns + 10 * NS_PER_MS;
+    move(&world, V2, JOB, 30, PID);
+    struct holders holders = owners_of_stretch(&world.owners, &stretch);
+    ck_assert_ptr_eq(holders.before, &world.roster.system.account);
+    ck_assert_int_eq(holders.at_ns, stretch.to_ns);
+
+    /* One that was born into the job, and later moves within it, was the job's all along. */
+    stretch.pid = PID + 1;
+    move(&world, V2, JOB "/step_0", 31, PID + 1);
+    holders = owners_of_stretch(&world.owners, &stretch);
+    ck_assert_ptr_eq(holders.after, &owners_of_process(&world.owners, PID)->account);
+    ck_assert_int_eq(holders.at_ns, stretch.from_ns);
+}
+
 TEST(jobs_that_have_come_and_gone_leave_nothing)
 {
     CLEANUP(world_deinit) struct world world;
