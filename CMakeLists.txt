@@ -21,6 +21,7 @@ add_subdirectory(packaging)
 
 if(BUILD_TESTING)
     enable_testing()
+    add_subdirectory(bench/cluster_offsets)
     add_subdirectory(bench/unwind)
     add_subdirectory(bench/year)
 endif()

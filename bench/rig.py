@@ -60,11 +60,12 @@ class Rig(contextlib.ExitStack):
         self.callback(process.terminate)
         return process
 
-    def start_gmond(self) -> "subprocess.Popen[bytes]":
+    def start_gmond(self, conf: str = GMOND_CONF, wrapper: Sequence[str] = (),
+                    **options: Any) -> "subprocess.Popen[bytes]":
         path = self.folder / "gmond.conf"
-        path.write_text(GMOND_CONF.format(prefix=self.folder, config=self.config))
+        path.write_text(conf.format(prefix=self.folder, config=self.config))
         self.callback(self._stop_keeper)
-        return self.start(["/usr/sbin/gmond", "-c", path])
+        return self.start([*wrapper, "/usr/sbin/gmond", "-c", path], **options)
 
     def _stop_keeper(self) -> None:
         if status := self.status():
@@ -111,5 +112,6 @@ def report(figures: Sequence[tuple[str, float, float]]) -> int:
     """Prints each figure beside its upper limit. Returns the exit status."""
     for name, figure, limit in figures:
         verdict = "met" if figure <= limit else "MISSED"
-        print(f"{name:44} {figure:9.3f}  at most {limit:<6g} {verdict} ({figure / limit:.2f}x)")
+        share = f" ({figure / limit:.2f}x)" if limit else ""
+        print(f"{name:44} {figure:9.3f}  at most {limit:<6g} {verdict}{share}")
     return int(any(figure > limit for _, figure, limit in figures))

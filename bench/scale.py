@@ -20,12 +20,11 @@ SIZES = (64, 128, 256, 512)
 MAX_GROWTH = 1.5  # of the cost per CPU, from the smallest node to the largest
 
 
-def write_tree(root: Path, cpus: int) -> None:
-    mask = ",".join(map(str, range(0, cpus, CPUS_PER_SOCKET)))
+def write_tree(root: Path, cpus: int, per_socket: int = CPUS_PER_SOCKET) -> None:
+    mask = ",".join(map(str, range(0, cpus, per_socket)))
     files = {"devices/system/cpu/online": f"0-{cpus - 1}", "bus/event_source/devices/cpu/type": "4"}
     for cpu in range(cpus):
-        files[f"devices/system/cpu/cpu{cpu}/topology/physical_package_id"] = str(
-            cpu // CPUS_PER_SOCKET)
+        files[f"devices/system/cpu/cpu{cpu}/topology/physical_package_id"] = str(cpu // per_socket)
     pmus = {f"uncore_imc_{box}": ("cas_count_read", "cas_count_write") for box in range(CHANNELS)}
     for pmu, aliases in {**pmus, "power": ("energy-pkg", "energy-ram")}.items():
         folder = f"bus/event_source/devices/{pmu}"

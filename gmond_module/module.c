@@ -66,6 +66,7 @@ static int start_measuring(struct error *err)
         .hostname = state.gmond.hostname,
         .uid = state.gmond.uid,
         .socket_metrics = state.gmond.socket_metrics,
+        .spread_ns = state.gmond.spread_ns,
         .outlet = open_outlet(),
         .log = gmond_log,
     };
@@ -128,6 +129,8 @@ static int module_init(apr_pool_t *pool)
     if (!perfgauge_module.metrics_info)
         return 1;
     registry_fit_groups(perfgauge_module.config_file, perfgauge_module.metrics_info, health);
+    gmond_repeat_metadata(&state.gmond, registry_resend_sec(perfgauge_module.config_file,
+                                                            perfgauge_module.metrics_info));
     return 0;
 }
 

@@ -31,8 +31,11 @@ void publisher_offer(struct publisher *publisher, const struct window *window, i
                      int64_t interval_ns)
 {
     publisher->interval_ns = interval_ns;
-    start_pass(publisher, window_retain(window),
-               end_ns + window_send_offset_ns(publisher->hostname, interval_ns));
+    int64_t offset_ns =
+        publisher->spread_ns
+            ? window_spread_offset_ns(publisher->hostname, interval_ns, publisher->spread_ns)
+            : window_send_offset_ns(publisher->hostname, interval_ns);
+    start_pass(publisher, window_retain(window), end_ns + offset_ns);
 }
 
 void publisher_retract(struct publisher *publisher, int64_t now_ns)

@@ -2,7 +2,7 @@
  * Decides what of each window goes to Ganglia, and when: after this host's offset, a few metrics at
  * a time because gmond drops bursts, and with a retraction for whatever has turned missing.
  *
- * It starts as its first three fields, never waits, and is told the time. One thread at a time.
+ * It starts as its first four fields, never waits, and is told the time. One thread at a time.
  */
 #pragma once
 
@@ -30,6 +30,7 @@ struct publisher {
     struct outlet outlet;
     const char *hostname;
     size_t socket_metrics; /* the most to send */
+    int64_t spread_ns;     /* of the hosts' offsets, or 0 for the usual */
 
     const struct window *window; /* being sent, or NULL */
     int64_t interval_ns;

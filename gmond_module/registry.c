@@ -106,21 +106,23 @@ static bool may_select(cfg_t *entry, const Ganglia_25metric *metrics)
     return false;
 }
 
+static bool group_may_select(cfg_t *group, const Ganglia_25metric *metrics)
+{
+    for (unsigned i = 0; i < cfg_size(group, "metric"); i++)
+        if (may_select(cfg_getnsec(group, "metric", i), metrics))
+            return true;
+    return false;
+}
+
 /*
  * A group that sends nothing is never rescheduled, and that makes gmond forget the timers of the
  * groups before it. A spare heartbeat is the least that such a group can send.
  */
 static void keep_on_schedule(cfg_t *group, const Ganglia_25metric *unsent)
 {
-    unsigned count = cfg_size(group, "metric");
-    for (unsigned i = 0; i < count; i++) {
-        if (may_select(cfg_getnsec(group, "metric", i), unsent)) {
-            cfg_t *entry = add_entry(group);
-            if (entry)
-                cfg_setstr(entry, "name", "heartbeat");
-            return;
-        }
-    }
+    cfg_t *entry = group_may_select(group, unsent) ? add_entry(group) : NULL;
+    if (entry)
+        cfg_setstr(entry, "name", "heartbeat");
 }
 
 void registry_fit_groups(cfg_t *gmond_config, const Ganglia_25metric *table,
@@ -135,4 +137,16 @@ void registry_fit_groups(cfg_t *gmond_config, const Ganglia_25metric *table,
         }
         keep_on_schedule(group, table + VITAL_COUNT);
     }
+}
+
+int registry_resend_sec(cfg_t *gmond_config, const Ganglia_25metric *table)
+{
+    long least_sec = VITAL_TMAX_SEC;
+    for (unsigned i = 0; i < cfg_size(gmond_config, "collection_group"); i++) {
+        cfg_t *group = cfg_getnsec(gmond_config, "collection_group", i);
+        long threshold_sec = cfg_getint(group, "time_threshold");
+        if (threshold_sec > 0 && group_may_select(group, table))
+            least_sec = MIN(least_sec, threshold_sec);
+    }
+    return (int)least_sec;
 }

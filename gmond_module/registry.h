@@ -18,3 +18,6 @@ Ganglia_25metric *registry_build(apr_pool_t *pool, const struct catalogue *healt
 /* Fits the collection groups in gmond's parsed config to that table. */
 void registry_fit_groups(cfg_t *gmond_config, const Ganglia_25metric *table,
                          const struct catalogue *health);
+
+/* The shortest time_threshold of the groups that name a metric of the table, and 60 at most. */
+int registry_resend_sec(cfg_t *gmond_config, const Ganglia_25metric *table);

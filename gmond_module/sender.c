@@ -11,6 +11,7 @@ int sender_init(struct sender *sender, const struct gmond *gmond, struct error *
     *sender = (struct sender){
         .channels = dlsym(RTLD_DEFAULT, "udp_send_channels"),
         .spoof_host = gmond->spoof_host,
+        .is_terse = gmond->spread_ns >= WINDOW_WIDE_SPREAD_NS,
     };
     if (!sender->channels)
         return error_set(err, -ENOTSUP,
@@ -38,7 +39,7 @@ static void describe(Ganglia_metric message, const char *key, const char *text)
         Ganglia_metadata_add(message, (char *)key, (char *)text);
 }
 
-static bool fill(Ganglia_metric message, const struct sending *sending, const char *spoof_host)
+static bool fill(Ganglia_metric message, const struct sending *sending, const struct sender *sender)
 {
     struct wording wording = wording_of(sending->metric);
     const char *type = sending->metric->kind == METRIC_TEXT ? "string" : "double";
@@ -50,8 +51,9 @@ static bool fill(Ganglia_metric message, const struct sending *sending, const ch
     }
     describe(message, MGROUP, wording.group);
     describe(message, "TITLE", wording.title);
-    describe(message, "DESC", wording.description);
-    describe(message, SPOOF_HOST, spoof_host);
+    if (!sender->is_terse)
+        describe(message, "DESC", wording.description);
+    describe(message, SPOOF_HOST, sender->spoof_host);
     return Ganglia_metric_set(message, wording.name, (char *)value, (char *)type, wording.units,
                               GANGLIA_SLOPE_BOTH, sending->tmax_sec, sending->dmax_sec) == 0;
 }
@@ -66,7 +68,7 @@ static bool send_metric(void *context, const struct sending *sending)
     Ganglia_metric message = Ganglia_metric_create((Ganglia_pool)sender->pool);
     if (!message)
         return false;
-    if (!fill(message, sending, sender->spoof_host))
+    if (!fill(message, sending, sender))
         return true;
     /*
      * Not Ganglia_metric_send(), which keeps the value from every collector if one is down. gmond

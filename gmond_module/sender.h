@@ -17,6 +17,7 @@ struct sender {
     apr_pool_t *pool;
     Ganglia_udp_send_channels *channels; /* gmond's variable, which is NULL until after init */
     const char *spoof_host;
+    bool is_terse; /* no descriptions, which lengthen the XML that a collector stops to write */
 };
 
 /* `gmond` must outlive the sender. */

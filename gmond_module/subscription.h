@@ -16,6 +16,7 @@ struct subscription_options {
     const char *socket;   /* borrowed */
     const char *hostname; /* borrowed */
     uid_t uid;            /* gmond's, once it has dropped root */
+    int64_t spread_ns;    /* see struct publisher */
     struct outlet outlet;
     void (*log)(const char *format, ...) PRINTF_LIKE(1, 2);
     size_t socket_metrics; /* the most to send */

@@ -95,6 +95,12 @@ int window_add_finding(struct window *window, const struct finding *finding)
 
 int64_t window_send_offset_ns(const char *hostname, int64_t interval_ns)
 {
-    int64_t spread_ns = MIN(interval_ns / 6, 10 * NS_PER_SEC);
+    return window_spread_offset_ns(hostname, interval_ns, MIN(interval_ns / 6, 10 * NS_PER_SEC));
+}
+
+int64_t window_spread_offset_ns(const char *hostname, int64_t interval_ns, int64_t spread_ns)
+{
+    int64_t room_ns = MAX(interval_ns - 5 * NS_PER_SEC, interval_ns / 6);
+    spread_ns = MIN(spread_ns, room_ns);
     return (int64_t)(hash_text(hostname) % (uint64_t)MAX(spread_ns, 1));
 }

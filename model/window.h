@@ -80,3 +80,9 @@ int window_add_finding(struct window *window, const struct finding *finding);
  * once: the same for one name, and spread evenly over a sixth of the interval, 10 s at most.
  */
 int64_t window_send_offset_ns(const char *hostname, int64_t interval_ns);
+
+/* The spread for the nodes of a cluster that has a collector. */
+#define WINDOW_WIDE_SPREAD_NS (55 * NS_PER_SEC)
+
+/* The same over `spread_ns`. Beyond a sixth of the interval, it leaves the last 5 s for sending. */
+int64_t window_spread_offset_ns(const char *hostname, int64_t interval_ns, int64_t spread_ns);

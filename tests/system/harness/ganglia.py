@@ -7,7 +7,7 @@ import signal
 import tempfile
 from pathlib import Path
 
-from .ganglia_xml import parse_hosts, parse_metrics
+from .ganglia_xml import parse_hosts, parse_metrics, parse_sums
 from .network import free_port, is_bound, read_port
 from .paths import require_program
 from .process import Daemon, configured_from, end_configured_from, is_alive
@@ -141,14 +141,26 @@ class Gmetad(XmlServer):
         super().__init__([require_program("gmetad"), "-d", "1", "-c", conf])
         self.wait_until(lambda: is_bound("tcp", self.port), "gmetad to listen")
 
+    def sums(self):
+        """Returns the cluster's {metric name: (sum, number of hosts in it)}."""
+        return parse_sums(read_port(self.interactive_port, b"/test?filter=summary\n"))
+
+    def summary_rows(self, name):
+        """Returns the (sum, number of hosts) of a summary RRD, over the time that it has hosts."""
+        rows = self._fetch(self.rrds / f"test/__SummaryInfo__/{name}.rrd")
+        known = [index for index, (_, hosts) in enumerate(rows) if not math.isnan(hosts)]
+        return rows[known[0]:known[-1] + 1] if known else []
+
     def rrd_values(self, name):
         """Returns the known values in a metric's RRD, oldest first; [] if it has none yet."""
         files = [path for path in self.rrds.glob(f"test/*/{name}.rrd")
                  if path.parent.name != "__SummaryInfo__"]
-        if not files:
-            return []
+        return [value for path in files[:1] for value, in self._fetch(path)
+                if not math.isnan(value)]
+
+    @staticmethod
+    def _fetch(path):
         # A fetch fails while gmetad is still creating the file.
-        rows = run([require_program("rrdtool"), "fetch", files[0], "AVERAGE", "--start", "-300"],
+        rows = run([require_program("rrdtool"), "fetch", path, "AVERAGE", "--start", "-300"],
                    status=None, env={"LC_ALL": "C"}).stdout
-        values = (float(row.split()[1]) for row in rows.splitlines() if ":" in row)
-        return [value for value in values if not math.isnan(value)]
+        return [tuple(map(float, row.split()[1:])) for row in rows.splitlines() if ":" in row]

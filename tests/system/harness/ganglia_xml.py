@@ -35,6 +35,12 @@ def parse_hosts(document):
             for host in ElementTree.fromstring(document).iter("HOST")}
 
 
+def parse_sums(document):
+    """Returns {metric name: (sum, number of hosts in it)} of a summary."""
+    return {item.get("NAME"): (float(item.get("SUM")), int(item.get("NUM")))
+            for item in ElementTree.fromstring(document).iter("METRICS")}
+
+
 def parse_metrics(document):
     """Returns {metric name: Metric} of the only host, or {} if there is no host yet."""
     hosts = parse_hosts(document)

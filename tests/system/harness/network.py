@@ -52,8 +52,9 @@ def is_bound(protocol, port):
     return any(row[1].endswith(f":{port:04X}") and row[3] == waiting for row in rows)
 
 
-def read_port(port):
+def read_port(port, request=b""):
     """Returns all the bytes that a loopback TCP server sends before it closes."""
     with socket.create_connection(("127.0.0.1", port), timeout=10) as connection:
+        connection.sendall(request)
         with connection.makefile("rb") as stream:
             return stream.read()

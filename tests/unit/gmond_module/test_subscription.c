@@ -91,8 +91,11 @@ static void start_listening(void)
 
 static void start_subscription(void)
 {
-    struct subscription_options options = {"control",      "node7",  geteuid(),
-                                           {record, NULL}, keep_log, 0};
+    struct subscription_options options = {.socket = "control",
+                                           .hostname = "node7",
+                                           .uid = geteuid(),
+                                           .outlet = {record, NULL},
+                                           .log = keep_log};
     rig.now_ns = 1000 * NS_PER_SEC;
     subscription_init(&rig.subscription, &options, rig.now_ns);
     pass(0);
@@ -145,6 +148,17 @@ TEST(a_window_goes_out_at_the_hosts_offset_without_its_vitals)
     pass(11);
     assert_sent("faults=123456789012/122 ipc=0.00000015/122 frame=a{b}@e/122 ");
     ck_assert(vital(VITAL_COVERAGE_PCT) == 50 && vital(VITAL_AGE_SEC) == 11);
+}
+
+TEST(a_wide_spread_delays_the_window)
+{
+    start(CATALOGUE, "");
+    rig.subscription.publisher.spread_ns = WINDOW_WIDE_SPREAD_NS;
+    say_window(60, 0, READING("faults", "7"));
+    ck_assert_int_eq(rig.wake_ns - rig.now_ns,
+                     window_spread_offset_ns("node7", 60 * NS_PER_SEC, WINDOW_WIDE_SPREAD_NS));
+    pass(56);
+    assert_sent("faults=7/122 ");
 }
 
 TEST(a_value_that_turns_missing_is_retracted_once)

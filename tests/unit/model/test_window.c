@@ -83,6 +83,22 @@ TEST(a_window_crosses_a_stream_byte_by_byte)
     ck_assert_uint_eq(profile_total(message.profile).samples, 10);
 }
 
+TEST(a_wide_spread_is_even_and_ends_before_the_next_window)
+{
+    int per_five_seconds[11] = {0};
+    for (int node = 0; node < 2000; node++) {
+        char name[32];
+        snprintf(name, sizeof name, "node%04d", node);
+        int64_t offset_ns = window_spread_offset_ns(name, 60 * NS_PER_SEC, 600 * NS_PER_SEC);
+        ck_assert_int_lt(offset_ns, 55 * NS_PER_SEC);
+        per_five_seconds[offset_ns / (5 * NS_PER_SEC)]++;
+        ck_assert_int_eq(window_spread_offset_ns(name, NS_PER_SEC, WINDOW_WIDE_SPREAD_NS),
+                         window_send_offset_ns(name, NS_PER_SEC));
+    }
+    for (size_t i = 0; i < ARRAY_SIZE(per_five_seconds); i++)
+        ck_assert(per_five_seconds[i] > 135 && per_five_seconds[i] < 230);
+}
+
 TEST(hosts_spread_evenly_over_ten_seconds)
 {
     int per_second[10] = {0};

@@ -1,0 +1,2 @@
+add_executable(bench_cluster_offsets offsets.c)
+target_link_libraries(bench_cluster_offsets PRIVATE model)
