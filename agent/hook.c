@@ -18,7 +18,8 @@ enum {
 };
 
 struct hook {
-    const struct hook_options *options;
+    struct hook_options options; /* its texts are in `words` */
+    struct buffer words;
     struct login login;
     struct error login_problem; /* empty if `login` is good */
     struct event *timer;
@@ -42,7 +43,7 @@ static void failure_note(struct hook *hook, const char *cause)
 {
     char *said = text_trim(hook->said);
     said[strcspn(said, "\r\n")] = '\0';
-    error_format(&hook->failure, 0, "%.200s%s%s %s", hook->options->argv[0],
+    error_format(&hook->failure, 0, "%.200s%s%s %s", hook->options.argv[0],
                  hook->login.name[0] ? " as " : "", hook->login.name, cause);
     char *message = hook->failure.message;
     hook->public_length = strlen(message);
@@ -99,7 +100,7 @@ static void running_look(struct hook *hook)
     } else if (clock_monotonic_ns() >= hook->deadline_ns) {
         struct error cause;
         error_format(&cause, 0, "was killed after its command_timeout of %g s",
-                     (double)hook->options->timeout_ns / NS_PER_SEC);
+                     (double)hook->options.timeout_ns / NS_PER_SEC);
         running_kill(hook, cause.message);
     }
 }
@@ -117,15 +118,15 @@ static void next_start(struct hook *hook)
     CLEANUP(buffer_deinit) struct buffer input = oldest_take(hook);
     struct error err = hook->login_problem;
     hook->said[0] = '\0';
-    hook->deadline_ns = clock_monotonic_ns() + hook->options->timeout_ns;
+    hook->deadline_ns = clock_monotonic_ns() + hook->options.timeout_ns;
     if (err.message[0] ||
-        launch(hook->options->argv, &hook->login, &input, &hook->running, &err) < 0)
+        launch(hook->options.argv, &hook->login, &input, &hook->running, &err) < 0)
         failure_note(hook, err.message);
     if (hook->queued == 0)
         complaint_clear(&hook->overflow, "alerts: the command has caught up");
 }
 
-static bool has_work(const struct hook *hook)
+bool hook_is_busy(const struct hook *hook)
 {
     return hook->running.pid || hook->queued > 0;
 }
@@ -144,10 +145,42 @@ static void on_timer(int fd UNUSED, short what UNUSED, void *context)
     struct hook *hook = context;
     hook_step(hook);
     bool is_stuck = brood_count_unreaped(&hook->killed) == BROOD_MAX_UNREAPED;
-    if (has_work(hook) && !is_stuck)
+    if (hook_is_busy(hook) && !is_stuck)
         timer_start(hook->timer, LOOK_GAP_NS);
     else if (brood_count_unreaped(&hook->killed) > 0)
         timer_start(hook->timer, NS_PER_SEC);
+}
+
+static int options_copy(struct hook *hook, const struct hook_options *options)
+{
+    struct buffer words = {0};
+    for (const char *const *word = options->argv; *word; word++)
+        buffer_append(&words, *word, strlen(*word) + 1);
+    if (words.failed) {
+        buffer_deinit(&words);
+        return -ENOMEM;
+    }
+    buffer_deinit(&hook->words);
+    hook->words = words;
+    hook->options = (struct hook_options){.timeout_ns = options->timeout_ns};
+    const char *word = buffer_text(&words);
+    for (size_t i = 0; options->argv[i]; i++, word += strlen(word) + 1)
+        hook->options.argv[i] = word;
+    return 0;
+}
+
+int hook_change(struct hook *hook, const struct hook_options *options, struct error *err)
+{
+    if (options_copy(hook, options) < 0)
+        return error_no_memory(err);
+    hook->login = (struct login){0};
+    hook->login_problem.message[0] = hook->failure.message[0] = hook->said[0] = '\0';
+    if (login_find(options->user, &hook->login, &hook->login_problem) < 0) {
+        error_prepend(&hook->login_problem, "cannot be started: command_user");
+        failure_note(hook, hook->login_problem.message);
+        hook->failed--; /* nothing was run */
+    }
+    return 0;
 }
 
 int hook_create(struct event_base *loop, const struct hook_options *options, struct hook **out,
@@ -156,15 +189,13 @@ int hook_create(struct event_base *loop, const struct hook_options *options, str
     CLEANUP(free) struct hook *hook = calloc(1, sizeof *hook);
     if (!hook || !(hook->timer = evtimer_new(loop, on_timer, hook)))
         return error_no_memory(err);
-    hook->options = options;
     signal(SIGCHLD, SIG_DFL); /* if we were started ignoring it, no status would reach us */
-    if (login_find(options->user, &hook->login, &hook->login_problem) < 0) {
-        error_prepend(&hook->login_problem, "cannot be started: command_user");
-        failure_note(hook, hook->login_problem.message);
-        hook->failed = 0;
-    }
-    *out = TAKE(hook);
-    return 0;
+    int status = hook_change(hook, options, err);
+    if (status < 0)
+        event_free(hook->timer);
+    else
+        *out = TAKE(hook);
+    return status;
 }
 
 void hook_destroy(struct hook *hook)
@@ -172,7 +203,7 @@ void hook_destroy(struct hook *hook)
     if (!hook)
         return;
     int64_t deadline_ns = clock_monotonic_ns() + STOP_PATIENCE_NS;
-    for (; has_work(hook) && clock_monotonic_ns() < deadline_ns; hook_step(hook))
+    for (; hook_is_busy(hook) && clock_monotonic_ns() < deadline_ns; hook_step(hook))
         clock_sleep(2 * NS_PER_MS);
     if (hook->running.pid)
         running_kill(hook, "was killed because the agent is stopping");
@@ -182,6 +213,7 @@ void hook_destroy(struct hook *hook)
         buffer_deinit(&hook->queue[i]);
     brood_await(&hook->killed, clock_monotonic_ns() + 100 * NS_PER_MS);
     event_free(hook->timer);
+    buffer_deinit(&hook->words);
     free(hook);
 }
 
@@ -218,7 +250,7 @@ json_t *hook_status(const struct hook *hook, bool is_trusted)
         reason.message[hook->public_length] = '\0';
     return json_pack(
         "{ss so so so sI sI sI sI}", "state", reason.message[0] ? "failed" : "active", "reason",
-        json_from_text(reason.message), "path", json_from_text(hook->options->argv[0]), "user",
+        json_from_text(reason.message), "path", json_from_text(hook->options.argv[0]), "user",
         json_text_or_null(hook->login.name), "succeeded", (json_int_t)hook->succeeded, "failed",
         (json_int_t)hook->failed, "queued", (json_int_t)hook->queued + (hook->running.pid != 0),
         "dropped", (json_int_t)hook->dropped);

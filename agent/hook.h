@@ -15,9 +15,14 @@ enum {
 
 struct hook;
 
-/* `options` must outlive it. A missing program or user is no failure here, but at each run. */
+/* It copies the options. A missing program or user is no failure here, but at each run. */
 int hook_create(struct event_base *loop, const struct hook_options *options, struct hook **out,
                 struct error *err);
+
+/* What is running goes on, and what is queued goes to the new command. */
+int hook_change(struct hook *hook, const struct hook_options *options, struct error *err);
+
+bool hook_is_busy(const struct hook *hook);
 
 /* Gives what is running or queued a second. What is left then is killed or dropped, and logged. */
 void hook_destroy(struct hook *hook);

@@ -419,6 +419,17 @@ void profiler_link_set_owners(struct profiler_link *link, void (*catch_up)(void 
     request_owners(link);
 }
 
+void profiler_link_retune(struct profiler_link *link, const struct profiler_options *options)
+{
+    CLEANUP(json_decref) json_t *wanted = profiler_options_to_json(options);
+    if (!wanted || json_equal(wanted, link->options))
+        return;
+    json_decref(link->options);
+    link->options = TAKE(wanted);
+    if (!link->is_paused)
+        start(link);
+}
+
 void profiler_link_pause(struct profiler_link *link, bool is_paused)
 {
     if (link->is_paused == is_paused)

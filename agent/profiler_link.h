@@ -54,6 +54,9 @@ void profiler_link_peek(struct profiler_link *link, int64_t end_ns, int64_t pati
 void profiler_link_set_owners(struct profiler_link *link, void (*catch_up)(void *context),
                               owner_fn *owner_of, void *context);
 
+/* Samples with these options from now on. For another event, pause before the window is cut. */
+void profiler_link_retune(struct profiler_link *link, const struct profiler_options *options);
+
 /* While paused there is no sampling event, so it takes no hardware counter. */
 void profiler_link_pause(struct profiler_link *link, bool is_paused);
 

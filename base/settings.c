@@ -201,3 +201,25 @@ int settings_bool(cfg_t *section, const char *key, bool *value, struct error *er
     *value = parsed;
     return 0;
 }
+
+static bool sections_equal(cfg_t *left, cfg_t *right)
+{
+    if (cfg_title(left) && strcmp(cfg_title(left), cfg_title(right)) != 0)
+        return false;
+    for (const cfg_opt_t *option = left->opts; option->name; option++)
+        if (!settings_equal(left, right, option->name))
+            return false;
+    return true;
+}
+
+bool settings_equal(cfg_t *left, cfg_t *right, const char *key)
+{
+    bool is_section = cfg_getopt(left, key)->type == CFGT_SEC;
+    bool is_equal = cfg_size(left, key) == cfg_size(right, key);
+    for (unsigned i = 0; is_equal && i < cfg_size(left, key); i++)
+        is_equal = is_section
+                       ? sections_equal(cfg_getnsec(left, key, i), cfg_getnsec(right, key, i))
+                       : strcmp(settings_item(left, key, i)->text,
+                                settings_item(right, key, i)->text) == 0;
+    return is_equal;
+}

@@ -56,3 +56,6 @@ int settings_bool(cfg_t *section, const char *key, bool *value, struct error *er
 
 /* Puts the place of a key, or else of its section, in front of `err`. Returns `status`. */
 int settings_blame(cfg_t *section, const char *key, int status, struct error *err);
+
+/* Whether a key, list or section says the same in two files of one schema, wherever it stands. */
+bool settings_equal(cfg_t *left, cfg_t *right, const char *key);

@@ -8,6 +8,14 @@ void feed_close(struct feed *feed)
     catalogue_release(TAKE(feed->catalogue));
 }
 
+static int hello_take(struct feed *feed, const json_t *hello, struct error *err)
+{
+    feed->interval_sec = json_get_number(hello, "interval");
+    feed->are_names_hidden = json_is_true(json_object_get(hello, "names_hidden"));
+    catalogue_release(TAKE(feed->catalogue));
+    return catalogue_from_json(json_object_get(hello, "catalogue"), &feed->catalogue, err);
+}
+
 int feed_open(struct feed *feed, const char *socket, bool should_follow, struct error *err)
 {
     feed_close(feed);
@@ -18,12 +26,9 @@ int feed_open(struct feed *feed, const char *socket, bool should_follow, struct 
     if (status == 0)
         status = remote_receive(&feed->remote, REMOTE_PATIENCE_NS, &hello, err);
     if (status == 0)
-        status =
-            catalogue_from_json(json_object_get(hello.body, "catalogue"), &feed->catalogue, err);
+        status = hello_take(feed, hello.body, err);
     if (status < 0)
         feed_close(feed);
-    feed->interval_sec = json_get_number(hello.body, "interval");
-    feed->are_names_hidden = json_is_true(json_object_get(hello.body, "names_hidden"));
     return status;
 }
 
@@ -31,9 +36,11 @@ int feed_next(struct feed *feed, int64_t patience_ns, struct window **out, struc
 {
     CLEANUP(message_deinit) struct message message = {0};
     int status;
-    do
+    do {
         status = remote_receive(&feed->remote, patience_ns, &message, err);
-    while (status == 0 && strcmp(json_get_text(message.body, "type"), "window") != 0);
+        if (status == 0 && strcmp(json_get_text(message.body, "type"), "hello") == 0)
+            status = hello_take(feed, message.body, err);
+    } while (status == 0 && strcmp(json_get_text(message.body, "type"), "window") != 0);
     if (status == 0)
         status =
             window_from_json(json_object_get(message.body, "window"), feed->catalogue, out, err);

@@ -144,6 +144,8 @@ int counters_create(const struct plan *plan, const struct counters_options *opti
     counters_foretell(counters);
     if (!options->is_quiet)
         counters_log_losses(counters);
+    if (options->is_paused)
+        counters_pause(counters, true);
     cpus_follow(counters);
     busy_read(counters);
     busy_start_window(counters);
@@ -231,14 +233,19 @@ int64_t counters_descriptor_count(const struct counters *counters)
 }
 
 /* Fills `totals`, and returns the busy time. */
-static struct value totals_read(struct counters *counters)
+static struct value totals_add_up(struct counters *counters)
 {
-    cpus_follow(counters);
-    banks_read(counters, false);
     memset(counters->totals, 0, total_count(counters) * sizeof *counters->totals);
     for (size_t i = 0; i < counters->bank_count; i++)
         bank_add_shares(&counters->banks[i], counters->totals, counters->needs.slot_count);
     return busy_read(counters);
+}
+
+static struct value totals_read(struct counters *counters)
+{
+    cpus_follow(counters);
+    banks_read(counters, false);
+    return totals_add_up(counters);
 }
 
 static void window_start(struct counters *counters)
@@ -252,6 +259,19 @@ void counters_close_window(struct counters *counters, struct window *window)
 {
     counters_evaluate(counters, totals_read(counters), window);
     window_start(counters);
+}
+
+void counters_hand_over(struct counters *counters, struct counters *successor,
+                        struct window *window)
+{
+    cpus_follow(counters);
+    cpus_follow(successor);
+    banks_read(counters, false);
+    banks_read(successor, false);
+    struct value busy_seconds = totals_add_up(counters);
+    busy_read(successor);
+    window_start(successor);
+    counters_evaluate(counters, busy_seconds, window);
 }
 
 void counters_restart_window(struct counters *counters)

@@ -14,6 +14,7 @@ struct counters_options {
     const struct event *sampled; /* the profile's event, which may need a counter too; or NULL */
     int64_t interval_ns;         /* for counters_share() */
     bool is_quiet;               /* the caller will report on the events itself */
+    bool is_paused;              /* as after counters_pause() */
 };
 
 struct counters;
@@ -59,6 +60,10 @@ struct counts {
 /* Sets the plan's metrics in `window`, whose length must be set, and starts the next window. */
 void counters_close_window(struct counters *counters, struct window *window);
 const struct counts *counters_last_counts(const struct counters *counters);
+
+/* Closes the window, and starts one of `successor` as near to that instant as can be. */
+void counters_hand_over(struct counters *counters, struct counters *successor,
+                        struct window *window);
 
 /* Forgets what has been counted so far. */
 void counters_restart_window(struct counters *counters);

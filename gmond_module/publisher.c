@@ -1,5 +1,7 @@
 #include "gmond_module/publisher.h"
 
+#include <string.h>
+
 #include "gmond_module/sockets.h"
 #include "gmond_module/vitals.h"
 #include "model/label.h"
@@ -78,18 +80,38 @@ static bool send_reading(const struct publisher *publisher, const struct metric 
     return publisher->outlet.send(publisher->outlet.context, &sending);
 }
 
-/* A window of another catalogue takes two passes: the first takes back the old one's values. */
+/* Where a metric that was sent stands in the catalogue that is to follow, or negative. */
+static int successor_of(const struct publisher *publisher, size_t index)
+{
+    const struct window *window = publisher->window;
+    if (!window || window->catalogue == publisher->catalogue)
+        return -ENOENT;
+    return catalogue_find(window->catalogue, publisher->catalogue->metrics[index].name);
+}
+
+static void catalogue_follow(struct publisher *publisher)
+{
+    bool is_shown[CATALOGUE_MAX_METRICS] = {0};
+    for (size_t i = 0; publisher->catalogue && i < publisher->catalogue->count; i++) {
+        int successor = successor_of(publisher, i);
+        if (successor >= 0)
+            is_shown[successor] = publisher->is_shown[i];
+    }
+    memcpy(publisher->is_shown, is_shown, sizeof is_shown);
+    catalogue_release(publisher->catalogue);
+    publisher->catalogue = catalogue_retain(publisher->window->catalogue);
+}
+
+/* A window of another catalogue takes two passes: the first takes back the metrics that it lacks. */
 static void end_pass(struct publisher *publisher)
 {
     const struct window *window = publisher->window;
     publisher->next = 0;
     publisher->is_busy = window && window->catalogue != publisher->catalogue;
-    if (publisher->is_busy) {
-        catalogue_release(publisher->catalogue);
-        publisher->catalogue = catalogue_retain(window->catalogue);
-    } else {
+    if (publisher->is_busy)
+        catalogue_follow(publisher);
+    else
         window_release(TAKE(publisher->window));
-    }
 }
 
 /* Returns the number of metrics sent, 0 or 1, or -EAGAIN. */
@@ -98,6 +120,10 @@ static int advance(struct publisher *publisher)
     size_t index = publisher->next;
     if (!publisher->catalogue || index == publisher->catalogue->count) {
         end_pass(publisher);
+        return 0;
+    }
+    if (successor_of(publisher, index) >= 0) {
+        publisher->next++;
         return 0;
     }
     const struct reading *reading = reading_to_show(publisher, index);

@@ -34,6 +34,7 @@ enum task_kind {
 struct task {
     enum task_kind kind;
     struct vault *vault;
+    int64_t max_bytes;
     const struct window *windows[BACKLOG_ROOM + 1]; /* each with a reference of the task's own */
     size_t window_count;
     struct question question;
@@ -76,6 +77,7 @@ static void task_run(void *context)
 {
     struct task *task = context;
     int64_t before_ns = thread_cpu_ns();
+    vault_resize(task->vault, task->max_bytes);
     if (task->kind == TASK_OPEN)
         task->running_count = vault_start(task->vault, &task->running);
     else if (task->kind == TASK_APPEND)
@@ -102,6 +104,7 @@ static void task_start(struct archive *archive, enum task_kind kind)
     if (kind == TASK_APPEND || kind == TASK_SPILL)
         task_hold(&archive->task, archive->backlog.windows[0]);
     archive->task.kind = kind;
+    archive->task.max_bytes = archive->options.max_bytes;
     archive->task_started_ns = clock_monotonic_ns();
     archive->is_askers_turn = kind != TASK_ANSWER;
     worker_start(archive->worker);
@@ -365,6 +368,11 @@ size_t archive_take_running(struct archive *archive, struct job **out)
     size_t count = *out ? task->running_count : 0;
     archive_proceed(archive);
     return count;
+}
+
+void archive_resize(struct archive *archive, int64_t max_bytes)
+{
+    archive->options.max_bytes = max_bytes;
 }
 
 void archive_store(struct archive *archive, const struct window *window)

@@ -38,6 +38,9 @@ void archive_destroy(struct archive *archive);
  */
 size_t archive_take_running(struct archive *archive, struct job **out);
 
+/* The file follows when the next window is stored. What was kept only in memory is let go. */
+void archive_resize(struct archive *archive, int64_t max_bytes);
+
 void archive_store(struct archive *archive, const struct window *window);
 
 /* Whether to take a question now: -EBUSY past the viewer's share, -ETIMEDOUT if the disk hangs. */

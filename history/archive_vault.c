@@ -66,6 +66,18 @@ void vault_destroy(struct vault *vault)
     free(vault);
 }
 
+void vault_resize(struct vault *vault, int64_t max_bytes)
+{
+    if (max_bytes == vault->options.max_bytes)
+        return;
+    file_close(vault);
+    vault->options.max_bytes = max_bytes;
+    if (max_bytes > 0)
+        return;
+    fd_close(&vault->lock_fd);
+    vault->trouble = 0;
+}
+
 static const char *remedy_for(int status)
 {
     switch (status) {

@@ -20,6 +20,9 @@ struct vault *vault_create(const struct history_options *options);
 /* Does not block after vault_close(). */
 void vault_destroy(struct vault *vault);
 
+/* The file is opened again with this cap when it is next needed. */
+void vault_resize(struct vault *vault, int64_t max_bytes);
+
 /* Opens the file, and lists the jobs that it has as running. The caller frees them. */
 size_t vault_start(struct vault *vault, struct job **running);
 void vault_close(struct vault *vault);

@@ -1,11 +1,18 @@
 #include "host/perf.h"
 
 #include <inttypes.h>
+#include <string.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "host/file.h"
+
+bool perf_code_equal(const struct perf_code *left, const struct perf_code *right)
+{
+    struct perf_event_attr attributes[] = {perf_attr_for(left), perf_attr_for(right)};
+    return memcmp(&attributes[0], &attributes[1], sizeof *attributes) == 0;
+}
 
 struct perf_event_attr perf_attr_for(const struct perf_code *code)
 {

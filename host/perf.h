@@ -28,6 +28,8 @@ struct perf_target {
     struct cpu_set cpus; /* may hold CPUs that are offline */
 };
 
+bool perf_code_equal(const struct perf_code *left, const struct perf_code *right);
+
 /* An attribute block for `code`, with everything else zero. */
 struct perf_event_attr perf_attr_for(const struct perf_code *code);
 

@@ -344,6 +344,27 @@ void jobs_start_window(struct jobs *jobs, int64_t now_ns)
     roster_start_window(&jobs->roster, now_ns);
 }
 
+int jobs_replan(struct jobs *jobs, const struct jobs_setup *setup)
+{
+    int status = roster_set_event_count(&jobs->roster, setup->event_count);
+    if (status == 0)
+        ledger_replan(jobs->ledger, setup->software, setup->software_count);
+    return status;
+}
+
+void jobs_set_finding(struct jobs *jobs, const struct jobs_setup *setup, bool differ)
+{
+    if (differ)
+        settle(jobs); /* what has been done so far is charged by the old layouts */
+    jobs->census.layouts = setup->layouts;
+    jobs->census.always_scans = !notices_move_code(jobs->notices, NULL) || setup->excludes_cpus;
+    if (!differ)
+        return;
+    inquiries_renew(jobs->inquiries, setup->reads_environments);
+    census_scan(&jobs->census);
+    ledger_follow(jobs);
+}
+
 uint64_t jobs_run_at(const struct jobs *jobs, pid_t pid, uint64_t cgroup_id, int64_t time_ns)
 {
     return owners_run_at(&jobs->owners, pid, cgroup_id, time_ns);

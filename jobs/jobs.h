@@ -50,6 +50,18 @@ int jobs_report(struct jobs *jobs, const struct node_counts *node, run_counts_fn
 
 void jobs_start_window(struct jobs *jobs, int64_t now_ns);
 
+/*
+ * For other counters, just after jobs_start_window(). It forgets the groups that it was told of.
+ * Only the events of `setup` are read. If it fails, nothing has changed.
+ */
+int jobs_replan(struct jobs *jobs, const struct jobs_setup *setup);
+
+/*
+ * Takes the layouts, `reads_environments` and `excludes_cpus` of `setup`. If those `differ`, jobs
+ * are looked for at once: runs that still match go on, and the others end.
+ */
+void jobs_set_finding(struct jobs *jobs, const struct jobs_setup *setup, bool differ);
+
 /* The run that a task belonged to, up to LINGER_NS ago. Call jobs_catch_up() first. */
 void jobs_catch_up(struct jobs *jobs);
 uint64_t jobs_run_at(const struct jobs *jobs, pid_t pid, uint64_t cgroup_id, int64_t time_ns);

@@ -199,6 +199,33 @@ void roster_start_window(struct roster *roster, int64_t now_ns)
     map_sweep(&roster->by_run, on_turn, &(struct turn){roster, now_ns});
 }
 
+struct widening {
+    size_t old_count;
+    size_t event_count;
+    bool has_failed;
+};
+
+static void on_widen(struct entry *entry, void *context)
+{
+    struct widening *widening = context;
+    widening->has_failed |=
+        account_widen(&entry->account, widening->old_count, widening->event_count) < 0;
+}
+
+int roster_set_event_count(struct roster *roster, size_t event_count)
+{
+    struct widening widening = {roster->event_count, event_count, false};
+    if (event_count > roster->event_count) {
+        on_widen(&roster->system, &widening);
+        on_widen(&roster->unattributed, &widening);
+        roster_visit(roster, on_widen, &widening);
+    }
+    if (widening.has_failed)
+        return -ENOMEM;
+    roster->event_count = event_count;
+    return 0;
+}
+
 void entry_point(struct entry **place, struct entry *entry)
 {
     if (entry)

@@ -96,6 +96,9 @@ void roster_visit(struct roster *roster, entry_visit_fn *visit, void *context);
 /* Clears the accounts, and frees the entries that are done with. */
 void roster_start_window(struct roster *roster, int64_t now_ns);
 
+/* Just after roster_start_window(). If it fails, the count stays as it was. */
+int roster_set_event_count(struct roster *roster, size_t event_count);
+
 static inline bool entry_is_job(const struct entry *entry)
 {
     return entry && run_is_job(entry->job.run);

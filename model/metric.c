@@ -94,6 +94,22 @@ int catalogue_add(struct catalogue *catalogue, const struct metric *metric, stru
     return (int)catalogue->count - 1;
 }
 
+static bool metric_equal(const struct metric *left, const struct metric *right)
+{
+    return left->kind == right->kind && strcmp(left->name, right->name) == 0 &&
+           strcmp(left->group, right->group) == 0 && strcmp(left->title, right->title) == 0 &&
+           strcmp(left->units, right->units) == 0 &&
+           strcmp(left->description, right->description) == 0;
+}
+
+bool catalogue_equal(const struct catalogue *left, const struct catalogue *right)
+{
+    bool is_equal = left->count == right->count;
+    for (size_t i = 0; is_equal && i < left->count; i++)
+        is_equal = metric_equal(&left->metrics[i], &right->metrics[i]);
+    return is_equal;
+}
+
 int catalogue_find(const struct catalogue *catalogue, const char *name)
 {
     for (size_t i = 0; i < catalogue->count; i++)

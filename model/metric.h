@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 
 #include "base/cleanup.h"
@@ -55,6 +56,9 @@ int catalogue_add(struct catalogue *catalogue, const struct metric *metric, stru
 
 /* The index, or -ENOENT. */
 int catalogue_find(const struct catalogue *catalogue, const char *name);
+
+/* The same metrics, in the same order and words. */
+bool catalogue_equal(const struct catalogue *left, const struct catalogue *right);
 
 int metric_check_name(const char *name, struct error *err);
 const char *metric_kind_name(enum metric_kind kind);

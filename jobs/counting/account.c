@@ -28,6 +28,16 @@ void account_clear(struct account *account, size_t event_count)
     *account = (struct account){.meters = account->meters};
 }
 
+int account_widen(struct account *account, size_t old_count, size_t event_count)
+{
+    struct meter *meters = reallocarray(account->meters, event_count + 1, sizeof *meters);
+    if (!meters)
+        return -ENOMEM;
+    memset(meters + old_count, 0, (event_count - old_count) * sizeof *meters);
+    account->meters = meters;
+    return 0;
+}
+
 struct value account_cpu_seconds(const struct account *account)
 {
     return value_make(account->sampled_ns > 0 ? VALUE_ESTIMATED : VALUE_EXACT,

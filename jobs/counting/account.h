@@ -24,6 +24,9 @@ int account_init(struct account *account, size_t event_count);
 void account_deinit(struct account *account);
 void account_clear(struct account *account, size_t event_count);
 
+/* Makes room for more events than the `old_count` that it has. */
+int account_widen(struct account *account, size_t old_count, size_t event_count);
+
 struct value account_cpu_seconds(const struct account *account);
 
 /* The count, scaled up to the job's time if need be. It is missing whenever the node's is. */

@@ -196,16 +196,61 @@ const struct group_watcher *ledger_watcher(struct ledger *ledger)
     return &ledger->watcher;
 }
 
-static void software_plan(struct post_plan *plan, const struct ledger_setup *setup)
+static void own_append(struct own_group *group, const struct software_event *event)
 {
+    int index = group->members.size++;
+    group->members.events[index] = event->event;
+    group->members.scales[index] = 1;
+    group->codes[index] = event->code;
+}
+
+static void software_plan(struct own_group *group, const struct ledger_setup *setup)
+{
+    for (size_t i = 0; i < setup->software_count; i++)
+        own_append(group, &setup->software[i]);
     /* With no software event to count, the group still needs a leader. */
-    plan->software = (struct group_notice){.size = 1, .events = {-1}};
-    plan->software_codes[0] = perf_software(PERF_COUNT_SW_DUMMY);
-    for (size_t i = 0; i < setup->software_count; i++) {
-        plan->software.size = (int)i + 1;
-        plan->software.events[i] = setup->software[i].event;
-        plan->software.scales[i] = 1;
-        plan->software_codes[i] = setup->software[i].code;
+    if (group->members.size == 0)
+        own_append(group, &(struct software_event){-1, perf_software(PERF_COUNT_SW_DUMMY)});
+}
+
+/* Gives the events to members that count them already, and the others to `rest`. */
+static void own_renumber(struct own_group *group, const struct own_group *wanted,
+                         struct own_group *rest)
+{
+    int *events = group->members.events;
+    for (int i = 0; i < group->members.size; i++)
+        events[i] = -1;
+    for (int next = 0; next < wanted->members.size; next++) {
+        struct software_event event = {wanted->members.events[next], wanted->codes[next]};
+        int i = 0;
+        while (i < group->members.size &&
+               (events[i] >= 0 || !perf_code_equal(&group->codes[i], &event.code)))
+            i++;
+        if (i < group->members.size)
+            events[i] = event.event;
+        else
+            own_append(rest, &event);
+    }
+}
+
+void ledger_replan(struct ledger *ledger, const struct software_event *software, size_t count)
+{
+    struct own_group wanted = {0};
+    struct own_group added = {0};
+    struct own_group unplaced = {0};
+    for (size_t i = 0; i < count; i++)
+        own_append(&wanted, &software[i]);
+    own_renumber(&ledger->plan.software, &wanted, &added);
+    own_renumber(&ledger->plan.added, &added, &unplaced);
+    bool has_other_added = unplaced.members.size > 0 || added.members.size == 0;
+    if (has_other_added)
+        ledger->plan.added = added;
+    for (size_t cpu = 0; cpu < ledger->station_count; cpu++) {
+        struct station *station = ledger->stations[cpu];
+        while (station && station->group_count > 0)
+            post_remove_group(&station->post, station->groups[--station->group_count].leader_fd);
+        if (station && station->ring_filling)
+            post_renumber(&station->post, has_other_added);
     }
 }
 
@@ -222,7 +267,7 @@ struct ledger *ledger_create(struct event_base *loop, const struct ledger_setup 
         (struct timeline){setup->holders_of, setup->context, .has_cgroups = setup->has_cgroups};
     plan->style =
         (struct tap_style){timeline_sample_type(&plan->timeline), !setup->has_cgroups, setup->move};
-    software_plan(plan, setup);
+    software_plan(&plan->software, setup);
     return ledger;
 }
 

@@ -37,6 +37,12 @@ void ledger_destroy(struct ledger *ledger);
 /* Groups that it is told of are read at the switches too. */
 const struct group_watcher *ledger_watcher(struct ledger *ledger);
 
+/*
+ * Forgets the groups that it was told of, and counts these software events from now on. Those that
+ * it has counted from the start go on without a gap. It charges nothing meanwhile.
+ */
+void ledger_replan(struct ledger *ledger, const struct software_event *software, size_t count);
+
 /* Opens and closes posts, and replaces dead ones. Returns the last failure. */
 int ledger_follow_cpus(struct ledger *ledger, const struct cpu_set *cpus);
 size_t ledger_cpu_count(const struct ledger *ledger);

@@ -48,11 +48,24 @@ static int last_group_start(struct post *post)
     return status < 0 ? status : tap_read(tap, &group->members, &group->last);
 }
 
+/* If this fails, its events are measured for no job, which shows in their values. */
+static void added_open(struct post *post, int cpu)
+{
+    struct group_notice members = post->plan->added.members;
+    if (members.size == 0 ||
+        counter_group_open(&post->added, post->plan->added.codes, members.size, cpu) < 0)
+        return;
+    counter_group_switch(&post->added, true);
+    members.cpu = cpu;
+    members.leader_fd = post->added.fds[0];
+    post_add_group(post, &members);
+}
+
 int post_open(struct post *post, const struct post_plan *plan, int cpu)
 {
     *post = (struct post){.plan = plan, .timeline = plan->timeline};
-    struct group_notice members = plan->software;
-    int status = counter_group_open(&post->software, plan->software_codes, members.size, cpu);
+    struct group_notice members = plan->software.members;
+    int status = counter_group_open(&post->software, plan->software.codes, members.size, cpu);
     if (status < 0)
         return status;
     counter_group_switch(&post->software, true);
@@ -61,7 +74,11 @@ int post_open(struct post *post, const struct post_plan *plan, int cpu)
     status = group_append(post, &members);
     if (status == 0)
         status = ring_map(&post->ring, post_ring_fd(post), RING_BYTES);
-    return status < 0 ? status : last_group_start(post);
+    if (status == 0)
+        status = last_group_start(post);
+    if (status == 0)
+        added_open(post, cpu);
+    return status;
 }
 
 void post_close(struct post *post)
@@ -70,6 +87,7 @@ void post_close(struct post *post)
     while (post->timeline.group_count > 0)
         tap_close(&post->taps[--post->timeline.group_count]);
     counter_group_close(&post->software);
+    counter_group_close(&post->added);
     free(post->timeline.groups);
     free(post->taps);
     *post = (struct post){0};
@@ -108,6 +126,21 @@ int post_restyle(struct post *post)
             tap_hear_switches(&post->taps[i], false);
     }
     return status;
+}
+
+void post_renumber(struct post *post, bool has_other_added)
+{
+    if (has_other_added && post->added.size > 0) {
+        post_remove_group(post, post->added.fds[0]);
+        counter_group_close(&post->added);
+    }
+    for (size_t i = 0; i < post->timeline.group_count; i++) {
+        const struct own_group *own = i == 0 ? &post->plan->software : &post->plan->added;
+        memcpy(post->timeline.groups[i].members.events, own->members.events,
+               sizeof own->members.events);
+    }
+    if (post->added.size == 0)
+        added_open(post, post->timeline.groups[0].members.cpu);
 }
 
 void post_drain(struct post *post, int64_t until_ns, void *scratch)

@@ -5,18 +5,25 @@
 #include "host/ring.h"
 #include "jobs/counting/tap.h"
 
+/* Software events that each post opens for itself. */
+struct own_group {
+    struct group_notice members; /* one that is no longer wanted has the event -1 */
+    struct perf_code codes[GROUP_MAX_MEMBERS];
+};
+
 /* What all posts have in common. */
 struct post_plan {
     struct tap_style style;
     bool has_jobs;            /* without any, nothing needs telling apart */
     struct timeline timeline; /* a new post's */
-    struct group_notice software;
-    struct perf_code software_codes[GROUP_MAX_MEMBERS];
+    struct own_group software; /* its codes never change, so that its counts have no gap */
+    struct own_group added;    /* by a later config; it may be empty */
 };
 
 struct post {
     const struct post_plan *plan;
     struct counter_group software;
+    struct counter_group added;
     struct ring ring; /* on the first tap's clock */
     struct timeline timeline;
     struct tap *taps;      /* one for each of the timeline's groups */
@@ -60,3 +67,6 @@ void post_set_clocks(struct post *post, bool is_hurried);
 
 /* Its events do not come back after their CPU has been offline. */
 bool post_is_dead(const struct post *post);
+
+/* Follows a change of the plan's own groups. It must have no other. */
+void post_renumber(struct post *post, bool has_other_added);

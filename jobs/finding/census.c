@@ -288,17 +288,21 @@ static void scan(struct census *census, int64_t now_ns)
     owners_end_scan(census->owners, now_ns);
 }
 
+void census_scan(struct census *census)
+{
+    int64_t cpu_ns = thread_cpu_ns();
+    census->wants_scan = false;
+    scan(census, clock_monotonic_ns());
+    census->scan_cost_ns = thread_cpu_ns() - cpu_ns;
+}
+
 void census_scan_if_due(struct census *census)
 {
     int64_t now_ns = clock_monotonic_ns();
     int64_t rest_ns = MAX(census->scan_cost_ns * SCAN_REST_FACTOR, LEAST_SCAN_REST_NS);
     bool is_wanted = census->wants_scan || census->always_scans;
-    if (census->scanned_ns && (!is_wanted || now_ns - census->scanned_ns < rest_ns))
-        return;
-    int64_t cpu_ns = thread_cpu_ns();
-    census->wants_scan = false;
-    scan(census, now_ns);
-    census->scan_cost_ns = thread_cpu_ns() - cpu_ns;
+    if (!census->scanned_ns || (is_wanted && now_ns - census->scanned_ns >= rest_ns))
+        census_scan(census);
 }
 
 /* A child can be born right into a folder, and a process can outlive its first thread. */

@@ -35,6 +35,8 @@ void census_apply(struct census *census, const struct notice *notice);
 
 void census_note_loss(struct census *census);
 
+void census_scan(struct census *census);
+
 /* Scans if that is wanted, but never for more than a small share of the time. */
 void census_scan_if_due(struct census *census);
 

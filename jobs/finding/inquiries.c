@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/hash.h"
+#include "base/log.h"
 #include "base/text.h"
 #include "host/clock.h"
 #include "host/file.h"
@@ -335,6 +336,23 @@ int inquiries_create(struct event_base *loop, struct census *census, bool reads_
         return error_no_memory(err);
     return inquirer_create(loop, census->layouts, census->mounts.pod_logs, on_finding, inquiries,
                            &inquiries->inquirer, err);
+}
+
+void inquiries_renew(struct inquiries *inquiries, bool reads_environments)
+{
+    struct inquirer *inquirer;
+    struct error err;
+    if (inquirer_create(event_get_base(inquiries->due), inquiries->census->layouts, on_finding,
+                        inquiries, &inquirer, &err) == 0) {
+        inquirer_destroy(inquiries->inquirer);
+        inquiries->inquirer = inquirer;
+    } else {
+        log_warning("environments are still read for the old schedulers: %s", err.message);
+    }
+    if (inquiries->round)
+        closedir(TAKE(inquiries->round));
+    inquiries->wants_round = inquiries->reads_environments = reads_environments;
+    inquiries->round_began_ns = clock_monotonic_ns() - ROUND_REST_NS;
 }
 
 void inquiries_destroy(struct inquiries *inquiries)

@@ -15,6 +15,9 @@ int inquiries_create(struct event_base *loop, struct census *census, bool reads_
                      struct error *err);
 void inquiries_destroy(struct inquiries *inquiries);
 
+/* Follows the census's new layouts, and looks at all processes again. */
+void inquiries_renew(struct inquiries *inquiries, bool reads_environments);
+
 /* A process has come into a job, or begun a program there. `pid` may be 0. */
 void inquiries_note_arrival(struct inquiries *inquiries, struct entry *entry, pid_t pid);
 
