@@ -54,6 +54,22 @@ void access_add_setting(struct access_list *list, cfg_t *section, const char *ke
     }
 }
 
+void access_add_list(struct access_list *list, const struct access_list *more)
+{
+    list->has_everyone |= more->has_everyone;
+    for (size_t i = 0; i < more->count; i++)
+        entry_add(list, more->entries[i]);
+}
+
+bool access_equal(const struct access_list *left, const struct access_list *right)
+{
+    bool is_equal = left->has_everyone == right->has_everyone && left->count == right->count;
+    for (size_t i = 0; is_equal && i < left->count; i++)
+        is_equal = left->entries[i].is_group == right->entries[i].is_group &&
+                   left->entries[i].id == right->entries[i].id;
+    return is_equal;
+}
+
 int peer_identify(int fd, struct peer *out)
 {
     socklen_t size = sizeof out->credentials;

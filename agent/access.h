@@ -1,4 +1,4 @@
-/* A list of users and groups who may do something. Names are looked up once, at the start. */
+/* A list of users and groups who may do something. Names are looked up as they are added. */
 #pragma once
 
 #include <sys/socket.h>
@@ -25,6 +25,9 @@ int access_add_uid(struct access_list *list, uid_t uid);
 
 /* Adds a config's list. Unknown names are logged, because one config serves many nodes. */
 void access_add_setting(struct access_list *list, cfg_t *section, const char *key);
+
+void access_add_list(struct access_list *list, const struct access_list *more);
+bool access_equal(const struct access_list *left, const struct access_list *right);
 
 /* Who is at the other end of a unix socket. */
 struct peer {

@@ -48,6 +48,13 @@ static uint64_t run_at(pid_t pid, uint64_t cgroup_id, int64_t time_ns, void *job
     return jobs_run_at(jobs, pid, cgroup_id, time_ns);
 }
 
+static void owners_connect(struct agent *agent)
+{
+    if (agent->profiler)
+        profiler_link_set_owners(agent->profiler, on_catch_up, agent->jobs ? run_at : NULL,
+                                 agent->jobs);
+}
+
 void accounting_start(struct agent *agent, struct job *previous, size_t previous_count)
 {
     const struct setup *setup = agent->setup;
@@ -70,8 +77,52 @@ void accounting_start(struct agent *agent, struct job *previous, size_t previous
         return;
     }
     counters_watch(agent->counters, jobs_watcher(agent->jobs));
-    if (agent->profiler)
-        profiler_link_set_owners(agent->profiler, on_catch_up, run_at, agent->jobs);
+    owners_connect(agent);
+}
+
+void accounting_stop(struct agent *agent)
+{
+    if (!agent->jobs)
+        return;
+    counters_watch(agent->counters, NULL);
+    jobs_destroy(TAKE(agent->jobs));
+    owners_connect(agent);
+}
+
+bool accounting_replan(struct agent *agent, const struct setup *next)
+{
+    struct software_event software[GROUP_MAX_MEMBERS];
+    struct jobs_setup request = {
+        .event_count = next->plan->event_count,
+        .software = software,
+        .software_count = software_list(next->plan, software),
+    };
+    return agent->jobs && jobs_replan(agent->jobs, &request) == 0;
+}
+
+static bool finding_differs(const struct config *old, const struct config *new)
+{
+    return old->jobs.reads_environments != new->jobs.reads_environments ||
+           !settings_equal(old->jobs.section, new->jobs.section, "schedulers") ||
+           !settings_equal(old->jobs.section, new->jobs.section, "rule");
+}
+
+void accounting_follow(struct agent *agent, const struct config *old, unsigned changes)
+{
+    const struct config *config = agent->config;
+    if (!config->jobs.is_enabled) {
+        accounting_stop(agent);
+    } else if (agent->jobs) {
+        struct jobs_setup request = {
+            .layouts = agent->setup->layouts,
+            .reads_environments = config->jobs.reads_environments,
+            .excludes_cpus = excludes_cpus(agent->setup->node),
+        };
+        jobs_set_finding(agent->jobs, &request, finding_differs(old, config));
+        owners_connect(agent);
+    } else if (changes & CHANGES_OF_WINDOW) {
+        accounting_start(agent, NULL, 0);
+    }
 }
 
 void accounting_settle(struct agent *agent)

@@ -1,6 +1,5 @@
 /* Putting the agent together and taking it apart. */
 #include <signal.h>
-#include <stdio.h>
 #include <sys/stat.h>
 
 #include "agent/remote.h"
@@ -11,6 +10,7 @@
 
 static void agent_deinit(struct agent *agent)
 {
+    reload_destroy(agent->reload);
     profiler_link_destroy(agent->profiler);
     counters_destroy(agent->counters);
     jobs_destroy(agent->jobs);
@@ -19,6 +19,7 @@ static void agent_deinit(struct agent *agent)
     spool_destroy(TAKE(agent->spool));
     /* Before the clients, so that one who asked us to yield finds the socket free. */
     alerting_destroy(TAKE(agent->alerting));
+    alerting_destroy(agent->retired_alerting);
     recall_destroy(TAKE(agent->recall));
     listener_close(&agent->listener);
     control_destroy(agent->control);
@@ -32,6 +33,8 @@ static void agent_deinit(struct agent *agent)
         event_discard(events[i]);
     if (agent->loop)
         event_base_free(agent->loop);
+    edition_release(agent->counted);
+    edition_release(agent->edition);
 }
 
 uint32_t agent_fingerprint(const struct config *config)
@@ -47,18 +50,31 @@ void agent_stop(struct agent *agent, int result)
     event_base_loopbreak(agent->loop);
 }
 
-void agent_announce(struct agent *agent)
+void agent_take_edition(struct agent *agent, struct edition *edition)
 {
-    char status[64];
-    snprintf(status, sizeof status, "counting; a window every %d s",
-             (int)(agent->config->interval_ns / NS_PER_SEC));
-    notifier_ready(&agent->notifier, status);
+    agent->edition = edition_retain(edition);
+    agent->setup = edition->setup;
+    agent->config = edition->config;
+    agent->fingerprint = agent_fingerprint(edition->config);
+    agent->trusted = agent->vouched;
+    access_add_list(&agent->trusted, &edition->trusted);
+    slots_follow(&agent->slots, &edition->config->jobs);
 }
 
-static void on_signal(int number, short what UNUSED, void *agent)
+void agent_announce(struct agent *agent, const char *refusal)
 {
+    struct error status;
+    error_format(&status, 0, "counting; a window every %d s%s%s",
+                 (int)(agent->config->interval_ns / NS_PER_SEC),
+                 refusal ? "; the new config was refused: " : "", refusal ? refusal : "");
+    notifier_ready(&agent->notifier, status.message);
+}
+
+static void on_signal(int number, short what UNUSED, void *context)
+{
+    struct agent *agent = context;
     if (number == SIGHUP)
-        log_info("SIGHUP is ignored; restart the agent to apply a changed config");
+        reload_ask(agent->reload);
     else
         agent_stop(agent, AGENT_STOPPED);
 }
@@ -122,30 +138,41 @@ static int control_start(struct agent *agent, struct error *err)
 {
     if (agent->listener.fd < 0)
         return 0;
-    access_add_setting(&agent->trusted, agent->config->root, "trusted_users");
-    if (agent->options->gmond_user)
-        access_add(&agent->trusted, agent->options->gmond_user);
     struct control_handler handler = {&agent->trusted, requests_handle, on_close, agent};
     return control_create(agent->loop, agent->listener.fd, handler, &agent->control, err);
 }
 
-static int collectors_start(struct agent *agent, struct error *err)
+int agent_create_counters(const struct setup *setup, bool is_paused, struct counters **out,
+                          struct error *err)
+{
+    struct counters_options options = {
+        .sampled = setup->profile == PROFILE_ON ? &setup->sampled : NULL,
+        .interval_ns = setup->config->interval_ns,
+        .is_paused = is_paused,
+    };
+    return counters_create(setup->plan, &options, out, err);
+}
+
+int agent_start_profiler(struct agent *agent, struct error *err)
 {
     const struct setup *setup = agent->setup;
-    struct counters_options options = {.interval_ns = agent->config->interval_ns};
-    process_raise_descriptor_limit(); /* before the profiler inherits it */
     if (setup->profile == PROFILE_UNSUPPORTED)
         log_warning("going on without hot frames: %s", setup->profile_problem.message);
-    if (setup->profile == PROFILE_ON) {
-        options.sampled = &setup->sampled;
-        int status = profiler_link_create(agent->loop, &setup->profiler, &agent->profiler, err);
-        if (status < 0)
-            return status;
-    }
+    if (setup->profile != PROFILE_ON)
+        return 0;
+    return profiler_link_create(agent->loop, &setup->profiler, &agent->profiler, err);
+}
+
+static int collectors_start(struct agent *agent, struct error *err)
+{
+    process_raise_descriptor_limit(); /* before the profiler inherits it */
+    int status = agent_start_profiler(agent, err);
+    if (status < 0)
+        return status;
     /* Before counting begins, because it may wait for the disk. */
     CLEANUP(free) struct job *previous = NULL;
     size_t previous_count = recall_running_jobs(agent->recall, &previous);
-    int status = counters_create(setup->plan, &options, &agent->counters, err);
+    status = agent_create_counters(agent->setup, false, &agent->counters, err);
     if (status == 0 && agent->config->jobs.is_enabled)
         accounting_start(agent, TAKE(previous), previous_count);
     return status;
@@ -154,6 +181,8 @@ static int collectors_start(struct agent *agent, struct error *err)
 static int agent_start(struct agent *agent, struct error *err)
 {
     int status = loop_create(agent, err);
+    if (status == 0)
+        status = reload_create(agent, &agent->reload, err);
     if (status == 0)
         status = socket_claim(agent, err);
     if (status == 0)
@@ -176,23 +205,23 @@ static int agent_start(struct agent *agent, struct error *err)
     return status < 0 ? status : cycle_start(agent, err);
 }
 
-int agent_run(const struct setup *setup, const struct agent_options *options, struct error *err)
+int agent_run(struct edition *edition, const struct agent_options *options, struct error *err)
 {
     struct agent agent = {
-        .setup = setup,
-        .config = setup->config,
+        .counted = edition,
         .options = options,
-        .fingerprint = agent_fingerprint(setup->config),
-        .slots.options = &setup->config->jobs,
         .notifier = notifier_from_environment(),
         .listener = LISTENER_CLOSED,
         .started_ns = clock_monotonic_ns(),
     };
-    if (options->gmond_user)
+    if (options->gmond_user) {
         agent.notifier = (struct notifier){0}; /* that was gmond's manager */
+        access_add(&agent.vouched, options->gmond_user);
+    }
+    agent_take_edition(&agent, edition);
     int status = agent_start(&agent, err);
     if (status == 0)
-        agent_announce(&agent);
+        agent_announce(&agent, NULL);
     if (status == 0 && event_base_dispatch(agent.loop) < 0)
         status = error_errno(err, last_errno(), "the event loop failed");
     int result = status < 0 ? status : agent.result;

@@ -21,14 +21,17 @@ struct alerting {
     const struct setup *setup;
     struct watch *watch;
     struct baselines *baselines; /* NULL if nothing is kept on disk */
-    struct hook *hook;           /* NULL if there is no command */
+    struct hook *hook;           /* NULL if there never was a command */
+    struct event_base *loop;
+    bool is_winding_up;
     unsigned unsaved_windows;
     uint64_t earlier_drops; /* of a watch that has been replaced */
 };
 
-static int watch_make(const struct setup *setup, struct watch **out, struct error *err)
+static int watch_make(const struct setup *setup, const struct alerts_options *options,
+                      struct watch **out, struct error *err)
 {
-    struct watch_request request = {&setup->config->alerts, setup->catalogue,
+    struct watch_request request = {options, setup->catalogue,
                                     setup->usage_catalogue, setup->config->interval_ns, 0};
     if (getrandom(&request.seed, sizeof request.seed, GRND_NONBLOCK) < 0)
         request.seed = hash_mix((uint64_t)clock_wall_ns());
@@ -41,22 +44,43 @@ int alerting_plan(const struct setup *setup, struct error *err)
         return 0;
     CLEANUP(watch_destroy) struct watch *trial = NULL;
     int status = watch_add_metrics(setup->catalogue, err);
-    return status < 0 ? status : watch_make(setup, &trial, err);
+    return status < 0 ? status : watch_make(setup, &setup->config->alerts, &trial, err);
+}
+
+static void watch_replace(struct alerting *alerting, struct watch *successor)
+{
+    alerting->earlier_drops += watch_count(alerting->watch).dropped;
+    watch_destroy(alerting->watch);
+    alerting->watch = successor;
+}
+
+/* Moves all that has been learnt and found to a watch with these options. */
+static int watch_remake(struct alerting *alerting, const struct alerts_options *options,
+                        struct error *err)
+{
+    CLEANUP(watch_destroy) struct watch *successor = NULL;
+    CLEANUP(buffer_deinit) struct buffer state = {0};
+    watch_encode(alerting->watch, &state);
+    int status = state.failed ? error_no_memory(err)
+                              : watch_make(alerting->setup, options, &successor, err);
+    if (status == 0)
+        status = watch_restore(successor, state.data, state.size, err);
+    if (status == 0)
+        watch_replace(alerting, TAKE(successor));
+    return status;
 }
 
 static int state_restore(void *context, const struct buffer *bytes, struct error *err)
 {
     struct alerting *alerting = context;
     CLEANUP(watch_destroy) struct watch *restored = NULL;
-    int status = watch_make(alerting->setup, &restored, err);
+    int status = watch_make(alerting->setup, &alerting->setup->config->alerts, &restored, err);
     if (status == 0)
         status = watch_restore(restored, buffer_text(bytes), bytes->size, err);
     /* If the file comes late, findings that have been delivered meanwhile still have to close. */
     if (status < 0 || watch_open_count(alerting->watch) > 0)
         return status;
-    alerting->earlier_drops += watch_count(alerting->watch).dropped;
-    watch_destroy(alerting->watch);
-    alerting->watch = TAKE(restored);
+    watch_replace(alerting, TAKE(restored));
     return 0;
 }
 
@@ -64,6 +88,27 @@ static void state_encode(void *context, struct buffer *out)
 {
     const struct alerting *alerting = context;
     watch_encode(alerting->watch, out);
+}
+
+static bool has_command(const struct alerting *alerting)
+{
+    return alerting->hook && alerting->setup->config->hook.argv[0];
+}
+
+/* Starts or stops what the config needs beside the watch. */
+static int helpers_follow(struct alerting *alerting, struct error *err)
+{
+    const struct config *config = alerting->setup->config;
+    int status = 0;
+    if (config->hook.argv[0] && !alerting->hook)
+        status = hook_create(alerting->loop, &config->hook, &alerting->hook, err);
+    struct baselines_owner owner = {state_restore, state_encode, alerting};
+    if (config->history.max_bytes == 0)
+        baselines_destroy(TAKE(alerting->baselines));
+    else if (status == 0 && !alerting->baselines)
+        status =
+            baselines_create(alerting->loop, config->state_dir, owner, &alerting->baselines, err);
+    return status;
 }
 
 int alerting_create(struct event_base *loop, const struct setup *setup, struct alerting **out,
@@ -76,12 +121,10 @@ int alerting_create(struct event_base *loop, const struct setup *setup, struct a
     if (!alerting)
         return error_no_memory(err);
     alerting->setup = setup;
-    int status = watch_make(setup, &alerting->watch, err);
-    if (status == 0 && config->hook.argv[0])
-        status = hook_create(loop, &config->hook, &alerting->hook, err);
-    struct baselines_owner owner = {state_restore, state_encode, alerting};
-    if (status == 0 && config->history.max_bytes > 0)
-        status = baselines_create(loop, config->state_dir, owner, &alerting->baselines, err);
+    alerting->loop = loop;
+    int status = watch_make(setup, &config->alerts, &alerting->watch, err);
+    if (status == 0)
+        status = helpers_follow(alerting, err);
     if (status == 0)
         *out = TAKE(alerting);
     return status;
@@ -97,6 +140,51 @@ void alerting_destroy(struct alerting *alerting)
     free(alerting);
 }
 
+static bool commands_equal(const struct config *old, const struct config *new)
+{
+    return settings_equal(old->alerts.section, new->alerts.section, "command") &&
+           settings_equal(old->alerts.section, new->alerts.section, "command_user") &&
+           old->hook.timeout_ns == new->hook.timeout_ns;
+}
+
+int alerting_follow(struct alerting *alerting, const struct setup *setup, bool needs_watch,
+                    struct error *err)
+{
+    const struct config *config = setup->config;
+    bool is_same_command = commands_equal(alerting->setup->config, config);
+    alerting->setup = setup;
+    if (!config->alerts.is_enabled)
+        return 0;
+    int status = needs_watch ? watch_remake(alerting, &config->alerts, err) : 0;
+    if (status == 0 && alerting->hook && config->hook.argv[0] && !is_same_command)
+        status = hook_change(alerting->hook, &config->hook, err);
+    return status < 0 ? status : helpers_follow(alerting, err);
+}
+
+void alerting_wind_up(struct alerting *alerting)
+{
+    static const struct alerts_options nothing = {0};
+    struct error err;
+    if (!alerting)
+        return;
+    alerting->is_winding_up = true;
+    if (watch_remake(alerting, &nothing, &err) < 0)
+        log_warning("alerts: the open findings are not closed: %s", err.message);
+}
+
+struct alerting *alerting_retire(struct alerting *alerting)
+{
+    baselines_destroy(TAKE(alerting->baselines));
+    watch_destroy(TAKE(alerting->watch));
+    alerting->setup = NULL;
+    return alerting;
+}
+
+bool alerting_is_delivering(const struct alerting *alerting)
+{
+    return alerting->hook && hook_is_busy(alerting->hook);
+}
+
 static void finding_deliver(struct alerting *alerting, const struct finding *finding)
 {
     bool is_open = finding->state == FINDING_OPEN;
@@ -105,7 +193,7 @@ static void finding_deliver(struct alerting *alerting, const struct finding *fin
     log_write(is_open ? LOG_LEVEL_WARNING : LOG_LEVEL_INFO, "regression %" PRIu64 " %s: %s%s%s",
               finding->id, finding_state_name(finding->state), finding_describe(finding).text,
               has_advice ? "; see " : "", has_advice ? command.text : "");
-    if (!alerting->hook)
+    if (!has_command(alerting))
         return;
     CLEANUP(json_decref) json_t *message = finding_to_json(finding);
     json_object_set_new(message, "host", json_from_text(node_name_read().text));
@@ -119,10 +207,12 @@ static void state_save(struct alerting *alerting)
         baselines_save(alerting->baselines);
 }
 
-void alerting_observe(struct alerting *alerting, struct window *window)
+void alerting_observe(struct alerting *alerting, struct window *window, bool is_scrap)
 {
-    if (!alerting)
+    if (!alerting || (is_scrap && !alerting->is_winding_up)) {
+        alerting_show(alerting, window);
         return;
+    }
     watch_observe(alerting->watch, window);
     bool has_news = false;
     for (size_t i = 0; i < window->finding_count; i++) {
@@ -167,7 +257,7 @@ json_t *alerting_status(const struct alerting *alerting, bool is_trusted)
                           alerting->baselines ? baselines_status(alerting->baselines)
                                               : requests_state("memory", "history's max_size is 0"),
                           "command",
-                          alerting->hook ? hook_status(alerting->hook, is_trusted)
+                          has_command(alerting) ? hook_status(alerting->hook, is_trusted)
                                          : requests_state("disabled", "the config names none")));
     return status;
 }

@@ -20,10 +20,24 @@ int alerting_create(struct event_base *loop, const struct setup *setup, struct a
 void alerting_destroy(struct alerting *alerting);
 DEFINE_CLEANUP(alerting_destroy, struct alerting *)
 
-/* Learns from a window, adds its findings, and delivers those that are news. */
-void alerting_observe(struct alerting *alerting, struct window *window);
+/*
+ * Takes `setup` for the one before, which must still be there. With `needs_watch`, baselines and
+ * findings move to its rules; those of a rule that has gone lapse in the next window.
+ */
+int alerting_follow(struct alerting *alerting, const struct setup *setup, bool needs_watch,
+                    struct error *err);
 
-/* For a scrap of a window: adds the open findings, and no more. */
+/* Every open finding lapses in the next window, even if that is a scrap. */
+void alerting_wind_up(struct alerting *alerting);
+
+/* Leaves only the command at work. What it returns takes just the next call, and being destroyed. */
+struct alerting *alerting_retire(struct alerting *alerting);
+bool alerting_is_delivering(const struct alerting *alerting);
+
+/* Learns from a window, adds its findings, and delivers the news. A scrap is only shown them. */
+void alerting_observe(struct alerting *alerting, struct window *window, bool is_scrap);
+
+/* Adds the open findings, and no more. */
 void alerting_show(const struct alerting *alerting, struct window *window);
 
 uint64_t alerting_dropped(const struct alerting *alerting);

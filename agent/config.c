@@ -1,12 +1,16 @@
 #include "agent/config.h"
 
+#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #include "base/text.h"
 #include "counters/plan.h"
+#include "host/file.h"
 #include "host/settings_file.h"
 #include "host/stream.h"
+
+#define DEFAULT_SOCKET "/run/perfgauge/control"
 
 static const cfg_opt_t profile_schema[] = {
     SETTING("event"), SETTING("frequency"),  SETTING("period"),
@@ -57,7 +61,7 @@ static int interval_read(struct config *config, struct error *err)
 
 static int paths_read(struct config *config, struct error *err)
 {
-    config->socket = settings_text(config->root, "socket", "/run/perfgauge/control");
+    config->socket = settings_text(config->root, "socket", DEFAULT_SOCKET);
     config->state_dir = settings_text(config->root, "state_dir", "/var/lib/perfgauge");
     config->sysfs = settings_text(config->root, "sysfs", "/sys");
     struct sockaddr_un address;
@@ -134,10 +138,21 @@ static int alerts_read(struct config *config, struct error *err)
     return status < 0 ? status : hook_options_read(section, &config->hook, err);
 }
 
+/* A link may lead elsewhere by the next reading, as in a Kubernetes volume. */
+static void source_note(struct config *config, const char *path)
+{
+    char folder[PATH_MAX];
+    if (path[0] != '/' && getcwd(folder, sizeof folder))
+        snprintf(config->source, sizeof config->source, "%s/%s", folder, path);
+    else
+        TEXT_COPY(config->source, path);
+}
+
 static int file_parse(struct config *config, const char *path, struct error *err)
 {
     /* The block for gmond.conf names the default path, and must work without a file there. */
     path = path ? path : CONFIG_DEFAULT_PATH;
+    source_note(config, path);
     if (strcmp(path, CONFIG_DEFAULT_PATH) == 0 && access(path, F_OK) < 0 && errno == ENOENT)
         return settings_parse("(defaults)", &(struct buffer){0}, config_schema, &config->root, err);
     if (!realpath(path, config->path))
@@ -185,4 +200,24 @@ void config_destroy(struct config *config)
     if (config && config->root)
         cfg_free(config->root);
     free(config);
+}
+
+int config_find_socket(const char *path, char *out)
+{
+    text_copy(out, PATH_MAX, DEFAULT_SOCKET);
+    CLEANUP(buffer_deinit) struct buffer content = {0};
+    int status = file_read(path, SETTINGS_MAX_BYTES, &content);
+    for (const char *line = buffer_text(&content); status == 0 && *line;) {
+        size_t length = strcspn(line, "\n");
+        CLEANUP(buffer_deinit) struct buffer alone = {0};
+        CLEANUP(cfg_free) cfg_t *root = NULL;
+        struct error err;
+        buffer_append(&alone, line, length);
+        if (strcasestr(buffer_text(&alone), "socket") &&
+            settings_parse(path, &alone, config_schema, &root, &err) == 0 &&
+            settings_get(root, "socket"))
+            text_copy(out, PATH_MAX, settings_text(root, "socket", ""));
+        line += length + (line[length] == '\n');
+    }
+    return status;
 }

@@ -17,6 +17,7 @@
 
 struct config {
     char path[PATH_MAX]; /* absolute; empty if there is no file */
+    char source[PATH_MAX]; /* what to read next time: absolute, but with its links as they are */
     uint64_t digest;     /* of the content */
     cfg_t *root;         /* owns the strings below */
     int64_t interval_ns;
@@ -39,3 +40,6 @@ struct config {
 int config_load(const char *path, struct config **out, struct error *err);
 void config_destroy(struct config *config);
 DEFINE_CLEANUP(config_destroy, struct config *)
+
+/* The socket that a config names, though it may have errors elsewhere. `out` has PATH_MAX bytes. */
+int config_find_socket(const char *path, char *out);

@@ -16,7 +16,7 @@ enum {
 struct control;
 struct client;
 
-/* What is known about a connection. The handler sets all but the first two. */
+/* What is known about a connection. The handler sets all but the first two, and may revise the second. */
 struct session {
     struct peer peer;
     bool is_trusted;
@@ -24,6 +24,7 @@ struct session {
     bool wants_profile;
     bool is_gmond;
     int64_t unconfirmed_until_ns; /* the end of a pause that it has yet to be told of, or 0 */
+    uint64_t awaited_reload;      /* the number of the one that it has asked for, or 0 */
 };
 
 struct control_handler {

@@ -8,10 +8,9 @@
 /* A profile on the clock needs no counter, and goes on. */
 static void profiler_follow(struct agent *agent)
 {
-    const struct event *sampled = &agent->setup->sampled;
-    if (agent->profiler && sampled->parts[0].pmu->kind == PMU_CORE)
-        profiler_link_pause(agent->profiler,
-                            agent->courtesy.is_paused || counters_are_backed_off(agent->counters));
+    bool must_yield = agent->courtesy.is_paused || counters_are_backed_off(agent->counters);
+    if (agent->profiler)
+        profiler_link_pause(agent->profiler, agent->courtesy.samples_on_pmu && must_yield);
 }
 
 static void on_sharing_due(int fd UNUSED, short what UNUSED, void *context)
@@ -70,7 +69,7 @@ static void on_pauses_due(int fd UNUSED, short what UNUSED, void *context)
 static bool may_pause(const struct agent *agent, struct client *client)
 {
     const struct peer *peer = &client_session(client)->peer;
-    if (access_admits(&agent->courtesy.pausers, peer))
+    if (access_admits(&agent->edition->pausers, peer))
         return true;
     struct error why;
     error_format(&why, 0, "uid %u may not pause the counters; root can add it to pause_users in %s",
@@ -140,15 +139,24 @@ json_t *courtesy_status(const struct agent *agent)
     return list;
 }
 
+void courtesy_follow(struct agent *agent, const struct setup *setup)
+{
+    struct courtesy *courtesy = &agent->courtesy;
+    courtesy->samples_on_pmu = setup_samples_on_pmu(setup);
+    profiler_follow(agent);
+    if (!setup->config->should_share)
+        event_del(courtesy->sharing_due);
+    else if (!evtimer_pending(courtesy->sharing_due, NULL))
+        timer_start(courtesy->sharing_due, 0);
+}
+
 int courtesy_start(struct agent *agent, struct error *err)
 {
     struct courtesy *courtesy = &agent->courtesy;
-    access_add_setting(&courtesy->pausers, agent->config->root, "pause_users");
     courtesy->pauses_due = evtimer_new(agent->loop, on_pauses_due, agent);
     courtesy->sharing_due = evtimer_new(agent->loop, on_sharing_due, agent);
     if (!courtesy->pauses_due || !courtesy->sharing_due)
         return error_no_memory(err);
-    if (agent->config->should_share)
-        timer_start(courtesy->sharing_due, 0);
+    courtesy_follow(agent, agent->setup);
     return 0;
 }

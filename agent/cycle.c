@@ -1,6 +1,7 @@
 /* The life of a window: opened, closed on the clock, joined by its profile, and published. */
 #include <math.h>
 
+#include "agent/changeover.h"
 #include "agent/hot.h"
 #include "agent/schedule.h"
 #include "agent/state.h"
@@ -10,6 +11,8 @@
 #define GMOND_GRACE_NS (5 * NS_PER_SEC)
 
 #define PROFILE_PATIENCE_NS (10 * NS_PER_SEC)
+/* A window that is this near its end is not cut short for a reload. */
+#define RELOAD_WAIT_NS (5 * NS_PER_SEC)
 #define PEEK_PATIENCE_NS (400 * NS_PER_MS)
 #define LAST_PATIENCE_NS (500 * NS_PER_MS)
 
@@ -31,7 +34,7 @@ static void window_publish(struct agent *agent)
     if (agent->prometheus)
         prometheus_publish(agent->prometheus, agent->last);
     const struct agent_options *options = agent->options;
-    int status = options->on_window ? options->on_window(agent->last, options->context) : 0;
+    int status = options->on_window ? options->on_window(agent->last, agent->config, options->context) : 0;
     if (status < 0 || agent->window_count == options->count)
         agent_stop(agent, status < 0 && status != -EPIPE ? status : AGENT_STOPPED);
 }
@@ -44,7 +47,7 @@ static void profile_join(const struct agent *agent, struct window *window,
     slots_fill(slots, window);
 }
 
-/* The first window and the last may be too short to learn from. */
+/* The first window, the last, and those beside a reload may be too short to learn from. */
 static bool is_scrap(const struct agent *agent, const struct window *window)
 {
     return !agent->tick || window->seconds * NS_PER_SEC < (double)agent->config->interval_ns / 2;
@@ -55,13 +58,10 @@ static void on_profile(struct profiler_result result, void *context)
     struct agent *agent = context;
     profile_join(agent, agent->closing, result, &agent->slots);
     health_fill(agent, agent->closing, &result);
-    if (is_scrap(agent, agent->closing))
-        alerting_show(agent->alerting, agent->closing);
-    else
-        alerting_observe(agent->alerting, agent->closing);
+    alerting_observe(agent->alerting, agent->closing, is_scrap(agent, agent->closing));
     window_publish(agent);
-    if (agent->on_peek)
-        cycle_peek(agent, agent->on_peek);
+    reload_note_published(agent->reload);
+    cycle_go_on(agent);
 }
 
 static struct profiler_result no_profile(void)
@@ -85,7 +85,7 @@ static struct window *window_measure(struct agent *agent, int64_t *end_ns)
 static void window_open(struct agent *agent, int64_t now_ns)
 {
     agent->opened_ns = now_ns;
-    agent->end_wall_ns = schedule_end_ns(clock_wall_ns(), agent->config->interval_ns);
+    agent->end_wall_ns = schedule_end_ns(clock_wall_ns(), agent->interval_ns);
 }
 
 static void window_close(struct agent *agent, int64_t patience_ns)
@@ -95,18 +95,40 @@ static void window_close(struct agent *agent, int64_t patience_ns)
     struct window *window = window_measure(agent, &end_ns);
     if (!window)
         return; /* it stays open, and the next tick tries again */
-    counters_close_window(agent->counters, window);
+    struct changeover *changeover = reload_take_turn(agent->reload);
+    if (changeover && changeover->counters)
+        counters_hand_over(agent->counters, changeover->counters, window);
+    else
+        counters_close_window(agent->counters, window);
+    agent->coverage = counters_coverage(agent->counters);
     accounting_fill(agent, counters_last_counts(agent->counters), end_ns, window);
     if (agent->jobs)
         jobs_start_window(agent->jobs, end_ns);
     agent->close_cost_ns = clock_monotonic_ns() - began_ns;
     agent->closing = window;
+    if (changeover)
+        changeover_turn_counting(agent, changeover);
     window_open(agent, end_ns);
 
     if (agent->profiler)
         profiler_link_cut(agent->profiler, end_ns, patience_ns, on_profile, agent);
     else
         on_profile(no_profile(), agent);
+    if (changeover)
+        changeover_turn_sampling(agent, changeover);
+}
+
+static bool can_measure(const struct agent *agent)
+{
+    return !agent->closing && !reload_is_turning(agent->reload);
+}
+
+void cycle_hasten(struct agent *agent)
+{
+    int64_t wall_ns = clock_wall_ns();
+    /* On a whole second, as every window's start is. */
+    if (agent->end_wall_ns - wall_ns > RELOAD_WAIT_NS)
+        agent->end_wall_ns = schedule_end_ns(wall_ns, NS_PER_SEC);
 }
 
 static void on_peeked_profile(struct profiler_result result, void *context)
@@ -122,8 +144,8 @@ static void on_peeked_profile(struct profiler_result result, void *context)
 void cycle_peek(struct agent *agent, peek_fn *done)
 {
     agent->on_peek = done;
-    if (agent->closing)
-        return; /* until that has been published */
+    if (!can_measure(agent))
+        return; /* until cycle_go_on() */
     int64_t end_ns;
     struct counts counts;
     CLEANUP(window_release) struct window *window = window_measure(agent, &end_ns);
@@ -139,6 +161,12 @@ void cycle_peek(struct agent *agent, peek_fn *done)
         on_peeked_profile(no_profile(), agent);
 }
 
+void cycle_go_on(struct agent *agent)
+{
+    if (agent->on_peek && !agent->peeked)
+        cycle_peek(agent, agent->on_peek);
+}
+
 static void attendance_check(struct agent *agent)
 {
     int64_t now_ns = clock_monotonic_ns();
@@ -152,7 +180,7 @@ static void attendance_check(struct agent *agent)
 static bool is_stuck(const struct agent *agent)
 {
     return clock_monotonic_ns() - agent->opened_ns >
-           2 * agent->config->interval_ns + PROFILE_PATIENCE_NS;
+           2 * MAX(agent->interval_ns, agent->config->interval_ns) + PROFILE_PATIENCE_NS;
 }
 
 static void on_tick(int fd UNUSED, short what UNUSED, void *context)
@@ -162,8 +190,8 @@ static void on_tick(int fd UNUSED, short what UNUSED, void *context)
     /* First, or a second that begins while we work would be slept through. */
     timer_start(agent->tick, schedule_tick_delay_ns(wall_ns));
     agent->end_wall_ns =
-        schedule_correct_ns(agent->end_wall_ns, wall_ns, agent->config->interval_ns);
-    if (wall_ns >= agent->end_wall_ns && !agent->closing)
+        schedule_correct_ns(agent->end_wall_ns, wall_ns, agent->interval_ns);
+    if (wall_ns >= agent->end_wall_ns && can_measure(agent))
         window_close(agent, MIN(agent->config->interval_ns * 9 / 10, PROFILE_PATIENCE_NS));
     else
         counters_tick(agent->counters);
@@ -171,6 +199,8 @@ static void on_tick(int fd UNUSED, short what UNUSED, void *context)
         jobs_tick(agent->jobs, counters_cpus(agent->counters));
     if (agent->options->gmond_user)
         attendance_check(agent);
+    if (agent->retired_alerting && !alerting_is_delivering(agent->retired_alerting))
+        alerting_destroy(TAKE(agent->retired_alerting));
     notifier_tick(&agent->notifier, !is_stuck(agent));
 }
 
@@ -179,6 +209,7 @@ int cycle_start(struct agent *agent, struct error *err)
     agent->tick = evtimer_new(agent->loop, on_tick, agent);
     if (!agent->tick)
         return error_no_memory(err);
+    agent->interval_ns = agent->config->interval_ns;
     /* The counters and the jobs began one after the other, and must begin the window together. */
     accounting_settle(agent);
     window_open(agent, clock_monotonic_ns());
@@ -201,6 +232,7 @@ void cycle_finish(struct agent *agent)
     notifier_stopping(&agent->notifier);
     event_discard(TAKE(agent->tick));
     closing_await(agent);
+    reload_stop(agent->reload);
     if (agent->options->count == 0 || agent->window_count < agent->options->count)
         window_close(agent, LAST_PATIENCE_NS);
     closing_await(agent);

@@ -9,7 +9,7 @@ struct process_usage health_usage(const struct agent *agent)
     struct process_usage child = {0};
     if (agent->profiler)
         child = profiler_link_usage(agent->profiler);
-    return (struct process_usage){own.cpu_ns + child.cpu_ns, own.rss_bytes + child.rss_bytes};
+    return (struct process_usage){own.cpu_ns + child.cpu_ns + agent->ended_cpu_ns, own.rss_bytes + child.rss_bytes};
 }
 
 double health_lifetime_cpu_pct(const struct agent *agent)
@@ -30,17 +30,22 @@ static struct value lost_pct(const struct agent *agent, const struct profiler_re
                       100.0 * (double)result->lost_samples / (double)MAX(due, 1), 1);
 }
 
+uint64_t health_drops(const struct agent *agent)
+{
+    return archive_dropped(recall_archive(agent->recall)) + alerting_dropped(agent->alerting) +
+                         (agent->statsd ? statsd_dropped(agent->statsd) : 0) +
+                         (agent->prometheus ? prometheus_dropped(agent->prometheus) : 0) +
+                         (agent->spool ? spool_dropped(agent->spool) : 0) +
+                         (agent->jobs ? jobs_dropped(agent->jobs) : 0);
+}
+
 void health_fill(struct agent *agent, struct window *window, const struct profiler_result *result)
 {
     struct process_usage usage = health_usage(agent);
     double cpu_seconds = (double)MAX(usage.cpu_ns - agent->reported_cpu_ns, 0) / NS_PER_SEC;
     agent->reported_cpu_ns = usage.cpu_ns;
     const struct archive *archive = recall_archive(agent->recall);
-    uint64_t own_drops = archive_dropped(archive) + alerting_dropped(agent->alerting) +
-                         (agent->statsd ? statsd_dropped(agent->statsd) : 0) +
-                         (agent->prometheus ? prometheus_dropped(agent->prometheus) : 0) +
-                         (agent->spool ? spool_dropped(agent->spool) : 0) +
-                         (agent->jobs ? jobs_dropped(agent->jobs) : 0);
+    uint64_t own_drops = health_drops(agent);
     uint64_t drops = result->dropped + own_drops - agent->reported_drops;
     agent->reported_drops = own_drops;
     double age = (double)(clock_monotonic_ns() - agent->opened_ns) / NS_PER_SEC;
@@ -50,7 +55,7 @@ void health_fill(struct agent *agent, struct window *window, const struct profil
     window_set(window, "agent_cpu_pct", value_exact(100 * cpu_seconds / window->seconds));
     window_set(window, "agent_rss_bytes", value_exact((double)usage.rss_bytes));
     window_set(window, "agent_lost_pct", lost_pct(agent, result));
-    window_set(window, "agent_coverage_pct", value_exact(100 * counters_coverage(agent->counters)));
+    window_set(window, "agent_coverage_pct", value_exact(100 * agent->coverage));
     window_set(window, "agent_dropped", value_exact((double)drops));
     window_set(window, "agent_unstored_windows", value_exact((double)archive_unstored(archive)));
 }

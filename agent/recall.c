@@ -192,6 +192,11 @@ void recall_store(struct recall *recall, const struct window *window)
     archive_store(recall->archive, window);
 }
 
+void recall_resize(struct recall *recall, int64_t max_bytes)
+{
+    archive_resize(recall->archive, max_bytes);
+}
+
 const struct archive *recall_archive(const struct recall *recall)
 {
     return recall->archive;

@@ -18,6 +18,9 @@ size_t recall_running_jobs(struct recall *recall, struct job **out);
 
 void recall_store(struct recall *recall, const struct window *window);
 
+/* As archive_resize(). */
+void recall_resize(struct recall *recall, int64_t max_bytes);
+
 /* Takes the requests `jobs`, `job`, `span` and `series`. The answer follows later. */
 void recall_on_question(struct agent *agent, struct client *client, const json_t *request);
 

@@ -37,6 +37,8 @@ static int status_of(const char *error)
         return -ENODATA;
     if (strcmp(error, "busy") == 0)
         return -EBUSY;
+    if (strcmp(error, "bad_config") == 0)
+        return -EINVAL;
     return strcmp(error, "denied") == 0 ? -EACCES : -EPROTO;
 }
 

@@ -11,14 +11,15 @@ double requests_seconds_since(int64_t then_ns)
     return round((double)(clock_monotonic_ns() - then_ns) / NS_PER_MS) / 1000;
 }
 
-static void hello_send(const struct agent *agent, struct client *client)
+static void hello_send(const struct agent *agent, struct client *client,
+                       const struct catalogue *catalogue)
 {
     client_send(client,
                 json_pack("{ss ss si sI so so sb sf sI}", "type", "hello", "version",
                           PERFGAUGE_VERSION, "pid", getpid(), "interval",
                           (json_int_t)(agent->config->interval_ns / NS_PER_SEC), "config",
                           json_from_text(agent->config->path), "catalogue",
-                          catalogue_to_json(agent->setup->catalogue), "names_hidden",
+                          catalogue_to_json(catalogue), "names_hidden",
                           !client_session(client)->is_trusted, "cpu_pct",
                           health_lifetime_cpu_pct(agent), "rss_bytes",
                           (json_int_t)health_usage(agent).rss_bytes),
@@ -71,6 +72,24 @@ void requests_publish(struct agent *agent)
             window_send(agent, client);
 }
 
+void requests_follow(struct agent *agent, bool have_windows_changed)
+{
+    for (struct client *client = NULL; (client = control_next(agent->control, client));) {
+        struct session *session = client_session(client);
+        bool was_trusted = session->is_trusted;
+        session->is_trusted = access_admits(&agent->trusted, &session->peer);
+        session->is_gmond &= session->is_trusted;
+        if (session->is_subscriber && (have_windows_changed || was_trusted != session->is_trusted))
+            hello_send(agent, client, agent->setup->catalogue);
+    }
+}
+
+/* The last window may be from before a reload. */
+static const struct catalogue *last_catalogue(const struct agent *agent)
+{
+    return agent->last ? agent->last->catalogue : agent->setup->catalogue;
+}
+
 static double seconds_to_next_window(const struct agent *agent)
 {
     return round((double)MAX(agent->end_wall_ns - clock_wall_ns(), 0) / NS_PER_MS) / 1000;
@@ -79,7 +98,7 @@ static double seconds_to_next_window(const struct agent *agent)
 static void on_window(struct agent *agent, struct client *client, const json_t *request)
 {
     client_session(client)->wants_profile = json_is_true(json_object_get(request, "profile"));
-    hello_send(agent, client);
+    hello_send(agent, client, last_catalogue(agent));
     if (agent->last) {
         window_send(agent, client);
         return;
@@ -94,16 +113,20 @@ static void on_subscribe(struct agent *agent, struct client *client, const json_
 {
     struct session *session = client_session(client);
     const json_t *uid = json_object_get(request, "trust_uid");
-    if (json_is_integer(uid) && peer_is_owner(&session->peer))
-        access_add_uid(&agent->trusted, (uid_t)json_integer_value(uid));
+    if (json_is_integer(uid) && peer_is_owner(&session->peer)) {
+        access_add_uid(&agent->vouched, (uid_t)json_integer_value(uid));
+        access_add_list(&agent->trusted, &agent->vouched);
+    }
     session->is_subscriber = true;
     session->wants_profile = json_is_true(json_object_get(request, "profile"));
     session->is_gmond =
         session->is_trusted && strcmp(json_get_text(request, "client"), "gmond") == 0;
     client_keep(client);
-    hello_send(agent, client);
+    hello_send(agent, client, last_catalogue(agent));
     if (agent->last)
         window_send(agent, client);
+    if (last_catalogue(agent) != agent->setup->catalogue)
+        hello_send(agent, client, agent->setup->catalogue);
 }
 
 static void on_yield(struct agent *agent, struct client *client, const json_t *request)
@@ -177,6 +200,11 @@ static void on_status(struct agent *agent, struct client *client, const json_t *
                   agent->statsd ? statsd_status(agent->statsd)
                                 : requests_state("disabled", "the config has no statsd section"));
     json_object_update_new(status, cost_status(agent));
+    json_object_set_new(status, "config_age_sec",
+                        json_real(requests_seconds_since(agent->edition->read_ns)));
+    json_object_set_new(status, "config_source", json_from_text(config->source));
+    json_object_set_new(status, "reload",
+                        reload_status(agent->reload, client_session(client)->is_trusted));
     json_object_set_new(status, "pauses", courtesy_status(agent));
     json_object_set_new(status, "jobs", accounting_status(agent));
     json_object_set_new(status, "history", archive_status(recall_archive(agent->recall)));
@@ -200,6 +228,7 @@ void requests_handle(struct client *client, const json_t *request, void *agent)
         {"window", on_window},
         {"subscribe", on_subscribe},
         {"yield", on_yield},
+        {"reload", reload_on_request},
         {"pause", courtesy_on_pause},
         {"resume", courtesy_on_resume},
         {"jobs", recall_on_question},

@@ -179,3 +179,8 @@ void setup_destroy(struct setup *setup)
     node_destroy(setup->node);
     free(setup);
 }
+
+bool setup_samples_on_pmu(const struct setup *setup)
+{
+    return setup->profile == PROFILE_ON && setup->sampled.parts[0].pmu->kind == PMU_CORE;
+}

@@ -32,6 +32,9 @@ int setup_create(const struct config *config, bool wants_all_presets, struct set
 void setup_destroy(struct setup *setup);
 DEFINE_CLEANUP(setup_destroy, struct setup *)
 
+/* Whether the profile takes one of the cores' hardware counters. */
+bool setup_samples_on_pmu(const struct setup *setup);
+
 /* The node alone, for commands that need no plan. */
 int setup_node(const struct config *config, struct node **out, struct error *err);
 

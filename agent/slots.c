@@ -239,6 +239,13 @@ static void fill_totals(struct window *window, const struct seating *seating)
     window_set(window, "jobs_other_cores", other);
 }
 
+void slots_follow(struct slots *slots, const struct jobs_options *options)
+{
+    slots->options = options;
+    for (int i = options->is_enabled ? options->slots : 0; i < SLOTS_MAX; i++)
+        slots->runs[i] = RUN_UNATTRIBUTED;
+}
+
 void slots_fill(struct slots *slots, struct window *window)
 {
     /* The readings stay unavailable, and each job finds its slot again afterwards. */

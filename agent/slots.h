@@ -24,5 +24,8 @@ struct slots {
 int slots_add_metrics(struct catalogue *catalogue, const struct jobs_options *options,
                       const struct catalogue *usage_catalogue, struct error *err);
 
+/* Borrows other options. Jobs keep those of their slots that are still there. */
+void slots_follow(struct slots *slots, const struct jobs_options *options);
+
 /* Call it after hot_fill(), whose `profile_samples` tells how far the profile can be trusted. */
 void slots_fill(struct slots *slots, struct window *window);

@@ -10,6 +10,7 @@
 #include "agent/pauses.h"
 #include "agent/profiler_link.h"
 #include "agent/recall.h"
+#include "agent/reload.h"
 #include "agent/slots.h"
 #include "counters/counters.h"
 #include "host/notify.h"
@@ -17,9 +18,9 @@
 #include "reports/spool.h"
 
 struct courtesy {
-    struct access_list pausers;
     struct pauses pauses;
     bool is_paused;
+    bool samples_on_pmu;
     struct event *pauses_due;
     struct event *sharing_due;
 };
@@ -27,8 +28,11 @@ struct courtesy {
 typedef void peek_fn(struct agent *agent, const struct window *window);
 
 struct agent {
-    const struct setup *setup;
-    const struct config *config;
+    struct edition *edition;     /* in force */
+    const struct setup *setup;   /* of that */
+    const struct config *config; /* likewise */
+    struct edition *counted;     /* whose plan the counters hold; it may be an older one */
+    struct reload *reload;
     const struct agent_options *options;
     uint32_t fingerprint;
     int result;
@@ -39,6 +43,7 @@ struct agent {
     struct notifier notifier;
     struct listener listener;
     struct access_list trusted;
+    struct access_list vouched; /* of those, the ones that gmond runs as */
     struct control *control; /* NULL if there is no socket */
     struct counters *counters;
     struct jobs *jobs;         /* NULL if they are not counted */
@@ -49,6 +54,7 @@ struct agent {
     struct prometheus *prometheus;  /* likewise */
     struct spool *spool;            /* likewise */
     struct alerting *alerting;      /* likewise */
+    struct alerting *retired_alerting; /* until its command has had the last findings */
     struct courtesy courtesy;
     struct recall *recall;
 
@@ -56,6 +62,7 @@ struct agent {
     int64_t started_ns;
     int64_t attended_ns;    /* when a gmond was last there */
     int64_t opened_ns;      /* of the open window */
+    int64_t interval_ns;    /* of the open window */
     int64_t end_wall_ns;    /* of the open window */
     struct window *closing; /* has its counters, and waits for its profile */
     struct window *peeked;  /* likewise, of the open window */
@@ -64,7 +71,9 @@ struct agent {
     int64_t last_end_ns;
     uint64_t window_count;
     int64_t close_cost_ns; /* of reading the counters for the last window */
+    double coverage;       /* of the counters in that window */
 
+    int64_t ended_cpu_ns; /* of profilers that a reload has turned off */
     int64_t reported_cpu_ns;
     uint64_t reported_drops;
 };
@@ -82,8 +91,22 @@ void cycle_finish(struct agent *agent);
  */
 void cycle_peek(struct agent *agent, peek_fn *done);
 
-/* Tells the service manager that the agent is at work. */
-void agent_announce(struct agent *agent);
+/* Ends the open window within a few seconds. */
+void cycle_hasten(struct agent *agent);
+
+/* Takes up a peek that had to wait. */
+void cycle_go_on(struct agent *agent);
+
+/* agent.c: retains `edition` and points to it. The caller releases the one before. */
+void agent_take_edition(struct agent *agent, struct edition *edition);
+int agent_create_counters(const struct setup *setup, bool is_paused, struct counters **out,
+                          struct error *err);
+
+/* If the setup has a profile. */
+int agent_start_profiler(struct agent *agent, struct error *err);
+
+/* Tells the service manager that the agent is at work. `refusal` is a reload's, or NULL. */
+void agent_announce(struct agent *agent, const char *refusal);
 
 /* Leaves the loop; agent_run() returns `result`. */
 void agent_stop(struct agent *agent, int result);
@@ -91,10 +114,12 @@ void agent_stop(struct agent *agent, int result);
 /* health.c: the cost of the agent and its profilers since the start. */
 struct process_usage health_usage(const struct agent *agent);
 double health_lifetime_cpu_pct(const struct agent *agent);
+uint64_t health_drops(const struct agent *agent);
 void health_fill(struct agent *agent, struct window *window, const struct profiler_result *result);
 
 /* courtesy.c */
 int courtesy_start(struct agent *agent, struct error *err);
+void courtesy_follow(struct agent *agent, const struct setup *setup);
 void courtesy_on_pause(struct agent *agent, struct client *client, const json_t *request);
 void courtesy_on_resume(struct agent *agent, struct client *client, const json_t *request);
 void courtesy_on_close(struct client *client, void *agent);
@@ -103,6 +128,9 @@ json_t *courtesy_status(const struct agent *agent);
 /* requests.c */
 void requests_handle(struct client *client, const json_t *request, void *agent);
 void requests_publish(struct agent *agent);
+
+/* Judges each client by the new lists, and greets those subscribers again that have to know. */
+void requests_follow(struct agent *agent, bool have_windows_changed);
 bool requests_have_gmond(const struct agent *agent);
 json_t *requests_state(const char *state, const char *reason);
 double requests_seconds_since(int64_t then_ns);

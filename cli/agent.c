@@ -13,7 +13,6 @@ struct arguments {
     struct agent_options agent;
     bool should_print;
     bool is_json;
-    struct view view;
 };
 
 static error_t option_parse(int key, char *argument, struct argp_state *state)
@@ -43,17 +42,18 @@ static const struct argp parser = {
         "Run the agent in the foreground: count, sample, and publish a window every interval to "
         "statsd and to a gmond that has the module.\v"
         "It needs root, or the capabilities that `perfgauge doctor` names. SIGINT and SIGTERM "
-        "stop it. The first window is shorter than the rest, because windows end on multiples of "
+        "stop it, and SIGHUP reloads its config. The first window is shorter than the rest, because windows end on multiples of "
         "the interval.\n\nExample:\n  perfgauge agent --print --count 1",
 };
 
-static int window_print(const struct window *window, void *context)
+static int window_print(const struct window *window, const struct config *config, void *context)
 {
     const struct arguments *arguments = context;
+    struct view view = {.limit = (size_t)config->top, .columns = show_columns()};
     if (arguments->is_json)
-        return verb_print_json(show_window_json(window, &arguments->view));
+        return verb_print_json(show_window_json(window, &view));
     CLEANUP(buffer_deinit) struct buffer text = {0};
-    show_window(window, &arguments->view, &text);
+    show_window(window, &view, &text);
     buffer_append_text(&text, "\n");
     return verb_print(&text);
 }
@@ -62,20 +62,19 @@ int verb_agent(int argc, char **argv)
 {
     struct arguments arguments = {0};
     struct common_options common = verb_parse(&parser, argc, argv, &arguments);
-    CLEANUP(config_destroy) struct config *config = NULL;
-    CLEANUP(setup_destroy) struct setup *setup = NULL;
-    int exit_status = verb_set_up(&common, &config, &setup);
-    if (exit_status != STATUS_FINE)
-        return exit_status;
+    struct edition *edition;
+    struct error err;
+    verb_prepare_lookups();
+    int status = edition_load(common.config_path, &edition, &err);
+    if (status < 0)
+        return verb_fail_config(status, &err);
 
     arguments.is_json = common.is_json;
-    arguments.view = (struct view){.limit = (size_t)config->top, .columns = show_columns()};
     if (arguments.should_print || common.is_json) {
         arguments.agent.on_window = window_print;
         arguments.agent.context = &arguments;
     }
-    struct error err;
-    int status = agent_run(setup, &arguments.agent, &err);
+    status = agent_run(edition, &arguments.agent, &err);
     if (arguments.agent.gmond_user && (status == AGENT_NOT_NEEDED || status == -EADDRINUSE))
         return KEEPER_AGENT_NOT_NEEDED;
     return status < 0 ? verb_fail(status, &err) : STATUS_FINE;

@@ -24,6 +24,7 @@ static const struct verb {
     {"detect", verb_detect, "Find lasting shifts in any series, from a CSV file"},
     {"diff", verb_diff, "Compare two jobs, times or recordings, and name what got slower"},
     {"status", verb_status, "Show the running agent's state and cost"},
+    {"reload", verb_reload, "Make the running agent read its config again"},
     {"doctor", verb_doctor, "Try what works on this node, with the remedy for what does not"},
     {"events", verb_events, "List the events that can be counted, or encode one"},
     {"metrics", verb_metrics, "List the metrics that a config publishes"},

@@ -1,5 +1,6 @@
 #include <string.h>
 
+#include "agent/edition.h"
 #include "agent/remote.h"
 #include "base/moment.h"
 #include "cli/layout.h"
@@ -18,6 +19,23 @@ static const struct argp parser = {
 #define row_show(out, label, ...)                                                                  \
     show_labelled((out), (label), LABEL_WIDTH, show_columns(), __VA_ARGS__)
 
+static void reload_show(const json_t *reload, struct buffer *out)
+{
+    const char *state = json_get_text(reload, "state");
+    const char *reason = json_get_text(reload, "reason");
+    double age_sec = json_get_number(reload, "age_sec");
+    CLEANUP(buffer_deinit) struct buffer changes = {0};
+    changes_describe(json_object_get(reload, "changed"), &changes);
+    if (strcmp(state, "refused") == 0)
+        row_show(out, "  refused", "%s ago, so the old one stays: %s", show_duration(age_sec).text,
+                 reason);
+    else if (strcmp(state, "pending") == 0)
+        row_show(out, "", "it is being reloaded");
+    else if (json_get_number(reload, "count") > 0)
+        row_show(out, "  reloaded", "%s ago; %s%s%s", show_duration(age_sec).text,
+                 buffer_text(&changes), reason[0] ? "; " : "", reason);
+}
+
 static void agent_show(const json_t *status, struct buffer *out)
 {
     const char *config = json_get_text(status, "config");
@@ -27,6 +45,7 @@ static void agent_show(const json_t *status, struct buffer *out)
              show_duration(json_get_number(status, "uptime_sec")).text,
              is_gmonds ? ", started by gmond" : "");
     row_show(out, "Config", "%s", config[0] ? config : "none, so the defaults");
+    reload_show(json_object_get(status, "reload"), out);
     row_show(out, "Windows", "%s so far, one every %s; the next ends in %s",
              show_number(json_get_number(status, "windows")).text,
              show_duration(json_get_number(status, "interval")).text,
@@ -154,13 +173,13 @@ static void part_show(const char *label, json_t *part, struct buffer *out)
 int verb_status(int argc, char **argv)
 {
     struct common_options common = verb_parse(&parser, argc, argv, NULL);
-    CLEANUP(config_destroy) struct config *config = NULL;
-    int exit_status = verb_set_up(&common, &config, NULL);
+    char socket[PATH_MAX];
+    int exit_status = verb_find_agent(&common, socket);
     if (exit_status != STATUS_FINE)
         return exit_status;
     CLEANUP(message_deinit) struct message answer = {0};
     struct error err;
-    int status = remote_ask(config->socket, json_pack("{ss}", "request", "status"), &answer, &err);
+    int status = remote_ask(socket, json_pack("{ss}", "request", "status"), &answer, &err);
     if (status < 0)
         return verb_fail(status, &err);
 

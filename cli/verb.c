@@ -1,7 +1,9 @@
 #include "cli/verb.h"
 
 #include <inttypes.h>
+#include <string.h>
 
+#include "agent/remote.h"
 #include "base/log.h"
 #include "base/text.h"
 
@@ -71,16 +73,46 @@ int verb_fail_config(int status, const struct error *err)
     return status == -ENOMEM ? STATUS_FAILED : STATUS_USAGE;
 }
 
+void verb_prepare_lookups(void)
+{
+    /* With this set, libpfm4 encodes events of other CPUs, which here count something else. */
+    unsetenv("LIBPFM_ENCODE_INACTIVE");
+}
+
 int verb_set_up(const struct common_options *common, struct config **config, struct setup **setup)
 {
     struct error err;
     int status = config_load(common->config_path, config, &err);
     if (status == 0 && setup) {
-        /* With this set, libpfm4 encodes events of other CPUs, which here count something else. */
-        unsetenv("LIBPFM_ENCODE_INACTIVE");
+        verb_prepare_lookups();
         status = setup_create(*config, common->wants_all_presets, setup, &err);
     }
     return status < 0 ? verb_fail_config(status, &err) : STATUS_FINE;
+}
+
+/* Whether the agent that a broken config seems to name was started on that very file. */
+static bool agent_runs_on(const char *path, char *socket)
+{
+    bool is_default = strcmp(path, CONFIG_DEFAULT_PATH) == 0;
+    CLEANUP(message_deinit) struct message answer = {0};
+    if ((config_find_socket(path, socket) < 0 && !is_default) ||
+        remote_ask(socket, json_pack("{ss}", "request", "status"), &answer, NULL) < 0)
+        return false;
+    CLEANUP(free) char *ours = realpath(path, NULL);
+    CLEANUP(free) char *theirs = realpath(json_get_text(answer.body, "config_source"), NULL);
+    return ours && theirs && strcmp(ours, theirs) == 0;
+}
+
+int verb_find_agent(const struct common_options *common, char *socket)
+{
+    CLEANUP(config_destroy) struct config *config = NULL;
+    struct error err;
+    int status = config_load(common->config_path, &config, &err);
+    if (status == 0)
+        text_copy(socket, PATH_MAX, config->socket);
+    else if (!agent_runs_on(common->config_path ? common->config_path : CONFIG_DEFAULT_PATH, socket))
+        return verb_fail_config(status, &err);
+    return STATUS_FINE;
 }
 
 int verb_print(const struct buffer *text)

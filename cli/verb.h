@@ -30,6 +30,7 @@ int verb_keeper(int argc, char **argv);
 int verb_metrics(int argc, char **argv);
 int verb_pause(int argc, char **argv);
 int verb_profiler(int argc, char **argv);
+int verb_reload(int argc, char **argv);
 int verb_report(int argc, char **argv);
 int verb_record(int argc, char **argv);
 int verb_status(int argc, char **argv);
@@ -49,8 +50,17 @@ struct common_options verb_parse(const struct argp *own, int argc, char **argv, 
 uint64_t verb_parse_number(const struct argp_state *state, const char *option, const char *text,
                            uint64_t least, uint64_t most);
 
+/* To be called before events are looked up. */
+void verb_prepare_lookups(void);
+
 /* Loads the config, and applies it to the node unless `setup` is NULL. Returns the exit status. */
 int verb_set_up(const struct common_options *common, struct config **config, struct setup **setup);
+
+/*
+ * Puts the agent's socket in PATH_MAX bytes, and returns the exit status. A config that has been
+ * broken since its agent read it still leads there.
+ */
+int verb_find_agent(const struct common_options *common, char *socket);
 
 /* These log the error and return the exit status for it. */
 int verb_fail(int status, const struct error *err);

@@ -18,20 +18,26 @@ static void check_running_agent(const struct config *config, const json_t *statu
 {
     double pid = json_get_number(status, "pid");
     const char *its_path = json_get_text(status, "config");
-    int64_t started_ns =
-        clock_wall_ns() - (int64_t)(json_get_number(status, "uptime_sec") * NS_PER_SEC);
+    const json_t *reload = json_object_get(status, "reload");
+    double age_sec = json_get_number(status, reload ? "config_age_sec" : "uptime_sec");
+    int64_t read_ns = clock_wall_ns() - (int64_t)(age_sec * NS_PER_SEC);
+    bool is_its_source = strcmp(json_get_text(status, "config_source"), config->source) == 0;
     struct stat info;
-    if (strcmp(its_path, config->path) != 0)
+    if (strcmp(its_path, config->path) != 0 && !is_its_source)
         report_add(report, "agent", VERDICT_WARN,
                    "running as pid %.0f, but on %s; to apply this config, restart it or gmond", pid,
                    its_path[0] ? its_path : "the defaults");
-    else if (stat(its_path, &info) == 0 &&
-             info.st_mtim.tv_sec * NS_PER_SEC + info.st_mtim.tv_nsec > started_ns)
+    else if (strcmp(json_get_text(reload, "state"), "refused") == 0)
+        report_add(report, "agent", VERDICT_WARN,
+                   "running as pid %.0f on an older config, since it refused the last reload: %s",
+                   pid, json_get_text(reload, "reason"));
+    else if (stat(config->path, &info) == 0 &&
+             info.st_mtim.tv_sec * NS_PER_SEC + info.st_mtim.tv_nsec > read_ns)
         /* No warning: gmond keeps its agent over a restart if the text is the same. */
         report_add(report, "agent", VERDICT_OK,
-                   "running as pid %.0f; %s was written after it started, so if the text changed, "
-                   "restart it or gmond",
-                   pid, its_path);
+                   "running as pid %.0f; %s was written after it was read, so if the text changed, "
+                   "run `perfgauge reload`",
+                   pid, config->path);
     else
         report_add(report, "agent", VERDICT_OK, "running as pid %.0f on %s", pid, config->socket);
 }
