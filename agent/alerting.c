@@ -31,8 +31,8 @@ struct alerting {
 static int watch_make(const struct setup *setup, const struct alerts_options *options,
                       struct watch **out, struct error *err)
 {
-    struct watch_request request = {options, setup->catalogue,
-                                    setup->usage_catalogue, setup->config->interval_ns, 0};
+    struct watch_request request = {options, setup->catalogue, setup->usage_catalogue,
+                                    setup->config->interval_ns, 0};
     if (getrandom(&request.seed, sizeof request.seed, GRND_NONBLOCK) < 0)
         request.seed = hash_mix((uint64_t)clock_wall_ns());
     return watch_create(&request, out, err);
@@ -61,8 +61,8 @@ static int watch_remake(struct alerting *alerting, const struct alerts_options *
     CLEANUP(watch_destroy) struct watch *successor = NULL;
     CLEANUP(buffer_deinit) struct buffer state = {0};
     watch_encode(alerting->watch, &state);
-    int status = state.failed ? error_no_memory(err)
-                              : watch_make(alerting->setup, options, &successor, err);
+    int status =
+        state.failed ? error_no_memory(err) : watch_make(alerting->setup, options, &successor, err);
     if (status == 0)
         status = watch_restore(successor, state.data, state.size, err);
     if (status == 0)
@@ -252,13 +252,14 @@ json_t *alerting_status(const struct alerting *alerting, bool is_trusted)
     if (!alerting)
         return status;
     json_object_update_new(
-        status, json_pack("{sI sI so so}", "open", (json_int_t)watch_open_count(alerting->watch),
-                          "dropped", (json_int_t)alerting_dropped(alerting), "baselines",
-                          alerting->baselines ? baselines_status(alerting->baselines)
-                                              : requests_state("memory", "history's max_size is 0"),
-                          "command",
-                          has_command(alerting) ? hook_status(alerting->hook, is_trusted)
-                                         : requests_state("disabled", "the config names none")));
+        status,
+        json_pack("{sI sI so so}", "open", (json_int_t)watch_open_count(alerting->watch), "dropped",
+                  (json_int_t)alerting_dropped(alerting), "baselines",
+                  alerting->baselines ? baselines_status(alerting->baselines)
+                                      : requests_state("memory", "history's max_size is 0"),
+                  "command",
+                  has_command(alerting) ? hook_status(alerting->hook, is_trusted)
+                                        : requests_state("disabled", "the config names none")));
     return status;
 }
 

@@ -30,7 +30,8 @@ int alerting_follow(struct alerting *alerting, const struct setup *setup, bool n
 /* Every open finding lapses in the next window, even if that is a scrap. */
 void alerting_wind_up(struct alerting *alerting);
 
-/* Leaves only the command at work. What it returns takes just the next call, and being destroyed. */
+/* Leaves only the command at work. What it returns takes just the next call, and being destroyed.
+ */
 struct alerting *alerting_retire(struct alerting *alerting);
 bool alerting_is_delivering(const struct alerting *alerting);
 

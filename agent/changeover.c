@@ -149,9 +149,8 @@ static void alerts_follow(struct agent *agent, unsigned changes, struct error *t
     struct error err;
     const struct setup *setup = agent->setup;
     bool needs_watch = changes & (CHANGE_ALERTS | CHANGE_INTERVAL | CHANGE_METRICS);
-    int status = agent->alerting
-                     ? alerting_follow(agent->alerting, setup, needs_watch, &err)
-                     : alerting_create(agent->loop, setup, &agent->alerting, &err);
+    int status = agent->alerting ? alerting_follow(agent->alerting, setup, needs_watch, &err)
+                                 : alerting_create(agent->loop, setup, &agent->alerting, &err);
     if (agent->alerting && (status < 0 || !setup->config->alerts.is_enabled)) {
         alerting_destroy(agent->retired_alerting);
         agent->retired_alerting = alerting_retire(TAKE(agent->alerting));

@@ -16,10 +16,10 @@
 #define CONFIG_DEFAULT_PATH "/etc/perfgauge/perfgauge.conf"
 
 struct config {
-    char path[PATH_MAX]; /* absolute; empty if there is no file */
+    char path[PATH_MAX];   /* absolute; empty if there is no file */
     char source[PATH_MAX]; /* what to read next time: absolute, but with its links as they are */
-    uint64_t digest;     /* of the content */
-    cfg_t *root;         /* owns the strings below */
+    uint64_t digest;       /* of the content */
+    cfg_t *root;           /* owns the strings below */
     int64_t interval_ns;
     const char *socket;
     const char *state_dir;

@@ -16,7 +16,8 @@ enum {
 struct control;
 struct client;
 
-/* What is known about a connection. The handler sets all but the first two, and may revise the second. */
+/* What is known about a connection. The handler sets all but the first two, and may revise the
+ * second. */
 struct session {
     struct peer peer;
     bool is_trusted;

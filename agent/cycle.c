@@ -34,7 +34,8 @@ static void window_publish(struct agent *agent)
     if (agent->prometheus)
         prometheus_publish(agent->prometheus, agent->last);
     const struct agent_options *options = agent->options;
-    int status = options->on_window ? options->on_window(agent->last, agent->config, options->context) : 0;
+    int status =
+        options->on_window ? options->on_window(agent->last, agent->config, options->context) : 0;
     if (status < 0 || agent->window_count == options->count)
         agent_stop(agent, status < 0 && status != -EPIPE ? status : AGENT_STOPPED);
 }
@@ -189,8 +190,7 @@ static void on_tick(int fd UNUSED, short what UNUSED, void *context)
     int64_t wall_ns = clock_wall_ns();
     /* First, or a second that begins while we work would be slept through. */
     timer_start(agent->tick, schedule_tick_delay_ns(wall_ns));
-    agent->end_wall_ns =
-        schedule_correct_ns(agent->end_wall_ns, wall_ns, agent->interval_ns);
+    agent->end_wall_ns = schedule_correct_ns(agent->end_wall_ns, wall_ns, agent->interval_ns);
     if (wall_ns >= agent->end_wall_ns && can_measure(agent))
         window_close(agent, MIN(agent->config->interval_ns * 9 / 10, PROFILE_PATIENCE_NS));
     else

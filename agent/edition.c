@@ -46,6 +46,8 @@ int edition_check_successor(const struct edition *edition, const struct edition 
     if (old->path[0] && !new->path[0])
         return error_set(err, -ENOENT, "%s is missing; an empty file would give the defaults",
                          old->source);
+    const struct mounts *old_mounts = &edition->setup->node->mounts;
+    const struct mounts *new_mounts = &next->setup->node->mounts;
     const struct {
         const char *key;
         const char *old;
@@ -53,6 +55,10 @@ int edition_check_successor(const struct edition *edition, const struct edition 
     } fixed[] = {
         {"socket", old->socket, new->socket},
         {"state_dir", old->state_dir, new->state_dir},
+        {"procfs", old_mounts->procfs, new_mounts->procfs},
+        {"cgroupfs", old_mounts->cgroupfs, new_mounts->cgroupfs},
+        {"tracefs", old_mounts->tracefs, new_mounts->tracefs},
+        {"pod_logs", old_mounts->pod_logs, new_mounts->pod_logs},
     };
     for (size_t i = 0; i < ARRAY_SIZE(fixed); i++) {
         if (strcmp(fixed[i].old, fixed[i].new) == 0)
@@ -116,8 +122,9 @@ unsigned edition_compare(const struct edition *edition, const struct edition *ne
 
 json_t *changes_to_json(unsigned changes)
 {
-    static const char *const names[] = {"interval", "metrics", "counters", "profile", "jobs",
-                                        "history",  "alerts",  "spool",    "statsd", "prometheus", "access"};
+    static const char *const names[] = {"interval", "metrics",    "counters", "profile",
+                                        "jobs",     "history",    "alerts",   "spool",
+                                        "statsd",   "prometheus", "access"};
     json_t *list = json_array();
     for (size_t i = 0; i < ARRAY_SIZE(names); i++)
         if (changes >> i & 1)

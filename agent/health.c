@@ -9,7 +9,8 @@ struct process_usage health_usage(const struct agent *agent)
     struct process_usage child = {0};
     if (agent->profiler)
         child = profiler_link_usage(agent->profiler);
-    return (struct process_usage){own.cpu_ns + child.cpu_ns + agent->ended_cpu_ns, own.rss_bytes + child.rss_bytes};
+    return (struct process_usage){own.cpu_ns + child.cpu_ns + agent->ended_cpu_ns,
+                                  own.rss_bytes + child.rss_bytes};
 }
 
 double health_lifetime_cpu_pct(const struct agent *agent)
@@ -33,10 +34,10 @@ static struct value lost_pct(const struct agent *agent, const struct profiler_re
 uint64_t health_drops(const struct agent *agent)
 {
     return archive_dropped(recall_archive(agent->recall)) + alerting_dropped(agent->alerting) +
-                         (agent->statsd ? statsd_dropped(agent->statsd) : 0) +
-                         (agent->prometheus ? prometheus_dropped(agent->prometheus) : 0) +
-                         (agent->spool ? spool_dropped(agent->spool) : 0) +
-                         (agent->jobs ? jobs_dropped(agent->jobs) : 0);
+           (agent->statsd ? statsd_dropped(agent->statsd) : 0) +
+           (agent->prometheus ? prometheus_dropped(agent->prometheus) : 0) +
+           (agent->spool ? spool_dropped(agent->spool) : 0) +
+           (agent->jobs ? jobs_dropped(agent->jobs) : 0);
 }
 
 void health_fill(struct agent *agent, struct window *window, const struct profiler_result *result)

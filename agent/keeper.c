@@ -81,7 +81,8 @@ static void keeper_sleep(struct keeper *keeper, int64_t duration_ns)
 static int agent_supervise(struct keeper *keeper)
 {
     const char *argv[] = {
-        "perfgauge", "agent", "--for-gmond", keeper->gmond_user, "-c", keeper->config->source, NULL};
+        "perfgauge", "agent", "--for-gmond", keeper->gmond_user, "-c", keeper->config->source,
+        NULL};
     struct error err;
     pid_t pid = process_spawn(&(struct spawn){keeper->program, argv, .channel_fd = -1}, &err);
     if (pid < 0) {

@@ -26,7 +26,8 @@ void reload_on_request(struct agent *agent, struct client *client, const json_t 
 /* For the cycle: what is to begin when the open window ends, or NULL. */
 struct changeover *reload_take_turn(struct reload *reload);
 
-/* From then until that window has been published and the outputs have followed, none is measured. */
+/* From then until that window has been published and the outputs have followed, none is measured.
+ */
 bool reload_is_turning(const struct reload *reload);
 void reload_note_published(struct reload *reload);
 

@@ -18,8 +18,8 @@ struct remote {
 int remote_open(struct remote *remote, const char *path, json_t *request, struct error *err);
 
 /*
- * The next message. An `error` answer comes back as -ENODATA, -EACCES, -EBUSY, -EINVAL or -EPROTO with its
- * text. An agent that has gone is -ECONNREFUSED, and one that is silent is -ETIMEDOUT.
+ * The next message. An `error` answer comes back as -ENODATA, -EACCES, -EBUSY, -EINVAL or -EPROTO
+ * with its text. An agent that has gone is -ECONNREFUSED, and one that is silent is -ETIMEDOUT.
  */
 int remote_receive(struct remote *remote, int64_t patience_ns, struct message *out,
                    struct error *err);

@@ -14,16 +14,15 @@ double requests_seconds_since(int64_t then_ns)
 static void hello_send(const struct agent *agent, struct client *client,
                        const struct catalogue *catalogue)
 {
-    client_send(client,
-                json_pack("{ss ss si sI so so sb sf sI}", "type", "hello", "version",
-                          PERFGAUGE_VERSION, "pid", getpid(), "interval",
-                          (json_int_t)(agent->config->interval_ns / NS_PER_SEC), "config",
-                          json_from_text(agent->config->path), "catalogue",
-                          catalogue_to_json(catalogue), "names_hidden",
-                          !client_session(client)->is_trusted, "cpu_pct",
-                          health_lifetime_cpu_pct(agent), "rss_bytes",
-                          (json_int_t)health_usage(agent).rss_bytes),
-                NULL);
+    client_send(
+        client,
+        json_pack(
+            "{ss ss si sI so so sb sf sI}", "type", "hello", "version", PERFGAUGE_VERSION, "pid",
+            getpid(), "interval", (json_int_t)(agent->config->interval_ns / NS_PER_SEC), "config",
+            json_from_text(agent->config->path), "catalogue", catalogue_to_json(catalogue),
+            "names_hidden", !client_session(client)->is_trusted, "cpu_pct",
+            health_lifetime_cpu_pct(agent), "rss_bytes", (json_int_t)health_usage(agent).rss_bytes),
+        NULL);
 }
 
 static bool metric_is_private(const struct metric *metric)
@@ -224,20 +223,13 @@ void requests_handle(struct client *client, const json_t *request, void *agent)
         const char *name;
         void (*handle)(struct agent *, struct client *, const json_t *);
     } requests[] = {
-        {"status", on_status},
-        {"window", on_window},
-        {"subscribe", on_subscribe},
-        {"yield", on_yield},
-        {"reload", reload_on_request},
-        {"pause", courtesy_on_pause},
-        {"resume", courtesy_on_resume},
-        {"jobs", recall_on_question},
-        {"job", recall_on_question},
-        {"span", recall_on_question},
-        {"series", recall_on_question},
-        {"alerts", alerting_on_alerts},
-        {"accept", alerting_on_accept},
-        {"findings", recall_on_question},
+        {"status", on_status},          {"window", on_window},
+        {"subscribe", on_subscribe},    {"yield", on_yield},
+        {"reload", reload_on_request},  {"pause", courtesy_on_pause},
+        {"resume", courtesy_on_resume}, {"jobs", recall_on_question},
+        {"job", recall_on_question},    {"span", recall_on_question},
+        {"series", recall_on_question}, {"alerts", alerting_on_alerts},
+        {"accept", alerting_on_accept}, {"findings", recall_on_question},
     };
     for (size_t i = 0; i < ARRAY_SIZE(requests); i++) {
         if (strcmp(json_get_text(request, "request"), requests[i].name) == 0) {

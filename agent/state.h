@@ -44,16 +44,16 @@ struct agent {
     struct listener listener;
     struct access_list trusted;
     struct access_list vouched; /* of those, the ones that gmond runs as */
-    struct control *control; /* NULL if there is no socket */
+    struct control *control;    /* NULL if there is no socket */
     struct counters *counters;
     struct jobs *jobs;         /* NULL if they are not counted */
     struct error jobs_problem; /* why not, though the config wants them */
     struct slots slots;
-    struct profiler_link *profiler; /* NULL if there is no profile */
-    struct statsd *statsd;          /* NULL if it is off */
-    struct prometheus *prometheus;  /* likewise */
-    struct spool *spool;            /* likewise */
-    struct alerting *alerting;      /* likewise */
+    struct profiler_link *profiler;    /* NULL if there is no profile */
+    struct statsd *statsd;             /* NULL if it is off */
+    struct prometheus *prometheus;     /* likewise */
+    struct spool *spool;               /* likewise */
+    struct alerting *alerting;         /* likewise */
     struct alerting *retired_alerting; /* until its command has had the last findings */
     struct courtesy courtesy;
     struct recall *recall;

@@ -38,12 +38,12 @@ static const struct argp parser = {
             {0},
         },
     .parser = option_parse,
-    .doc =
-        "Run the agent in the foreground: count, sample, and publish a window every interval to "
-        "statsd and to a gmond that has the module.\v"
-        "It needs root, or the capabilities that `perfgauge doctor` names. SIGINT and SIGTERM "
-        "stop it, and SIGHUP reloads its config. The first window is shorter than the rest, because windows end on multiples of "
-        "the interval.\n\nExample:\n  perfgauge agent --print --count 1",
+    .doc = "Run the agent in the foreground: count, sample, and publish a window every interval to "
+           "statsd and to a gmond that has the module.\v"
+           "It needs root, or the capabilities that `perfgauge doctor` names. SIGINT and SIGTERM "
+           "stop it, and SIGHUP reloads its config. The first window is shorter than the rest, "
+           "because windows end on multiples of "
+           "the interval.\n\nExample:\n  perfgauge agent --print --count 1",
 };
 
 static int window_print(const struct window *window, const struct config *config, void *context)

@@ -110,7 +110,8 @@ int verb_find_agent(const struct common_options *common, char *socket)
     int status = config_load(common->config_path, &config, &err);
     if (status == 0)
         text_copy(socket, PATH_MAX, config->socket);
-    else if (!agent_runs_on(common->config_path ? common->config_path : CONFIG_DEFAULT_PATH, socket))
+    else if (!agent_runs_on(common->config_path ? common->config_path : CONFIG_DEFAULT_PATH,
+                            socket))
         return verb_fail_config(status, &err);
     return STATUS_FINE;
 }

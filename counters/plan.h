@@ -58,5 +58,6 @@ int plan_create(const struct node *node, struct plan_request request, struct cat
 void plan_destroy(struct plan *plan);
 DEFINE_CLEANUP(plan_destroy, struct plan *)
 
-/* likeness.c: whether counters of the one would count, and give, just what those of the other do. */
+/* likeness.c: whether counters of the one would count, and give, just what those of the other do.
+ */
 bool plan_equal(const struct plan *left, const struct plan *right);

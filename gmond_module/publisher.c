@@ -102,7 +102,8 @@ static void catalogue_follow(struct publisher *publisher)
     publisher->catalogue = catalogue_retain(publisher->window->catalogue);
 }
 
-/* A window of another catalogue takes two passes: the first takes back the metrics that it lacks. */
+/* A window of another catalogue takes two passes: the first takes back the metrics that it lacks.
+ */
 static void end_pass(struct publisher *publisher)
 {
     const struct window *window = publisher->window;

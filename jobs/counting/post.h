@@ -14,8 +14,8 @@ struct own_group {
 /* What all posts have in common. */
 struct post_plan {
     struct tap_style style;
-    bool has_jobs;            /* without any, nothing needs telling apart */
-    struct timeline timeline; /* a new post's */
+    bool has_jobs;             /* without any, nothing needs telling apart */
+    struct timeline timeline;  /* a new post's */
     struct own_group software; /* its codes never change, so that its counts have no gap */
     struct own_group added;    /* by a later config; it may be empty */
 };

@@ -342,8 +342,9 @@ void inquiries_renew(struct inquiries *inquiries, bool reads_environments)
 {
     struct inquirer *inquirer;
     struct error err;
-    if (inquirer_create(event_get_base(inquiries->due), inquiries->census->layouts, on_finding,
-                        inquiries, &inquirer, &err) == 0) {
+    const struct census *census = inquiries->census;
+    if (inquirer_create(event_get_base(inquiries->due), census->layouts, census->mounts.pod_logs,
+                        on_finding, inquiries, &inquirer, &err) == 0) {
         inquirer_destroy(inquiries->inquirer);
         inquiries->inquirer = inquirer;
     } else {

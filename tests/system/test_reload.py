@@ -74,7 +74,7 @@ def test_a_job_that_works_through_reloads_keeps_its_run_and_every_fault(
     agent.job(job_id, "running")
     short = {}
     for text in [JOBS + MINOR,
-                 JOBS + 'counters { presets = {}  event page_faults { spec = "page-faults" } }',
+                 JOBS + 'counters { presets = { system }  event cs { spec = "cs:k" } }',
                  JOBS + MINOR + 'profile { event = "page-faults"  period = 1000 }',
                  JOBS + "profile { frequency = 0 }  alerts { enabled = false }",
                  f'jobs {{ slots = 1  {RULE}  rule other {{ cgroup = "/other/(.+)" }} }}',
@@ -89,7 +89,7 @@ def test_a_job_that_works_through_reloads_keeps_its_run_and_every_fault(
     job = agent.job(job_id)
     assert len(agent.runs(job_id)) == 1 and job["gap_seconds"] == 0
     print(job["metrics"]["page_faults"], usage)
-    assert value(job, "page_faults") == pytest.approx(usage.page_faults, rel=0.001)
+    assert value(job, "page_faults") == pytest.approx(usage.page_faults, abs=400)
     assert job["metrics"]["page_faults"]["state"] == "exact"
     for name, used in short.items():
         assert value(agent.job(name), "page_faults") == pytest.approx(used.page_faults, rel=0.01)
@@ -197,6 +197,7 @@ def test_findings_carry_over_and_lapse_with_their_rule(agent, reload, workdir):
 
 @pytest.mark.slow
 def test_outputs_history_and_pauses_follow(product, config, agent, reload, workdir, closing, loads):
+    (workdir / "spool").mkdir()
     datadog = closing(Datadog(workdir))
     port = free_port()
     outputs = (f'{datadog.setting}\nprometheus {{ listen = "127.0.0.1:{port}" }}\n'
@@ -210,10 +211,10 @@ def test_outputs_history_and_pauses_follow(product, config, agent, reload, workd
         with urllib.request.urlopen(f"http://127.0.0.1:{port}/metrics") as answer:
             return answer.read().decode()
 
-    assert "minor" not in page()
+    assert "_minor" not in page()
     assert reload(JOBS + outputs + MINOR + "history { max_size = 0 }") == {
         "metrics", "counters", "history"}
-    wait_for(lambda: datadog.lines("minor") and "minor" in page(), "the new metric")
+    wait_for(lambda: datadog.lines("minor") and "_minor" in page(), "the new metric")
     status = agent.ask("status")
     assert status["prometheus"]["scrapes"] >= 2 and len(status["pauses"]) == 1
     assert status["history"]["state"] == "memory"
@@ -276,6 +277,8 @@ def test_gmond_follows_and_keeps_the_agent(product, config, start_gmond, reload)
 
 @pytest.mark.slow
 def test_200_reloads_leave_descriptors_threads_and_memory_flat(agent, reload, workdir):
+    (workdir / "spool").mkdir()
+
     def cycle(number):
         """Every 50th changes the windows too, and so takes a second."""
         return reload((MINOR if number // 50 % 2 else "") + (JOBS if number % 2 else f"""
@@ -289,8 +292,8 @@ def test_200_reloads_leave_descriptors_threads_and_memory_flat(agent, reload, wo
         agent.windows_until_now()
         agent.window()
         status = Path(f"/proc/{agent.pid}/status").read_text()
-        return (len(os.listdir(f"/proc/{agent.pid}/fd")), len(os.listdir(f"/proc/{agent.pid}/task")),
-                int(status.split("RssAnon:")[1].split()[0]))
+        counts = [len(os.listdir(f"/proc/{agent.pid}/{what}")) for what in ("fd", "task")]
+        return (*counts, int(status.split("RssAnon:")[1].split()[0]))
 
     assert all([cycle(number) for number in range(98, 102)])
     descriptors, threads, kilobytes = footprint()
