@@ -17,6 +17,7 @@ from harness.network import free_port
 from harness.paths import SOURCE, require_program
 from harness.process import children, configured_from, is_alive
 from harness.product import run
+from harness.usage import kernel_faults
 from harness.wait import wait_for
 
 FAULTS = 250_000
@@ -57,10 +58,6 @@ def count_at(gmond, moment, interval):
     end = (moment // interval + 1) * interval
     wait_for(lambda: time.time() > end + interval / 3, "the window to end and be sent")
     return gmond.value("perf_page_faults")
-
-
-def kernel_faults():
-    return int(Path("/proc/vmstat").read_text().split("\npgfault ")[1].split()[0])
 
 
 def plant_faults(gmond, loads, interval):

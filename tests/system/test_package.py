@@ -14,6 +14,7 @@ from harness.ganglia import XmlServer
 from harness.network import free_port, is_bound, require_namespace
 from harness.paths import SOURCE, require_program
 from harness.product import run
+from harness.usage import kernel_faults
 from harness.wait import wait_for
 
 pytestmark = [pytest.mark.slow, pytest.mark.busy_ok]
@@ -21,7 +22,7 @@ pytestmark = [pytest.mark.slow, pytest.mark.busy_ok]
 CONFIG = "/etc/perfgauge/perfgauge.conf"
 SNIPPET = "/etc/ganglia/conf.d/perfgauge.conf"
 INTERVAL = 2
-FAULTS = 300_000
+FAULTS = 200_000
 
 # Hides the headers from one command, in a mount namespace of its own.
 WITHOUT_HEADERS = """
@@ -65,12 +66,13 @@ class RootsGmond(XmlServer):
 
 def assert_does_the_main_job(gmond, loads):
     def planted_faults_came_back():
-        wait_for(lambda: 0.02 < time.time() % INTERVAL < 0.3, "a window to begin")
-        end = (time.time() // INTERVAL + 1) * INTERVAL
+        wait_for(lambda: time.time() % INTERVAL > INTERVAL - 0.3, "a window to end")
+        before, start = kernel_faults(), (time.time() // INTERVAL + 1) * INTERVAL
+        wait_for(lambda: time.time() > start + 0.05, "the next window")
         loads.run("faults", FAULTS)
-        wait_for(lambda: time.time() > end + INTERVAL / 3, "the window to be sent")
-        # Tried again if the load did not fit the window, or the node was not quiet.
-        return 0.98 * FAULTS < (gmond.value("perf_page_faults") or 0) < 1.2 * FAULTS
+        wait_for(lambda: time.time() > start + INTERVAL * 4 / 3, "that window to be sent")
+        # Tried again if the load did not fit the window. Other work can only add to the count.
+        return 0.98 * FAULTS < (gmond.value("perf_page_faults") or 0) < kernel_faults() - before
 
     gmond.wait_value("perf_page_faults")
     wait_for(planted_faults_came_back, "the planted page faults", timeout=90)

@@ -13,6 +13,11 @@ import pytest
 from .product import Loads, run
 
 
+def kernel_faults():
+    """The page faults of the whole node since it booted."""
+    return int(Path("/proc/vmstat").read_text().split("\npgfault ")[1].split()[0])
+
+
 class Usage(NamedTuple):
     """The first two fields are named after the metrics."""
 
