@@ -75,6 +75,15 @@ def start_node(start_agent, folder, cycles, ipc, mpki, is_first=False):
     return address
 
 
+def good_moment(prometheus):
+    """Now, once its scrapes are stored; or None unless the planted function is sure of a top 10."""
+    moment = time.time()
+    prometheus.wait_for(f"min(timestamp(up)) > {moment}")
+    hot = prometheus.query('perfgauge_hot_function_ratio{function="share_seventy"} > 0.1',
+                           time=moment)
+    return moment if len(hot) == 2 else None
+
+
 @pytest.mark.slow
 @pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
 def test_every_query_gives_the_planted_answer(start_agent, workdir, loads, closing):
@@ -83,7 +92,9 @@ def test_every_query_gives_the_planted_answer(start_agent, workdir, loads, closi
     prometheus = closing(Prometheus(workdir, nodes, [RULES]))
     cgroups = closing(Cgroups(2))
     solver, faulter = new_id(), new_id()
-    move(loads.start("split", user=65534).pid, cgroups.make(f"slurm/uid_65534/job_{solver}"))
+    split = loads.start("split", user=65534).pid
+    os.setpriority(os.PRIO_PROCESS, split, -10)
+    move(split, cgroups.make(f"slurm/uid_65534/job_{solver}"))
     first_cpu = {min(os.sched_getaffinity(0))}
     move(loads.start("faults", 10**10, preexec_fn=lambda: os.sched_setaffinity(0, first_cpu)).pid,
          cgroups.make(f"slurm/uid_0/job_{faulter}"))
@@ -93,9 +104,7 @@ def test_every_query_gives_the_planted_answer(start_agent, workdir, loads, closi
     assert (alert["instance"], alert["alertstate"]) == (nodes[0], "firing")
     check_page(fetch(nodes[0]))
 
-    # A moment whose scrapes have all been stored.
-    moment = time.time()
-    prometheus.wait_for(f"min(timestamp(up)) > {moment}")
+    moment = prometheus.wait_until(lambda: good_moment(prometheus), "the load to stand out")
     both = ask_all(prometheus, ".+", moment)
     one = ask_all(prometheus, nodes[0], moment)
     print(both, one, sep="\n")

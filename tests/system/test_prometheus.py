@@ -135,8 +135,8 @@ def test_node_exporter_reads_awkward_names_and_sees_the_stop(
          closing(Cgroups(2)).make(f"system.slice/{job_id}.service"))
 
     def names(page):
-        return ({labels.get("binary") for labels, _ in samples(page, "perfgauge_hot_function_ratio")}
-                | {labels["job_id"] for labels, _ in samples(page, "perfgauge_job_cpu_cores")})
+        return {text for family in ("hot_function_ratio", "job_cpu_cores")
+                for labels, _ in samples(page, "perfgauge_" + family) for text in labels.values()}
 
     wanted = {'a"} 1?\\n?{b', f"{job_id}.service"}
     page = wait_for(lambda: wanted <= names(page := fetch(exporter.address)) and page, wanted)
@@ -160,6 +160,20 @@ def test_a_killed_agent_leaves_the_time_of_its_last_window(config, start_agent, 
     wait_for(lambda: value(textfile.read_text(), "agent_up"), "the first window's page")
     agent.stop(signal.SIGKILL)
     assert value(textfile.read_text(), "window_end_timestamp_seconds") > first["start"]
+
+
+@pytest.mark.slow
+def test_a_hung_disk_costs_no_window_and_no_scrape(product, config, start_agent, workdir):
+    address = f"127.0.0.1:{free_port()}"
+    textfile = workdir / "perfgauge.prom"
+    config.write(f'{LEAN}prometheus {{ listen = "{address}"  textfile = "{textfile}" }}')
+    agent = start_agent(wrapper=[require_program("strace"), "-f", "-o", "/dev/null", "-P",
+                                 f"{textfile}.new", "-e", "inject=/^rename:delay_enter=60s"])
+    agent.window_where(lambda _: "hangs or is too slow" in agent.log)
+    agent.window_where(lambda window: window["metrics"]["agent_dropped"]["value"] > 0)
+    assert value(fetch(address), "agent_up") == 1
+    assert product.json("status", "-c", config)["prometheus"]["state"] == "failed"
+    assert not textfile.exists()
 
 
 def connect(stack, port, first_bytes):

@@ -35,7 +35,7 @@ TEST_LOOP(a_request_is_answered_once_it_is_whole, ARRAY_SIZE(cases))
     CLEANUP(page_release) struct page *page = page_create(cases[_i].state);
     buffer_append_text(&page->text, "a 1\n");
     CLEANUP(buffer_deinit) struct buffer request = {0};
-    struct http_answer answer;
+    struct http_answer answer = {0};
     for (const char *next = cases[_i].request; *next; next++) {
         buffer_append(&request, next, 1);
         ck_assert_int_eq(http_answer(request.data, request.size, page, &answer), !next[1]);
