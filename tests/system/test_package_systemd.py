@@ -107,7 +107,7 @@ def test_the_service_takes_over_from_gmonds_agent_and_hands_back(guest):
 def test_the_sandbox_lets_the_agent_name_and_count(guest):
     assert guest.run("cat /proc/sys/kernel/perf_event_paranoid") == "3\n"
     # Without it, the agent mounts its own.
-    guest.run("umount /sys/kernel/tracing /sys/kernel/debug; rm -r /var/lib/perfgauge")
+    guest.run("umount /sys/kernel/tracing /sys/kernel/debug; rm -rf /var/lib/perfgauge")
     pid = start_service(guest, DEMANDING)
     holds(guest, "perfgauge top >/dev/null 2>&1")
     guest.run("install -o ann -m 700 /opt/brief /tmp/brief; systemd-run --unit work --uid ann "
