@@ -91,11 +91,13 @@ TEST(the_command_inherits_nothing)
 
 TEST(a_failure_tells_its_status_and_first_line_but_not_to_all)
 {
-    RIG("echo 'no route' >/dev/stderr; head -c 300000 /dev/zero >&2; exit 3", AMPLE_NS);
+    RIG("[ -e $0/mended ] && exit; echo 'no route' >/dev/stderr; head -c 300000 /dev/zero >&2; "
+        "exit 3",
+        AMPLE_NS);
     ck_assert(text_ends_with(rig_run(&rig, 1), "exited with status 3: no route"));
     CLEANUP(json_decref) json_t *public = hook_status(rig.hook, false);
     ck_assert(text_ends_with(json_get_text(public, "reason"), "exited with status 3"));
-    rig.options.argv[2] = "true";
+    ck_assert_int_eq(mkdir("mended", 0700), 0);
     ck_assert_str_eq(rig_run(&rig, 1), "");
     ck_assert_double_eq(json_get_number(rig.status, "failed"), 1);
 }
@@ -104,7 +106,18 @@ TEST(a_missing_program_is_named)
 {
     RIG("", AMPLE_NS);
     rig.options.argv[0] = "/no/such/program";
+    ck_assert_int_eq(hook_change(rig.hook, &rig.options, NULL), 0);
     assert_contains(rig_run(&rig, 1), "cannot be started: No such file");
+}
+
+TEST(what_is_queued_goes_to_a_new_command)
+{
+    RIG("exit 3", AMPLE_NS);
+    rig_submit(&rig, 2);
+    rig.options.argv[2] = "cat >>$0/out";
+    ck_assert_int_eq(hook_change(rig.hook, &rig.options, NULL), 0);
+    ck_assert_str_eq(rig_run(&rig, 0), "");
+    ck_assert_str_eq(rig_output(&rig), "{\"n\":0}\n{\"n\":1}\n");
 }
 
 TEST(the_time_limit_ends_the_whole_group)
