@@ -204,19 +204,23 @@ bool cgroup_walk(const char *mount, const char *path, cgroup_visit_fn *visit, vo
 struct listing {
     pid_visit_fn *visit;
     void *context;
+    bool has_outsiders;
 };
 
 static void on_process(char *line, void *context)
 {
-    const struct listing *listing = context;
+    struct listing *listing = context;
     pid_t pid = (pid_t)strtol(line, NULL, 10);
     if (pid > 0) /* one outside our pid namespace is listed as 0 */
         listing->visit(pid, listing->context);
+    listing->has_outsiders |= pid == 0;
 }
 
-void cgroup_list_processes(const char *mount, const char *path, pid_visit_fn *visit, void *context)
+bool cgroup_list_processes(const char *mount, const char *path, pid_visit_fn *visit, void *context)
 {
+    struct listing listing = {visit, context, false};
     char file[PATH_MAX];
     if (snprintf(file, sizeof file, "%s%s/cgroup.procs", mount, path) < (int)sizeof file)
-        lines_read(file, on_process, &(struct listing){visit, context});
+        lines_read(file, on_process, &listing);
+    return listing.has_outsiders;
 }

@@ -46,5 +46,5 @@ typedef void cgroup_visit_fn(const char *path, uint64_t inode, void *context);
 /* Visits the folder `path` and those below it, parents first, to a depth. False if too many. */
 bool cgroup_walk(const char *mount, const char *path, cgroup_visit_fn *visit, void *context);
 
-/* The processes that are right in one folder. */
-void cgroup_list_processes(const char *mount, const char *path, pid_visit_fn *visit, void *context);
+/* The processes that are right in one folder. True if it also has some that have no pid here. */
+bool cgroup_list_processes(const char *mount, const char *path, pid_visit_fn *visit, void *context);

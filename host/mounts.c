@@ -30,9 +30,10 @@ int pid_namespace_check(struct error *err)
 {
     if (is_first_namespace("/proc/self/ns/pid", FIRST_PID_NAMESPACE))
         return 0;
-    return error_set(err, -EXDEV,
-                     "the agent has a pid namespace of its own, so what runs outside it is in no "
-                     "job and has no names; give it the node's (hostPID: true, or --pid=host)");
+    return error_set(
+        err, -EXDEV,
+        "the agent has a pid namespace of its own, so what runs outside it has no "
+        "user and no function names; give it the node's (hostPID: true, or --pid=host)");
 }
 
 /* The line has a pid for each namespace from that of the procfs down to ours. */

@@ -1,9 +1,11 @@
 #include "jobs/jobs.h"
 
 #include <inttypes.h>
+#include <linux/capability.h>
 
 #include "base/log.h"
 #include "host/clock.h"
+#include "host/privileges.h"
 #include "jobs/finding/inquiries.h"
 
 enum {
@@ -168,6 +170,11 @@ static int cpus_follow(struct jobs *jobs, const struct cpu_set *cpus, struct err
     int status = notices_follow_cpus(jobs->notices, cpus);
     int ledger_status = ledger_follow_cpus(jobs->ledger, cpus);
     status = status < 0 ? status : ledger_status;
+    /* The paranoid level gives EACCES. */
+    if (status == -EPERM && !privileges_have(CAP_IPC_LOCK))
+        return error_set(err, status,
+                         "the rings do not fit the limit on locked memory, unless a seccomp filter "
+                         "refuses perf_event_open; grant CAP_IPC_LOCK, or raise `ulimit -l`");
     return status < 0 ? perf_explain(status, err) : 0;
 }
 

@@ -18,9 +18,6 @@ static void finding_check(const struct setup *setup, json_t *report)
     int status = tracepoints_load(&setup->node->mounts, &tracepoints, &why);
     if (!setup->config->jobs.is_enabled)
         report_add(report, "jobs", VERDICT_OFF, "the config has turned jobs off");
-    else if (status == -EXDEV)
-        report_add(report, "jobs", VERDICT_WARN, "only those in this container are found: %s",
-                   why.message);
     else if (status < 0)
         report_add(report, "jobs", VERDICT_WARN,
                    "they are found by scanning, which misses short ones: %s", why.message);
@@ -74,22 +71,33 @@ static void privileges_check(json_t *report)
 {
     static const struct {
         int capability;
+        const char *check;
         const char *name;
         const char *loss;
     } wanted[] = {
-        {CAP_DAC_READ_SEARCH, "DAC_READ_SEARCH", "other users' private files have no names"},
-        {CAP_CHECKPOINT_RESTORE, "CHECKPOINT_RESTORE", "deleted libraries have no names"},
-        {CAP_IPC_LOCK, "IPC_LOCK", "the rings may not fit the limit on locked memory"},
+        {CAP_DAC_READ_SEARCH, "private files", "DAC_READ_SEARCH",
+         "only their user can read them, and they have no names"},
+        {CAP_CHECKPOINT_RESTORE, "deleted files", "CHECKPOINT_RESTORE",
+         "deleted libraries have no names"},
+        {CAP_IPC_LOCK, "locked memory", "IPC_LOCK",
+         "the rings may not fit the limit on locked memory"},
     };
     for (size_t i = 0; i < ARRAY_SIZE(wanted); i++)
         if (!privileges_have(wanted[i].capability))
-            report_add(report, "privileges", VERDICT_WARN, "without CAP_%s, %s; grant it",
+            report_add(report, wanted[i].check, VERDICT_WARN, "without CAP_%s, %s; grant it",
                        wanted[i].name, wanted[i].loss);
-    if (privileges_have(CAP_SYS_PTRACE) && readlink("/proc/1/exe", &(char){0}, 1) < 0 &&
-        errno == EACCES)
-        report_add(report, "privileges", VERDICT_WARN,
-                   "a security module hides the node's programs, so they have no names; give the "
-                   "container the AppArmor profile Unconfined, or the SELinux type spc_t");
+}
+
+/* The runtimes' default labels are "NAME (enforce)" in AppArmor and container_t in SELinux. */
+static void confinement_check(json_t *report)
+{
+    char label[256] = "";
+    file_read_line(label, sizeof label, "/proc/self/attr/current");
+    if (strstr(label, "(enforce)") || strstr(label, ":container_t:"))
+        report_add(report, "confinement", VERDICT_WARN,
+                   "the agent runs as %s, which may hide other processes' programs and so their "
+                   "names; give it the AppArmor profile Unconfined, or the SELinux type spc_t",
+                   label);
 }
 
 void check_view(const struct setup *setup, json_t *report)
@@ -105,5 +113,6 @@ void check_view(const struct setup *setup, json_t *report)
     if (is_in_pod || !cgroup_namespace_is_the_nodes()) {
         timers_check(mounts->procfs, report);
         privileges_check(report);
+        confinement_check(report);
     }
 }

@@ -238,8 +238,8 @@ static void on_walked_folder(const char *path, uint64_t inode, void *context)
     /* What lies beside the scheduler's own process is its child, not yet moved to a step. */
     if (spot->entry && spot->place.overhead_command)
         cgroup_list_processes(mount, path, on_overhead_candidate, spot);
-    if (spot->entry)
-        cgroup_list_processes(mount, path, on_listed_process, spot);
+    if (spot->entry && cgroup_list_processes(mount, path, on_listed_process, spot))
+        spot->is_populated = true;
 }
 
 void census_split(struct census *census, struct entry *entry)
