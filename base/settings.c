@@ -202,6 +202,7 @@ int settings_bool(cfg_t *section, const char *key, bool *value, struct error *er
     return 0;
 }
 
+/* NOLINTBEGIN(misc-no-recursion): it goes as deep as the schema, whatever a file holds. */
 static bool sections_equal(cfg_t *left, cfg_t *right)
 {
     if (cfg_title(left) && strcmp(cfg_title(left), cfg_title(right)) != 0)
@@ -223,3 +224,4 @@ bool settings_equal(cfg_t *left, cfg_t *right, const char *key)
                                 settings_item(right, key, i)->text) == 0;
     return is_equal;
 }
+/* NOLINTEND(misc-no-recursion) */
