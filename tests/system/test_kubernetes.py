@@ -268,7 +268,7 @@ def test_without_the_nodes_pids_a_pod_has_counts_but_no_functions(
 @slow
 def test_the_image_has_what_the_program_needs(product, manifest):
     def package_of(library):
-        return run(["dpkg", "-S", f"*/{library.name}"]).stdout.partition(":")[0]
+        return run(["dpkg", "-S", f"*/{library.parent.name}/{library.name}"]).stdout.split(":")[0]
 
     assert {package_of(name) for name in libraries_of(product.binary)} == set(manifest.packages(1))
     wanted = run([SOURCE / "scripts/deps", "--list", "libraries"]).stdout.split()
