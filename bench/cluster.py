@@ -228,7 +228,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--nodes", type=int, default=2000)
     parser.add_argument("--windows", type=int, default=7)
     parser.add_argument("--buffer", type=int, default=4194304, help="of the channel; 0 sets none")
-    parser.add_argument("--gzip", action="store_true", help="set the collector's gzip_output")
+    parser.add_argument("--plain", action="store_true", help="without the collector's gzip_output")
     parser.add_argument("--poll", type=int, default=15, help="gmetad's step, in seconds")
     parser.add_argument("--capture", type=Path, help="keep the capture here, or use the one kept")
     return parser.parse_args()
@@ -241,7 +241,7 @@ def main() -> int:
         nodes = make_nodes(rig, arguments.nodes, chance)
         replay = Replay(load_capture(rig, arguments.capture), nodes, chance)
         describe(replay)
-        collector = Collector(rig, nodes, arguments.buffer, arguments.gzip)
+        collector = Collector(rig, nodes, arguments.buffer, not arguments.plain)
         gmetad = start_gmetad(rig, arguments.poll)
         print("window  packets  dropped  wrong  late, s  gmond: MB  CPU, s  XML: MB     s  "
               "gmetad: MB  CPU, s")
