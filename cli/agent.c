@@ -39,7 +39,7 @@ static const struct argp parser = {
         },
     .parser = option_parse,
     .doc = "Run the agent in the foreground: count, sample, and publish a window every interval to "
-           "statsd and to a gmond that has the module.\v"
+           "statsd, Prometheus and a gmond that has the module.\v"
            "It needs root, or the capabilities that `perfgauge doctor` names. SIGINT and SIGTERM "
            "stop it, and SIGHUP reloads its config. The first window is shorter than the rest, "
            "because windows end on multiples of "
