@@ -1,3 +1,5 @@
+#include <string.h>
+
 #include "agent/edition.h"
 #include "agent/remote.h"
 #include "base/log.h"
@@ -22,6 +24,21 @@ static int reload_request(const char *socket, struct message *answer, struct err
     return status < 0 ? status : remote_receive(&remote, RELOAD_PATIENCE_NS, answer, err);
 }
 
+/* A port that is taken is no fault of the config, but whoever reloads needs to hear of it. */
+static void failed_parts_warn(const char *socket, const json_t *changed)
+{
+    CLEANUP(message_deinit) struct message status = {0};
+    struct error err;
+    if (remote_ask(socket, json_pack("{ss}", "request", "status"), &status, &err) < 0)
+        return;
+    for (size_t i = 0; i < json_array_size(changed); i++) {
+        const char *name = json_string_value(json_array_get(changed, i));
+        const json_t *part = json_object_get(status.body, name);
+        if (strcmp(json_get_text(part, "state"), "failed") == 0)
+            log_warning("%s: %s", name, json_get_text(part, "reason"));
+    }
+}
+
 int verb_reload(int argc, char **argv)
 {
     struct common_options common = verb_parse(&parser, argc, argv, NULL);
@@ -43,6 +60,8 @@ int verb_reload(int argc, char **argv)
     const char *reason = json_get_text(answer.body, "reason");
     if (reason[0])
         log_warning("%s", reason);
+    else
+        failed_parts_warn(socket, json_object_get(answer.body, "changed"));
     json_object_del(answer.body, "type");
     if (common.is_json)
         return verb_finish(verb_print_json(TAKE(answer.body)));

@@ -97,13 +97,14 @@ static void task_finish(struct textfile *file)
 {
     struct task *task = &file->task;
     file->is_busy = false;
-    *(task->status < 0 ? &file->dropped : &file->written) += task->page != NULL;
+    bool had_page = task->page;
+    *(task->status < 0 ? &file->dropped : &file->written) += had_page;
     page_release(TAKE(task->page));
     struct error err;
     if (task->status < 0 && failure_explain(task->path, task->status, &err) < 0)
         complaint_raise(&file->trouble, PREFIX "%s", err.message);
     /* Not before it has caught up, or a slow mount would be news with every window. */
-    else if (!file->has_next)
+    else if (had_page && !file->has_next)
         complaint_clear(&file->trouble, PREFIX "writing %s again", task->path);
 }
 

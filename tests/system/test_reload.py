@@ -63,6 +63,17 @@ def test_a_bad_config_is_refused_and_a_good_one_is_taken(product, config, agent,
     assert agent.ask("status")["reload"]["state"] == "applied"
 
 
+def test_a_reload_tells_of_an_output_that_does_not_work(product, config, agent, reload, workdir):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        config.write(JOBS + f'prometheus {{ listen = "127.0.0.1:{taken.getsockname()[1]}" }}')
+        assert "prometheus: cannot listen on" in product.run("reload", "-c", config).stderr
+
+    reload(JOBS + f'prometheus {{ textfile = "{workdir}/missing/perfgauge.prom" }}')
+    wait_for(lambda: "cannot write" in agent.log, "the complaint")
+    reload(JOBS)
+    assert "perfgauge.prom again" not in agent.log
+
+
 @pytest.mark.slow
 def test_a_job_that_works_through_reloads_keeps_its_run_and_every_fault(
         agent, reload, runner, cgroups, workdir):
