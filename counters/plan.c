@@ -10,11 +10,17 @@
 #define SITE_GROUP "site"
 #define SITE_PRESETS "/etc/perfgauge/presets"
 
+/* In a preset file, it is the `metric` section that has the kind. */
+static const cfg_opt_t own_derived_schema[] = {
+    SETTING("formula"), SETTING("kind"),        SETTING("title"),
+    SETTING("units"),   SETTING("description"), CFG_END(),
+};
+
 const cfg_opt_t plan_schema[] = {
     SETTING_LIST("presets", "{system, ipc, cache, memory, energy}"),
     SETTING("preset_dir"),
     NAMED_SECTIONS("event", event_schema),
-    NAMED_SECTIONS("derived", derived_schema),
+    NAMED_SECTIONS("derived", own_derived_schema),
     CFG_END(),
 };
 
@@ -61,6 +67,15 @@ static struct metric metric_described(cfg_t *section, struct metric metric)
     return metric;
 }
 
+static int kind_read(cfg_t *section, struct metric *metric, struct error *err)
+{
+    int kind = metric_kind_parse(settings_text(section, "kind", "gauge"));
+    if (kind < 0 || kind == METRIC_TEXT)
+        return error_set(err, -EINVAL, "kind must be count or gauge");
+    metric->kind = (enum metric_kind)kind;
+    return 0;
+}
+
 static int socket_metrics_add(struct planner *planner, struct metric metric, struct recipe recipe)
 {
     int status = 0;
@@ -97,12 +112,10 @@ static int preset_metric_add(struct planner *planner, cfg_t *section, struct rec
     int status = settings_bool(section, "per_socket", &per_socket, planner->err);
     if (status < 0)
         return status;
-    int kind = metric_kind_parse(settings_text(section, "kind", "gauge"));
-    struct metric metric = {.kind = (enum metric_kind)kind, .units = "", .description = ""};
+    struct metric metric = {.units = "", .description = ""};
     metric = metric_described(section, metric);
     metric.group = settings_text(section, "preset", "");
-    if (kind < 0 || kind == METRIC_TEXT)
-        status = error_set(planner->err, -EINVAL, "kind must be count or gauge");
+    status = kind_read(section, &metric, planner->err);
     if (status == 0)
         status = metric_add(planner, &metric, recipe);
     if (status == 0 && per_socket && recipe.formula)
@@ -170,13 +183,13 @@ static int own_metric_add(struct planner *planner, cfg_t *section, const struct 
     bool is_event = strcasecmp(cfg_name(section), "event") == 0;
     const struct binding *binding = scope_find(scope, cfg_title(section));
     struct metric metric = {
-        .kind = is_event ? METRIC_COUNT : METRIC_GAUGE,
+        .kind = METRIC_COUNT,
         .group = SITE_GROUP,
         .units = binding->unit[0] || !is_event ? binding->unit : "events",
         .description = settings_text(section, is_event ? "spec" : "formula", ""),
     };
     metric = metric_described(section, metric);
-    int status = 0;
+    int status = is_event ? 0 : kind_read(section, &metric, planner->err);
     if (strcasecmp(metric.name, "seconds") == 0 || strncasecmp(metric.name, "agent_", 6) == 0)
         status = error_set(planner->err, -EINVAL, "\"seconds\" and \"agent_...\" are reserved");
     if (status == 0)

@@ -119,7 +119,8 @@ def test_node_exporter_reads_awkward_names_and_sees_the_stop(
     config.write(f"""profile {{ frequency = 199 }}
         counters {{ event Faults {{ spec = "page-faults"  description = 'a "b" \\\\ c\td' }}
                    derived faults_total {{ formula = "2 * Faults" }}
-                   derived faults_per_second {{ formula = "3 * Faults" }} }}
+                   derived faults_per_second {{ formula = "3 * Faults" }}
+                   derived twice {{ formula = "Faults + Faults"  kind = count }} }}
         prometheus {{ textfile = "{folder}/perfgauge.prom"  top_jobs = 100  top_frames = 100 }}""")
     agent = start_agent()
     agent.wait_until(lambda: "textfile.directory" in agent.log, "a word on the missing folder")
@@ -142,6 +143,7 @@ def test_node_exporter_reads_awkward_names_and_sees_the_stop(
     page = wait_for(lambda: wanted <= names(page := fetch(exporter.address)) and page, wanted)
     assert samples(page, "node_textfile_scrape_error") == [({}, 0)]
     assert value(page, "site_faults_total") > 0
+    assert value(page, "site_twice_total") == 2 * value(page, "site_faults_total")
     assert value(page, "site_faults_per_second_value") == pytest.approx(
         1.5 * value(page, "site_faults_total_value"))
     check_page((folder / "perfgauge.prom").read_text())
