@@ -107,3 +107,37 @@ def test_the_jobs_overlap_and_differ_in_their_share_of_user_time(version):
               for work, job in jobs.items()}
     assert shares["mixed"] < 0.7 * shares["looping"]
     assert all(value(job, "context_switches") > 50 for job in jobs.values())
+
+
+RELOAD_INSTRUCTIONS = 1_000_000_000
+RELOAD_SCRIPT = f"""
+echo +pids >/sys/fs/cgroup/cgroup.subtree_control
+perfgauge agent --print --json >windows 2>log & agent=$!
+wait_for perfgauge status >/dev/null 2>&1
+folder=/sys/fs/cgroup/slurmstepd.scope/job_7
+mkdir -p $folder
+(echo 0 >$folder/cgroup.procs; counted_loop {RELOAD_INSTRUCTIONS}) & job=$!
+sleep 1
+cp /more.conf /etc/perfgauge/perfgauge.conf
+perfgauge reload --json >reloaded
+wait $job
+sleep 9
+perfgauge job 7 --json >job
+kill $agent; wait $agent
+"""
+
+
+@pytest.mark.slow
+def test_a_reload_that_reopens_the_hardware_counters_keeps_the_job():
+    outputs = run_guest(RELOAD_SCRIPT, config=config(), files={"/more.conf": config(events=2)},
+                        shift=SHIFT, timeout=400)
+    print(outputs["log"].decode())
+    assert "counters" in json.loads(outputs["reloaded"])["changed"]
+    job = json.loads(outputs["job"])
+    windows = [json.loads(line) for line in outputs["windows"].splitlines()]
+    print(job["metrics"], [window["metrics"]["e0"] for window in windows], sep="\n")
+    assert value(job, "e0") == pytest.approx(RELOAD_INSTRUCTIONS, rel=0.005)
+    assert 0.1 < value(job, "e1") / RELOAD_INSTRUCTIONS < 0.9  # only from the reload on
+    assert job["metrics"]["e1"]["state"] == "estimated" and job["gap_seconds"] == 0
+    assert all(abs(first["start"] + first["seconds"] - second["start"]) < 1
+               for first, second in zip(windows, windows[1:]))
