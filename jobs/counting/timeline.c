@@ -44,9 +44,6 @@ static bool list_read(struct read_list list, int size, struct reading_of_group *
     for (int i = 0; i < size; i++)
         out->counts[i] = list.entries[i].count;
     out->running_ns = list.entries[size].count;
-    bool has_switches = list.size > (uint64_t)size + 1;
-    out->switches = has_switches ? list.entries[list.size - 1].count : 0;
-    out->switch_id = has_switches ? list.entries[list.size - 1].id : 0;
     return true;
 }
 
@@ -151,12 +148,6 @@ static struct tracked_group *group_find(const struct timeline *timeline, struct 
     return NULL;
 }
 
-/* A record can go missing with no word of a loss, but its switch is still counted. */
-static bool skips_a_switch(const struct reading_of_group *last, const struct reading_of_group *next)
-{
-    return next->switch_id == last->switch_id && next->switches > last->switches + 1;
-}
-
 static bool sample_consume(struct timeline *timeline, struct cursor *body, int64_t until_ns)
 {
     struct stretch stretch = {.pid = (pid_t)cursor_u32(body)};
@@ -178,7 +169,7 @@ static bool sample_consume(struct timeline *timeline, struct cursor *body, int64
         stretch.pid = timeline->exiting_pid;
     stretch.from_ns = group->last.time_ns;
     stretch.to_ns = reading.time_ns = MAX(reading.time_ns, stretch.from_ns);
-    if (group->follows_a_loss || skips_a_switch(&group->last, &reading))
+    if (group->follows_a_loss)
         loss_charge(timeline, group, &stretch);
     else
         stretch_charge(timeline, group, &stretch, &reading);

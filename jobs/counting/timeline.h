@@ -38,9 +38,6 @@ struct reading_of_group {
     int64_t time_ns;
     uint64_t counts[GROUP_MAX_MEMBERS];
     uint64_t running_ns; /* the count of a clock that follows the members */
-    /* Of the event that makes a record at each switch, which is the group's last; else 0. */
-    uint64_t switches;
-    uint64_t switch_id;
 };
 
 struct tracked_group {

@@ -22,7 +22,6 @@ struct cpu {
     int64_t now_ns;
     uint64_t counts[EVENTS];
     uint64_t running_ns[EVENTS];
-    uint64_t switches[EVENTS];
     int steps[JOBS];
     bool is_hardware_first; /* of two records of one switch */
     int64_t moved_ns;       /* when job 2's task came from job 1, or 0 */
@@ -58,7 +57,7 @@ static void cpu_deinit_at_exit(struct cpu *cpu)
 struct sample {
     struct perf_event_header header;
     int32_t pid, tid;
-    uint64_t time_ns, size, count, id, running_ns, clock_id, switches, switch_id, cgroup_id;
+    uint64_t time_ns, size, count, id, running_ns, clock_id, cgroup_id;
 };
 
 static struct sample sample_of(const struct cpu *cpu, int group, pid_t pid)
@@ -67,13 +66,11 @@ static struct sample sample_of(const struct cpu *cpu, int group, pid_t pid)
                            pid,
                            pid,
                            cpu->now_ns,
-                           3,
+                           2,
                            cpu->counts[group],
                            100 + group,
                            cpu->running_ns[group],
                            7,
-                           cpu->switches[group],
-                           8,
                            1};
 }
 
@@ -86,8 +83,6 @@ static void record(struct cpu *cpu, int group, pid_t pid)
 
 static void switch_from(struct cpu *cpu, pid_t pid, bool is_on_pmu)
 {
-    cpu->switches[FAULTS]++;
-    cpu->switches[INSTRUCTIONS] += is_on_pmu;
     if (is_on_pmu && cpu->is_hardware_first)
         record(cpu, INSTRUCTIONS, pid);
     record(cpu, FAULTS, pid);
@@ -205,21 +200,6 @@ TEST(what_was_counted_across_lost_records_is_nobodys)
     switch_from(&cpu, 1, true);
     ck_assert_double_eq(count_of(&cpu, 1, FAULTS, VALUE_EXACT).number, 10);
     ck_assert_double_eq(count_of(&cpu, 1, INSTRUCTIONS, VALUE_EXACT).number, 90000);
-}
-
-TEST(a_switch_whose_record_is_silently_missing_is_a_loss_too)
-{
-    CLEANUP(cpu_deinit) struct cpu cpu;
-    cpu_init(&cpu);
-    work(&cpu, 1, 10, true);
-    switch_from(&cpu, 1, true);
-    work(&cpu, 2, 1000, true);
-    cpu.switches[FAULTS]++;
-    cpu.switches[INSTRUCTIONS]++;
-    work(&cpu, 1, 10, true);
-    switch_from(&cpu, 1, true);
-    ck_assert_int_eq(cpu.timeline.lost_ns, 1010 * STEP_NS);
-    ck_assert_double_eq(count_of(&cpu, 1, FAULTS, VALUE_EXACT).number, 10);
 }
 
 TEST(a_task_that_changes_hands_is_split_at_that_moment)
