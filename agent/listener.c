@@ -93,14 +93,15 @@ int listener_open(struct listener *listener, const char *path, struct error *err
     int fd = socket_bind(path, err);
     if (fd < 0)
         return fd;
-    *listener = (struct listener){fd_take(&lock_fd), fd, path};
+    *listener = (struct listener){.lock_fd = fd_take(&lock_fd), .fd = fd};
+    stream_address(path, &listener->address);
     return 0;
 }
 
 void listener_close(struct listener *listener)
 {
     if (listener->fd >= 0)
-        unlink(listener->path);
+        unlink(listener->address.sun_path);
     fd_close(&listener->fd);
     fd_close(&listener->lock_fd);
 }

@@ -5,18 +5,19 @@
 #pragma once
 
 #include <stdbool.h>
+#include <sys/un.h>
 
 #include "base/error.h"
 
 struct listener {
     int lock_fd;
     int fd; /* listening and non-blocking */
-    const char *path;
+    struct sockaddr_un address;
 };
 
-#define LISTENER_CLOSED ((struct listener){-1, -1, NULL})
+#define LISTENER_CLOSED ((struct listener){.lock_fd = -1, .fd = -1})
 
-/* -EADDRINUSE if another agent has the path, which must outlive the listener. */
+/* -EADDRINUSE if another agent has the path. */
 int listener_open(struct listener *listener, const char *path, struct error *err);
 void listener_close(struct listener *listener);
 
