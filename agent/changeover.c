@@ -113,7 +113,9 @@ static int prometheus_follow(struct agent *agent, struct error *err)
     const struct prometheus_options *options = &agent->config->prometheus;
     if (agent->prometheus)
         return prometheus_configure(agent->prometheus, options, err);
-    return prometheus_create(agent->loop, options, &agent->prometheus, err);
+    return prometheus_is_on(options)
+               ? prometheus_create(agent->loop, options, &agent->prometheus, err)
+               : 0;
 }
 
 static int history_follow(struct agent *agent, struct error *err UNUSED)
@@ -132,7 +134,8 @@ static void parts_follow(struct agent *agent, unsigned changes, struct error *tr
         {"hot frames", CHANGE_PROFILE, profiler_follow},
         {"history", CHANGE_HISTORY, history_follow},
         {"statsd", CHANGE_STATSD, statsd_replace},
-        {"the new Prometheus settings", CHANGE_PROMETHEUS, prometheus_follow},
+        /* One that has been turned off goes on counting, and expecting windows. */
+        {"the new Prometheus settings", CHANGE_PROMETHEUS | CHANGE_INTERVAL, prometheus_follow},
         {"the spool", CHANGE_SPOOL, spool_replace},
     };
     for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
