@@ -140,18 +140,11 @@ void alerting_destroy(struct alerting *alerting)
     free(alerting);
 }
 
-static bool commands_equal(const struct config *old, const struct config *new)
-{
-    return settings_equal(old->alerts.section, new->alerts.section, "command") &&
-           settings_equal(old->alerts.section, new->alerts.section, "command_user") &&
-           old->hook.timeout_ns == new->hook.timeout_ns;
-}
-
 int alerting_follow(struct alerting *alerting, const struct setup *setup, bool needs_watch,
                     struct error *err)
 {
     const struct config *config = setup->config;
-    bool is_same_command = commands_equal(alerting->setup->config, config);
+    bool is_same_command = hook_options_equal(&alerting->setup->config->hook, &config->hook);
     alerting->setup = setup;
     if (!config->alerts.is_enabled)
         return 0;

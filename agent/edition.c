@@ -19,6 +19,8 @@ int edition_load(const char *path, struct edition **out, struct error *err)
         return status;
     access_add_setting(&edition->trusted, edition->config->root, "trusted_users");
     access_add_setting(&edition->pausers, edition->config->root, "pause_users");
+    if (edition->config->alerts.is_enabled)
+        hook_options_look_up(&edition->config->hook);
     *out = TAKE(edition);
     return 0;
 }
@@ -104,7 +106,8 @@ unsigned edition_compare(const struct edition *edition, const struct edition *ne
         {CHANGE_PROFILE, profiles_equal(edition->setup, next->setup)},
         {CHANGE_JOBS, settings_equal(old->root, new->root, "jobs")},
         {CHANGE_HISTORY, old->history.max_bytes == new->history.max_bytes},
-        {CHANGE_ALERTS, settings_equal(old->root, new->root, "alerts")},
+        {CHANGE_ALERTS, settings_equal(old->root, new->root, "alerts") &&
+                            hook_options_equal(&old->hook, &new->hook)},
         {CHANGE_SPOOL, settings_equal(old->root, new->root, "spool")},
         {CHANGE_STATSD, settings_equal(old->root, new->root, "statsd") &&
                             (!new->statsd.address || (is_same_interval && old->top == new->top))},

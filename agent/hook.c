@@ -20,8 +20,6 @@ enum {
 struct hook {
     struct hook_options options; /* its texts are in `words` */
     struct buffer words;
-    struct login login;
-    struct error login_problem; /* empty if `login` is good */
     struct event *timer;
 
     struct buffer queue[HOOK_MAX_QUEUED]; /* the oldest first */
@@ -44,7 +42,7 @@ static void failure_note(struct hook *hook, const char *cause)
     char *said = text_trim(hook->said);
     said[strcspn(said, "\r\n")] = '\0';
     error_format(&hook->failure, 0, "%.200s%s%s %s", hook->options.argv[0],
-                 hook->login.name[0] ? " as " : "", hook->login.name, cause);
+                 hook->options.login.name[0] ? " as " : "", hook->options.login.name, cause);
     char *message = hook->failure.message;
     hook->public_length = strlen(message);
     if (said[0])
@@ -116,11 +114,11 @@ static struct buffer oldest_take(struct hook *hook)
 static void next_start(struct hook *hook)
 {
     CLEANUP(buffer_deinit) struct buffer input = oldest_take(hook);
-    struct error err = hook->login_problem;
+    struct error err = hook->options.login_problem;
     hook->said[0] = '\0';
     hook->deadline_ns = clock_monotonic_ns() + hook->options.timeout_ns;
     if (err.message[0] ||
-        launch(hook->options.argv, &hook->login, &input, &hook->running, &err) < 0)
+        launch(hook->options.argv, &hook->options.login, &input, &hook->running, &err) < 0)
         failure_note(hook, err.message);
     if (hook->queued == 0)
         complaint_clear(&hook->overflow, "alerts: the command has caught up");
@@ -162,7 +160,8 @@ static int options_copy(struct hook *hook, const struct hook_options *options)
     }
     buffer_deinit(&hook->words);
     hook->words = words;
-    hook->options = (struct hook_options){.timeout_ns = options->timeout_ns};
+    hook->options = *options;
+    hook->options.user = NULL; /* the config's, and `login` stands for it */
     const char *word = buffer_text(&words);
     for (size_t i = 0; options->argv[i]; i++, word += strlen(word) + 1)
         hook->options.argv[i] = word;
@@ -173,11 +172,9 @@ int hook_change(struct hook *hook, const struct hook_options *options, struct er
 {
     if (options_copy(hook, options) < 0)
         return error_no_memory(err);
-    hook->login = (struct login){0};
-    hook->login_problem.message[0] = hook->failure.message[0] = hook->said[0] = '\0';
-    if (login_find(options->user, &hook->login, &hook->login_problem) < 0) {
-        error_prepend(&hook->login_problem, "cannot be started: command_user");
-        failure_note(hook, hook->login_problem.message);
+    hook->failure.message[0] = hook->said[0] = '\0';
+    if (options->login_problem.message[0]) {
+        failure_note(hook, hook->options.login_problem.message);
         hook->failed--; /* nothing was run */
     }
     return 0;
@@ -251,7 +248,7 @@ json_t *hook_status(const struct hook *hook, bool is_trusted)
     return json_pack(
         "{ss so so so sI sI sI sI}", "state", reason.message[0] ? "failed" : "active", "reason",
         json_from_text(reason.message), "path", json_from_text(hook->options.argv[0]), "user",
-        json_text_or_null(hook->login.name), "succeeded", (json_int_t)hook->succeeded, "failed",
-        (json_int_t)hook->failed, "queued", (json_int_t)hook->queued + (hook->running.pid != 0),
-        "dropped", (json_int_t)hook->dropped);
+        json_text_or_null(hook->options.login.name), "succeeded", (json_int_t)hook->succeeded,
+        "failed", (json_int_t)hook->failed, "queued",
+        (json_int_t)hook->queued + (hook->running.pid != 0), "dropped", (json_int_t)hook->dropped);
 }

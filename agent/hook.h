@@ -1,6 +1,6 @@
 /*
  * Runs the operator's command once for each message, in order and one at a time, within a time
- * limit. Only hook_create() and hook_destroy() may wait. It belongs to the loop's thread.
+ * limit. Only hook_destroy() may wait. It belongs to the loop's thread.
  */
 #pragma once
 
@@ -15,7 +15,7 @@ enum {
 
 struct hook;
 
-/* It copies the options. A missing program or user is no failure here, but at each run. */
+/* It copies looked-up options. A missing program or user is no failure here, but at each run. */
 int hook_create(struct event_base *loop, const struct hook_options *options, struct hook **out,
                 struct error *err);
 

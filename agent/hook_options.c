@@ -36,3 +36,27 @@ int hook_options_read(cfg_t *section, struct hook_options *out, struct error *er
     }
     return 0;
 }
+
+void hook_options_look_up(struct hook_options *options)
+{
+    if (options->argv[0] && login_find(options->user, &options->login, &options->login_problem) < 0)
+        error_prepend(&options->login_problem, "cannot be started: command_user");
+}
+
+static bool login_equal(const struct login *left, const struct login *right)
+{
+    return strcmp(left->name, right->name) == 0 && strcmp(left->home, right->home) == 0 &&
+           left->uid == right->uid && left->gid == right->gid &&
+           left->group_count == right->group_count &&
+           memcmp(left->groups, right->groups, (size_t)left->group_count * sizeof(gid_t)) == 0;
+}
+
+bool hook_options_equal(const struct hook_options *left, const struct hook_options *right)
+{
+    size_t i = 0;
+    while (left->argv[i] && right->argv[i] && strcmp(left->argv[i], right->argv[i]) == 0)
+        i++;
+    return !left->argv[i] && !right->argv[i] && left->timeout_ns == right->timeout_ns &&
+           login_equal(&left->login, &right->login) &&
+           strcmp(left->login_problem.message, right->login_problem.message) == 0;
+}

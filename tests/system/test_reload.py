@@ -62,6 +62,9 @@ def test_a_bad_config_is_refused_and_a_good_one_is_taken(product, config, agent,
     assert agent.window_where(lambda window: "minor" in window["metrics"])
     assert agent.ask("status")["reload"]["state"] == "applied"
 
+    # By now the config that first named the socket has been freed.
+    assert agent.stop() == 0 and not config.socket.exists()
+
 
 def test_a_reload_tells_of_an_output_that_does_not_work(product, config, agent, reload, workdir):
     with socket.create_server(("127.0.0.1", 0)) as taken:
@@ -204,6 +207,43 @@ def test_findings_carry_over_and_lapse_with_their_rule(agent, reload, workdir):
 
     reload(alerts(ALWAYS))
     wait_for(lambda: len(inbox.findings(rule="always", state="open")) == 2, "a new finding")
+
+
+@pytest.mark.slow
+def test_the_commands_user_is_looked_up_anew_and_stalls_no_window(
+        product, config, workdir, closing, reload):
+    text = '''jobs { enabled = false }  trusted_users = { 0 }  pause_users = { 0 }
+              alerts { command = { "/bin/%s" }  command_user = late }'''
+    agent = closing(JobAgent(product, config.write(text % "true"), wrapper=["unshare", "--mount"]))
+
+    def users_replace(path):
+        subprocess.run(["nsenter", "-t", str(agent.pid), "--mount", "mount", "--bind", path,
+                        "/etc/passwd"], check=True)
+
+    assert "no user" in agent.ask("status")["alerts"]["command"]["reason"]
+    (workdir / "passwd").write_text("late:x:4321:4321::/:/bin/sh\n")
+    users_replace(workdir / "passwd")
+    assert reload(text % "true") == {"alerts"}
+    assert agent.ask("status")["alerts"]["command"]["state"] == "active"
+
+    os.mkfifo(workdir / "hung")
+    users_replace(workdir / "hung")
+    config.write(text % "false")
+    agent.process.send_signal(signal.SIGHUP)
+    wait_for(lambda: "does not end" in agent.log, "the config to be refused")
+    assert_contiguous(agent.windows_until_now())
+
+
+@pytest.mark.slow
+def test_prometheus_that_is_turned_on_again_knows_the_interval(agent, reload):
+    on = f'prometheus {{ listen = "127.0.0.1:{free_port()}" }}'
+    reload(on)
+    reload("")
+    reload("", interval=3600)
+    # Past the two intervals of 1 s, and 10 s, after which it used to expect a window.
+    wait_for(lambda: agent.ask("status")["config_age_sec"] > 15, "time to pass", 30)
+    reload(on, interval=3600)
+    assert agent.ask("status")["prometheus"]["state"] == "active"
 
 
 @pytest.mark.slow

@@ -24,8 +24,9 @@ static void rig_init(struct rig *rig, const char *script, int64_t timeout_ns)
     *rig = (struct rig){.loop = event_base_new()};
     ck_assert_ptr_nonnull(getcwd(rig->folder, sizeof rig->folder));
     snprintf(rig->uid, sizeof rig->uid, "%u", geteuid());
-    rig->options =
-        (struct hook_options){{"/bin/sh", "-c", script, rig->folder}, rig->uid, timeout_ns};
+    rig->options = (struct hook_options){
+        {"/bin/sh", "-c", script, rig->folder}, rig->uid, .timeout_ns = timeout_ns};
+    hook_options_look_up(&rig->options);
     ck_assert_int_eq(hook_create(rig->loop, &rig->options, &rig->hook, NULL), 0);
 }
 
