@@ -103,7 +103,8 @@ def test_a_job_that_works_through_reloads_keeps_its_run_and_every_fault(
     job = agent.job(job_id)
     assert len(agent.runs(job_id)) == 1 and job["gap_seconds"] == 0
     print(job["metrics"]["page_faults"], usage)
-    assert value(job, "page_faults") == pytest.approx(usage.page_faults, abs=400)
+    # With no reload too, getrusage has about 0.04% more faults of this script than perf.
+    assert value(job, "page_faults") == pytest.approx(usage.page_faults, abs=400, rel=0.0006)
     assert job["metrics"]["page_faults"]["state"] == "exact"
     for name, used in short.items():
         assert value(agent.job(name), "page_faults") == pytest.approx(used.page_faults, rel=0.01)
