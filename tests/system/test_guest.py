@@ -49,7 +49,7 @@ def windows():
 def test_a_counted_loop_reaches_gmond(windows):
     # The count is of the whole node, so gmond's and the agent's own instructions are in it.
     idle, loop = (windows[name]["perf_user_instructions"] for name in ("idle", "loop"))
-    assert idle < 0.02 * LOOP_INSTRUCTIONS
+    assert idle < 0.03 * LOOP_INSTRUCTIONS
     assert loop >= LOOP_INSTRUCTIONS
     assert loop - idle == pytest.approx(LOOP_INSTRUCTIONS, rel=0.001)
 

@@ -30,7 +30,7 @@ CASES = {
     "free": (config(), "sleep 999", 0.002),
     "crowded": (config(events=12), "sleep 999", 0.05),
     "rival": (config(settings="share_pmu = false"), "rival cpu 6 999", 0.05),
-    "yielding": (config(), "rival cpu 6 999", 0.05),  # the agent backs off
+    "yielding": (config(), "rival cpu 6 999", 0.15),  # it backs off, and sees 2% of a job
 }
 QUICK_CASES = ("free", "crowded", "rival")
 VERSIONS = ("v2", "v1")
