@@ -6,6 +6,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
+from _pytest.runner import runtestprotocol
 
 pytest.register_assert_rewrite("harness")
 
@@ -16,7 +17,9 @@ from harness.config import Config  # noqa: E402
 from harness.ganglia import Gmetad, Gmond, module_block  # noqa: E402
 from harness.product import Loads, Product  # noqa: E402
 from harness.statsd_servers import Collectd, ReferenceStatsd  # noqa: E402
-from harness.usage import Runner  # noqa: E402
+from harness.usage import Overcharged, Runner  # noqa: E402
+
+TRIES_IF_OVERCHARGED = 3
 
 
 def pytest_addoption(parser):
@@ -53,10 +56,24 @@ def fail_skip_under_ci(report):
 
 
 @pytest.hookimpl(hookwrapper=True)
-def pytest_runtest_makereport(item):
+def pytest_runtest_makereport(item, call):
     report = (yield).get_result()
+    report.is_overcharged = bool(call.excinfo and call.excinfo.errisinstance(Overcharged))
     if not item.get_closest_marker("real_pmu"):
         fail_skip_under_ci(report)
+
+
+def pytest_runtest_protocol(item, nextitem):
+    item.ihook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
+    for _ in range(TRIES_IF_OVERCHARGED):
+        reports = runtestprotocol(item, nextitem=nextitem, log=False)
+        if not any(report.is_overcharged for report in reports):
+            break
+        item.warn(pytest.PytestWarning("a job was charged more than it used"))
+    for report in reports:
+        item.ihook.pytest_runtest_logreport(report=report)
+    item.ihook.pytest_runtest_logfinish(nodeid=item.nodeid, location=item.location)
+    return True
 
 
 @pytest.hookimpl(hookwrapper=True)

@@ -14,7 +14,7 @@ from harness.kubernetes import (NODE_NAME, AgentPod, Kubelet, Manifest, install,
 from harness.network import require_namespace
 from harness.paths import SOURCE
 from harness.product import run
-from harness.usage import usage_in
+from harness.usage import as_charged, usage_in
 from harness.wait import wait_for
 
 SAMPLING = 'profile { frequency = 199  stack_size = "1K" }'
@@ -132,7 +132,7 @@ def test_a_pod_is_counted_whole_and_named(start_pod, kubelet, image, start_spinn
     job = wait_for(lambda: (job := pod.ask("job", uid)) and job["state"] == "ended" and job,
                    "the pod to end")
     assert job["name"] == "batch/short-0"
-    assert value(job, "page_faults") == pytest.approx(usage_in(short.log).page_faults, rel=0.002)
+    assert value(job, "page_faults") == as_charged(usage_in(short.log).page_faults, rel=0.002)
     assert job["metrics"]["page_faults"]["state"] == "exact"
 
     assert pod.passes(pod.manifest.container["livenessProbe"])

@@ -16,7 +16,7 @@ from harness.jobs import JobAgent, new_id, value
 from harness.manager import Manager
 from harness.network import free_port
 from harness.process import children
-from harness.usage import usage_in
+from harness.usage import as_charged, usage_in
 from harness.users import AS_NOBODY
 from harness.wait import wait_for
 from test_alerts import ALWAYS, Datadog, Inbox
@@ -104,10 +104,10 @@ def test_a_job_that_works_through_reloads_keeps_its_run_and_every_fault(
     assert len(agent.runs(job_id)) == 1 and job["gap_seconds"] == 0
     print(job["metrics"]["page_faults"], usage)
     # With no reload too, getrusage has about 0.04% more faults of this script than perf.
-    assert value(job, "page_faults") == pytest.approx(usage.page_faults, abs=400, rel=0.0006)
+    assert value(job, "page_faults") == as_charged(usage.page_faults, rel=0.0006, least_slack=400)
     assert job["metrics"]["page_faults"]["state"] == "exact"
     for name, used in short.items():
-        assert value(agent.job(name), "page_faults") == pytest.approx(used.page_faults, rel=0.01)
+        assert value(agent.job(name), "page_faults") == as_charged(used.page_faults, rel=0.01)
     windows = agent.windows_until_now()
     assert_contiguous(windows)
     assert total(windows, "page_faults") >= usage.page_faults

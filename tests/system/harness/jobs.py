@@ -3,10 +3,8 @@
 import json
 import secrets
 
-import pytest
-
 from .agent import Agent
-from .usage import as_perf_counts
+from .usage import as_charged, as_perf_counts
 from .wait import wait_for
 
 NO_SUCH_DATA = 4
@@ -29,7 +27,7 @@ def assert_used(job, usage):
     found = {name: value(job, name) for name in ("cpu_seconds", "page_faults")}
     state = job["metrics"]["page_faults"]["state"]
     print(f"{job['id']}: {found}, {state}, and by getrusage {usage}")
-    assert found["page_faults"] == pytest.approx(usage.page_faults, rel=0.03)
+    assert found["page_faults"] == as_charged(usage.page_faults, rel=0.03)
     assert found["cpu_seconds"] == as_perf_counts(usage.cpu_seconds, usage.stolen_seconds)
 
 

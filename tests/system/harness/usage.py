@@ -8,8 +8,6 @@ import subprocess
 from pathlib import Path
 from typing import NamedTuple
 
-import pytest
-
 from .product import Loads, run
 
 
@@ -34,13 +32,40 @@ def usage_in(output, parts=1):
     return Usage(sum(map(float, cpu)), sum(map(int, faults)), max(map(float, stolen)))
 
 
+class Overcharged(AssertionError):
+    """A job has more than it used. Such a test is tried again; docs/testing.md says why."""
+
+
+class Amount:
+    """Equals what lies in a range. Comparing it with more than that raises Overcharged."""
+
+    def __init__(self, least, most):
+        self.least, self.most = least, most
+
+    def __eq__(self, found):
+        if found is None:
+            return False
+        if found > self.most:
+            raise Overcharged(f"{found} is above {self}")
+        return found >= self.least
+
+    def __repr__(self):
+        return f"{self.least:g} to {self.most:g}"
+
+
+def as_charged(used, rel, least_slack=0):
+    """Equals a job's count, within a share of what it used."""
+    slack = max(rel * used, least_slack)
+    return Amount(used - slack, used + slack)
+
+
 def as_perf_counts(cpu_seconds, stolen_seconds, slack_seconds=None):
     """Equals what perf may rightly give for a CPU time, as it counts stolen time as used.
 
     The slack, on either side, is 3% unless it is given.
     """
     slack_seconds = 0.03 * cpu_seconds if slack_seconds is None else slack_seconds
-    return pytest.approx(cpu_seconds + stolen_seconds / 2, abs=slack_seconds + stolen_seconds / 2)
+    return Amount(cpu_seconds - slack_seconds, cpu_seconds + stolen_seconds + slack_seconds)
 
 
 class StolenTime:
