@@ -33,16 +33,18 @@ def pytest_configure():
     os.umask(0o022)
 
 
-def is_wanted(item, options):
-    wants_slow = os.environ.get("PERFGAUGE_TEST_ALL") == "1" or "slow" in options.markexpr
+def is_wanted(item, markexpr, only_phase):
+    wants_slow = os.environ.get("PERFGAUGE_TEST_ALL") == "1" or "slow" in markexpr
     mark = item.get_closest_marker("busy_ok")
     phase = "busy" if mark and mark.args != (False,) else "quiet"
-    return (wants_slow or not item.get_closest_marker("slow")) and options.phase in (None, phase)
+    return (wants_slow or not item.get_closest_marker("slow")) and only_phase in (None, phase)
 
 
 def pytest_collection_modifyitems(config, items):
-    wanted = [item for item in items if is_wanted(item, config.option)]
-    part, parts = map(int, config.option.part.split("/"))
+    # With no path on its command line, pytest reads this file too late to add the options.
+    phase, share = config.getoption("phase", None), config.getoption("part", "1/1")
+    wanted = [item for item in items if is_wanted(item, config.option.markexpr, phase)]
+    part, parts = map(int, share.split("/"))
     files = sorted({item.path for item in wanted})[part - 1::parts]
     wanted = [item for item in wanted if item.path in files]
     config.hook.pytest_deselected(items=list(set(items) - set(wanted)))
