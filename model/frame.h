@@ -6,7 +6,10 @@
 bool frame_is_label(struct frame frame);
 bool frame_is_cut_off(struct frame frame);
 
-/* Neither of those two. */
+/* A thread's state or an allocated class, on top of the leaf. */
+bool frame_is_topping(struct frame frame);
+
+/* None of those. */
 bool frame_is_code(struct frame frame);
 
 /* In the kernel, one of its modules or a BPF program. */

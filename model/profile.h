@@ -38,6 +38,15 @@ enum {
 #define BINARY_LABEL "[label]"     /* the function is the phase that the program said it was in */
 #define BINARY_CUT_OFF "[cut off]" /* the function says why the callers are missing */
 
+/* Two more are no code, and lie on top of a stack's leaf. */
+#define BINARY_STATE "[state]"         /* the function is a model/thread_state.h word */
+#define BINARY_ALLOCATED "[allocated]" /* the function is the class of the new object */
+
+/* A method, as "package.Class.method", whether it was compiled, inlined or interpreted. */
+#define BINARY_JAVA "[java]"
+/* A JVM's generated stub; or, at the bottom of a stack, the role of one of its own threads. */
+#define BINARY_JVM "[jvm]"
+
 #define CUT_OFF_PROFILE_FULL "too many stacks"
 
 struct frame {

@@ -1,4 +1,5 @@
 /* From a sample to its places, while its process's mappings are current. */
+#include "base/hash.h"
 #include "host/clock.h"
 #include "profiler/cut_off.h"
 #include "profiler/state.h"
@@ -9,13 +10,14 @@ enum {
     NO_HEIGHT = PLACES_MAX_HEIGHT - 1, /* for places that are not in a walk */
 };
 
-_Static_assert(KERNEL_MAX_FRAMES + UNWIND_MAX_FRAMES + 2 <= SAMPLE_MAX_PLACES, "a sample must fit");
+_Static_assert(KERNEL_MAX_FRAMES + UNWIND_MAX_FRAMES + 3 <= SAMPLE_MAX_PLACES, "a sample must fit");
 
 struct intake {
     struct engine *engine;
     const struct record *record;
     struct process_view process;
     struct waiting_sample *sample;
+    size_t leaf_depth; /* 1 under a topping */
 };
 
 static const char *const reasons[] = {
@@ -35,7 +37,7 @@ static struct place place_at(const struct intake *intake, enum place_kind kind, 
                           .first_ns = intake->record->time_ns,
                           .last_ns = intake->record->time_ns,
                           .kind = (uint8_t)kind,
-                          .is_leaf = intake->sample->depth == 0};
+                          .is_leaf = intake->sample->depth <= intake->leaf_depth};
 }
 
 static struct place place_in(const struct intake *intake, enum place_kind kind,
@@ -78,6 +80,12 @@ static void push_nowhere(struct intake *intake)
     push_text(intake, PLACE_NOWHERE, mode,
               (struct frame){FRAME_UNKNOWN, mode == SAMPLE_GUEST ? BINARY_GUEST : BINARY_UNKNOWN});
     intake->sample->depth++;
+}
+
+static void push_topping(struct intake *intake, struct frame frame)
+{
+    push_text(intake, PLACE_TEXT, hash_text(frame.function) + hash_text(frame.binary), frame);
+    intake->leaf_depth = ++intake->sample->depth;
 }
 
 /* What /proc has shown holds only from then on. */
@@ -147,11 +155,13 @@ static void push_frames(struct intake *intake)
 {
     const struct record *record = intake->record;
     enum sample_mode mode = record->sample.mode;
+    if (record->sample.topping.function)
+        push_topping(intake, record->sample.topping);
     if (mode == SAMPLE_KERNEL)
         push_kernel(intake);
     if (intake->sample->has_callers && !intake->sample->cut_off)
         push_walk(intake);
-    if (intake->sample->depth > 0)
+    if (intake->sample->depth > intake->leaf_depth)
         return;
     uint64_t address = record->sample.address;
     push_user(intake,
@@ -178,7 +188,7 @@ static void push_process(struct intake *intake)
 void intake_sample(struct engine *engine, const struct record *record)
 {
     struct intake intake = {engine, record, processes_view(engine->processes, record),
-                            batch_begin(&engine->batch, record)};
+                            batch_begin(&engine->batch, record), 0};
     enum sample_mode mode = record->sample.mode;
     intake.sample->has_callers =
         record->sample.stacks.registers && (mode == SAMPLE_USER || mode == SAMPLE_KERNEL);

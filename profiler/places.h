@@ -17,6 +17,7 @@ enum place_kind {
     PLACE_JIT,     /* memory without a file; `mapped_ns` is when its process began */
     PLACE_KERNEL,  /* it has only an address, as its offset */
     PLACE_LABEL,   /* its offset is the label's serial number */
+    PLACE_TEXT,    /* its offset is a hash of its frame's text */
     PLACE_NOWHERE, /* its offset is a sample mode */
     PLACE_PROGRAM, /* no frame, but a process's main executable */
 };

@@ -7,6 +7,7 @@
 #include <linux/perf_event.h>
 #include <sys/types.h>
 
+#include "model/profile.h"
 #include "profiler/identity.h"
 
 enum record_kind {
@@ -61,7 +62,8 @@ struct record_symbol {
 struct record_stacks {
     const uint64_t *kernel; /* the kernel's call chain, the leaf first, without context marks */
     size_t kernel_count;
-    const uint64_t *registers; /* as the thread left user mode; NULL in a kernel thread */
+    const uint64_t *registers;  /* as the thread left user mode; NULL in a kernel thread */
+    uint64_t unknown_registers; /* a bit for each of those that was not to be had */
     bool is_32_bit;
     const uint8_t *copy; /* from the stack pointer up */
     size_t copy_bytes;
@@ -80,6 +82,7 @@ struct record {
             uint64_t weight;
             uint64_t cgroup_id; /* 0 if the kernel does not tell */
             struct record_stacks stacks;
+            struct frame topping; /* to go on top of the leaf, unless its function is NULL */
         } sample;
         struct record_map map;
         pid_t parent_pid;

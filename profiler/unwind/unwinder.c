@@ -186,7 +186,8 @@ static void walk_from(struct unwinder *unwinder, const struct record *sample,
         __builtin_prefetch(stacks->copy + offset);
     struct registers both[2] = {0};
     for (size_t i = 0; i < machine->column_count; i++)
-        registers_set(&both[0], machine->column_in_sample[i], stacks->registers[i]);
+        if (!(stacks->unknown_registers >> i & 1))
+            registers_set(&both[0], machine->column_in_sample[i], stacks->registers[i]);
     struct walker walker = {
         .machine = machine,
         .mappings = mappings,
