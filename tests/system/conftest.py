@@ -10,7 +10,7 @@ from _pytest.runner import runtestprotocol
 
 pytest.register_assert_rewrite("harness")
 
-from harness import network, process  # noqa: E402
+from harness import java, network, process  # noqa: E402
 from harness.agent import Agent  # noqa: E402
 from harness.cgroups import Cgroups  # noqa: E402
 from harness.config import Config  # noqa: E402
@@ -125,6 +125,18 @@ def closing(workdir):
 def loads(closing):
     """The Loads: .run("faults", 1000), .start("spin", 30), .path("spin")."""
     return closing(Loads())
+
+
+@pytest.fixture(scope="session")
+def java_classes():
+    with public_folder() as folder:
+        yield java.Classes(folder)
+
+
+@pytest.fixture(params=java.parameters())
+def jdk(request, java_classes, closing):
+    """Each Jdk in turn: .start("Pipeline", 30, options=["-Xint"]), .command(...), .version."""
+    return closing(java.Jdk(*request.param, java_classes))
 
 
 @pytest.fixture(scope="session")
