@@ -18,8 +18,9 @@ static const cfg_opt_t profile_schema[] = {
 };
 
 static const cfg_opt_t statsd_schema[] = {
-    SETTING("address"),  SETTING("dialect"),       SETTING("prefix"), SETTING("max_frame_names"),
-    SETTING("top_jobs"), SETTING("max_job_names"), CFG_END(),
+    SETTING("address"),         SETTING("dialect"),         SETTING("prefix"),
+    SETTING("max_frame_names"), SETTING("top_jobs"),        SETTING("max_job_names"),
+    SETTING("top_traces"),      SETTING("max_trace_names"), CFG_END(),
 };
 
 static const cfg_opt_t config_schema[] = {
@@ -102,6 +103,17 @@ static int statsd_jobs_read(cfg_t *section, struct job_limits *out, struct error
     return status;
 }
 
+static int statsd_traces_read(cfg_t *section, struct trace_limits *out, struct error *err)
+{
+    uint64_t top = 0;
+    uint64_t max_names = 500;
+    int status = settings_integer(section, "top_traces", 0, TRACES_MAX_TOP, &top, err);
+    if (status == 0)
+        status = settings_integer(section, "max_trace_names", 1, TRACES_MAX_NAMES, &max_names, err);
+    *out = (struct trace_limits){(int)top, (int)max_names};
+    return status;
+}
+
 static int statsd_read(struct config *config, struct error *err)
 {
     if (cfg_size(config->root, "statsd") == 0)
@@ -128,6 +140,8 @@ static int statsd_read(struct config *config, struct error *err)
     options->max_frame_names = (int)max_names;
     options->top = config->top;
     options->interval_ns = config->interval_ns;
+    if (status == 0)
+        status = statsd_traces_read(section, &options->traces, err);
     return status < 0 ? status : statsd_jobs_read(section, &options->jobs, err);
 }
 

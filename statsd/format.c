@@ -33,6 +33,7 @@ void formatter_deinit(struct formatter *formatter)
     transients_deinit(&formatter->frames);
     transients_deinit(&formatter->markers);
     job_series_deinit(&formatter->jobs);
+    traces_deinit(&formatter->traces);
 }
 
 static struct statsd_series series_named(const struct formatter *formatter, const char *name)
@@ -183,6 +184,7 @@ static void sweep(struct formatter *formatter, struct queue *out)
     transients_sweep(&formatter->frames, out);
     transients_sweep(&formatter->markers, out);
     transients_sweep(&formatter->jobs.gauges, out);
+    transients_sweep(&formatter->traces.gauges, out);
 }
 
 void format_window(struct formatter *formatter, const struct window *window, struct queue *out)
@@ -191,6 +193,7 @@ void format_window(struct formatter *formatter, const struct window *window, str
         format_metric(formatter, window, i, out);
     format_frames(formatter, window->profile, out);
     job_series_format(&formatter->jobs, &formatter->syntax, window, out);
+    traces_format(&formatter->traces, &formatter->syntax, window, out);
     events_format(&formatter->syntax, window, out);
     sweep(formatter, out);
 }

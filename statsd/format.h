@@ -6,6 +6,7 @@
 
 #include "model/window.h"
 #include "statsd/job_series.h"
+#include "statsd/traces.h"
 
 struct formatter {
     struct syntax syntax;
@@ -14,6 +15,7 @@ struct formatter {
     struct transients markers;    /* hot.other, and stale.NAME for each gauge that was ever sent */
     uint64_t frames_without_name; /* times that a share went to hot.other */
     struct job_series jobs;       /* off, unless job_series_init() follows formatter_init() */
+    struct traces traces;         /* likewise, for traces_init() */
     bool has_said_up;
 };
 

@@ -19,6 +19,7 @@ struct statsd {
     struct event *wakeup; /* whatever the transport waits for */
     bool has_warned_of_cap;
     bool has_warned_of_jobs;
+    bool has_warned_of_traces;
 };
 
 int statsd_check_address(const char *address, struct error *err)
@@ -83,6 +84,7 @@ int statsd_create(struct event_base *loop, const struct statsd_options *options,
     /* Three windows cover the offset and the wait in the queue. */
     job_series_init(&statsd->formatter.jobs, options->jobs,
                     3 + (unsigned)(LINE_FLIGHT_NS / MAX(options->interval_ns, NS_PER_SEC)));
+    traces_init(&statsd->formatter.traces, options->traces);
     /* A server books a count when it arrives, so a long backlog would show as a false peak. */
     transport_init(&statsd->transport, &address,
                    MAX(options->interval_ns * 3 / 2, MIN_LINE_AGE_NS));
@@ -135,6 +137,22 @@ static void warn_of_jobs(struct statsd *statsd)
         jobs->names.count);
 }
 
+static void warn_of_traces(struct statsd *statsd, const struct profile *profile)
+{
+    const struct traces *traces = &statsd->formatter.traces;
+    bool has_no_clock = traces->top && profile && !profile_event(profile)->is_time;
+    if (statsd->has_warned_of_traces || !(has_no_clock || traces->without_name))
+        return;
+    statsd->has_warned_of_traces = true;
+    if (has_no_clock)
+        log_warning("statsd: top_traces sends CPU time, so it needs the profile's event to be "
+                    "cpu-clock");
+    else
+        log_warning("statsd: %zu stacks have been sent by name, so new ones are left out; raise "
+                    "max_trace_names if the server can hold more",
+                    traces->gauges.count);
+}
+
 void statsd_publish(struct statsd *statsd, const struct window *window)
 {
     /* A window that was cut short can end before the one before it has left. */
@@ -143,6 +161,7 @@ void statsd_publish(struct statsd *statsd, const struct window *window)
     format_window(&statsd->formatter, window, &statsd->held);
     warn_of_cap(statsd);
     warn_of_jobs(statsd);
+    warn_of_traces(statsd, window->profile);
     struct timeval offset = clock_timeval(statsd->offset_ns);
     if (evtimer_add(statsd->offset_timer, &offset) < 0)
         on_offset(-1, EV_TIMEOUT, statsd);
@@ -156,7 +175,7 @@ static uint64_t lines_lost(const struct statsd *statsd)
 uint64_t statsd_dropped(const struct statsd *statsd)
 {
     return lines_lost(statsd) + statsd->formatter.frames_without_name +
-           statsd->formatter.jobs.without_name;
+           statsd->formatter.jobs.without_name + statsd->formatter.traces.without_name;
 }
 
 json_t *statsd_status(const struct statsd *statsd)
@@ -167,7 +186,7 @@ json_t *statsd_status(const struct statsd *statsd)
     const char *state = reason[0] ? "failed" : transport->lines_sent ? "active" : "starting";
     size_t queued = statsd->held.count + transport->waiting.count + transport->in_flight.count;
     /* clang-format off */
-    return json_pack("{ss so so ss ss sf sI sI sI sI sI sI sI sI}",
+    return json_pack("{ss so so ss ss sf sI sI sI sI sI sI sI sI sI sI}",
                      "state", state,
                      "reason", json_from_text(reason),
                      "address", json_from_text(transport->dialer.address.text),
@@ -181,6 +200,8 @@ json_t *statsd_status(const struct statsd *statsd)
                      "max_frame_names", (json_int_t)formatter->frames.max_count,
                      "frames_without_name", (json_int_t)formatter->frames_without_name,
                      "job_names", (json_int_t)formatter->jobs.names.count,
-                     "jobs_without_name", (json_int_t)formatter->jobs.without_name);
+                     "jobs_without_name", (json_int_t)formatter->jobs.without_name,
+                     "trace_names", (json_int_t)formatter->traces.gauges.count,
+                     "traces_without_name", (json_int_t)formatter->traces.without_name);
     /* clang-format on */
 }

@@ -9,6 +9,7 @@
 #include "model/json.h"
 #include "model/window.h"
 #include "statsd/job_series.h"
+#include "statsd/traces.h"
 
 /* The config's `statsd` section. Strings are copied. */
 struct statsd_options {
@@ -19,6 +20,7 @@ struct statsd_options {
     int top;             /* hot frames per window */
     int64_t interval_ns;
     struct job_limits jobs;
+    struct trace_limits traces;
 };
 
 /* Each checks one setting without touching the network. */

@@ -39,7 +39,7 @@ const struct dialect *dialect_find(const char *name, struct error *err)
     return NULL;
 }
 
-static bool is_kept(char c, const char *also)
+bool syntax_keeps(char c, const char *also)
 {
     bool is_letter = (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
     return is_letter || (c >= '0' && c <= '9') || c == '_' || (c && strchr(also, c));
@@ -49,9 +49,9 @@ void syntax_make_word(const char *text, const char *also, char *out, size_t size
 {
     size_t length = 0;
     for (const char *next = text; *next && length + 1 < size; next++) {
-        if (is_kept(*next, also))
+        if (syntax_keeps(*next, also))
             out[length++] = *next;
-        else if (length > 0 && length + 2 < size && is_kept(next[1], also))
+        else if (length > 0 && length + 2 < size && syntax_keeps(next[1], also))
             out[length++] = '_';
     }
     if (length == 0)
@@ -76,7 +76,7 @@ static int check_prefix(const char *prefix, struct error *err)
         if (is_host && next[1] != 'h' && next[1] != 's')
             return error_set(err, -EINVAL,
                              "%% must start %%h (the host name) or %%s (its first part)");
-        if (!is_host && !is_kept(*next, "-."))
+        if (!is_host && !syntax_keeps(*next, "-."))
             return error_set(err, -EINVAL, "use only letters, digits, '_', '-', '.', %%h and %%s");
         longest += is_host ? HOST_NAME_MAX : 1;
         next += is_host;

@@ -5,7 +5,8 @@
 #include "statsd/queue.h"
 
 enum {
-    SYNTAX_MAX_PREFIX = 255, /* with the host name filled in */
+    SYNTAX_MAX_PREFIX = 255,  /* with the host name filled in */
+    SERIES_HEAD_BYTES = 1380, /* so that a line without tags still fits in a packet */
 };
 
 struct dialect {
@@ -31,6 +32,9 @@ struct syntax {
 int syntax_set_prefix(struct syntax *syntax, const char *prefix, const char *hostname,
                       struct error *err);
 
+/* Whether it is a letter, a digit, '_', or in `also`. */
+bool syntax_keeps(char c, const char *also);
+
 /*
  * Makes foreign text one word of a name or tag. Letters, digits, '_' and the characters in `also`
  * stay; each run of others becomes one '_', or nothing at either end. The word is never empty.
@@ -47,7 +51,7 @@ struct tag {
 
 /* What one time series has before and after the value and type in each of its lines. */
 struct statsd_series {
-    char head[512];
+    char head[SERIES_HEAD_BYTES];
     char tail[192];
 };
 

@@ -16,7 +16,7 @@ struct transient {
     bool is_set;           /* in this window */
     bool owes_zero;        /* the server may hold another value */
     unsigned idle_windows; /* since its last line */
-    struct statsd_series series;
+    char *head;            /* of its series, whose tail follows it */
 };
 
 /* Starts as {.max_count = N}. */
