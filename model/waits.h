@@ -15,8 +15,9 @@
 #include "model/thread_state.h"
 
 /*
- * In place of STATE_LOCK, STATE_IO and STATE_SLEEP, for a thread that has not run since the sampler
- * first saw it, or not for WAITS_STILL_SEC. It is how an unknown pool's idle threads are found.
+ * In place of STATE_LOCK, STATE_IO and STATE_SLEEP, for a thread that has not run for half of the
+ * time since the sampler first saw it, or for WAITS_STILL_SEC if that is less. It is how an unknown
+ * pool's idle threads are found.
  */
 #define STATE_STILL_LOCK "still lock"
 #define STATE_STILL_IO "still io"
