@@ -158,6 +158,7 @@ int setup_create(const struct config *config, bool wants_all_presets, struct set
             setup->catalogue, &setup->plan, err);
     if (status == 0)
         status = profile_plan(setup, cfg_getsec(config->root, "profile"), err);
+    event_release_tables();
     if (status == 0)
         status = layouts_create(config->jobs.section, &setup->layouts, err);
     if (status == 0)

@@ -25,6 +25,10 @@ perfgauge_library(sqlite3 sqlite3.h libsqlite3-dev)
 perfgauge_library(z zlib.h zlib1g-dev)
 perfgauge_library(zstd zstd.h libzstd-dev)
 
+# libpfm4 is loaded at run time, and only for a moment: see counters/events/libpfm_loader.h.
+add_library(lib::pfm_headers INTERFACE IMPORTED)
+set_target_properties(lib::pfm_headers PROPERTIES INTERFACE_INCLUDE_DIRECTORIES ${pfm_INCLUDE_DIR})
+
 if(BUILD_TESTING)
     find_package(PkgConfig)
     if(PKG_CONFIG_FOUND)

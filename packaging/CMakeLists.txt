@@ -30,6 +30,7 @@ Installing it starts nothing. Restart gmond, or enable perfgauge.service.]])
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION admin)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_DEPENDS libpfm4) # loaded at run time, which dpkg-shlibdeps cannot see
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS ganglia-monitor)
 set(CPACK_DEBIAN_COMPRESSION_TYPE xz)
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "counters/events/libpfm_loader.h"
 #include "counters/events/spellings.h"
 #include "host/counter_group.h"
 
@@ -170,4 +171,9 @@ void event_list(const struct node *node, event_visit_fn *visit, void *context)
     sysfs_list(node, visit, context);
     libpfm_list(visit, context);
     oprofile_list(node, visit, context);
+}
+
+void event_release_tables(void)
+{
+    libpfm_unload();
 }

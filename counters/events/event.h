@@ -54,3 +54,6 @@ typedef void event_visit_fn(const struct event_listing *listing, void *context);
 
 /* Every name that this node's PMUs and libpfm4's tables for it offer. */
 void event_list(const struct node *node, event_visit_fn *visit, void *context);
+
+/* Gives back the memory of libpfm4's tables, which the calls above load as they need them. */
+void event_release_tables(void);

@@ -1,26 +1,28 @@
-/* Events by libpfm4's names. The library has no locks, so only the main thread may come here. */
+/* Events by libpfm4's names. One thread at a time. */
 #include <stdio.h>
 #include <string.h>
 
+#include "counters/events/libpfm_loader.h"
 #include "counters/events/spellings.h"
 
-/* After the kernel's header, or libpfm4 would declare its own older copy of it. */
-#include <perfmon/pfmlib_perf_event.h>
-
-typedef void table_visit_fn(const pfm_pmu_info_t *pmu, const pfm_event_info_t *event,
-                            void *context);
+typedef void table_visit_fn(const struct libpfm *pfm, const pfm_pmu_info_t *pmu,
+                            const pfm_event_info_t *event, void *context);
 
 static void tables_walk(bool for_this_cpu, table_visit_fn *visit, void *context)
 {
-    pfm_initialize();
+    struct libpfm calls;
+    const struct libpfm *pfm = &calls;
+    if (libpfm_load(&calls, NULL) < 0)
+        return;
+    pfm->initialize();
     for (int id = PFM_PMU_NONE; id < PFM_PMU_MAX; id++) {
         pfm_pmu_info_t pmu = {.size = sizeof pmu};
-        if (pfm_get_pmu_info((pfm_pmu_t)id, &pmu) != PFM_SUCCESS || pmu.is_present != for_this_cpu)
+        if (pfm->get_pmu_info((pfm_pmu_t)id, &pmu) != PFM_SUCCESS || pmu.is_present != for_this_cpu)
             continue;
-        for (int index = pmu.first_event; index != -1; index = pfm_get_event_next(index)) {
+        for (int index = pmu.first_event; index != -1; index = pfm->get_event_next(index)) {
             pfm_event_info_t event = {.size = sizeof event};
-            if (pfm_get_event_info(index, PFM_OS_NONE, &event) == PFM_SUCCESS)
-                visit(&pmu, &event, context);
+            if (pfm->get_event_info(index, PFM_OS_NONE, &event) == PFM_SUCCESS)
+                visit(pfm, &pmu, &event, context);
         }
     }
 }
@@ -30,7 +32,8 @@ struct lister {
     void *context;
 };
 
-static void list_with_masks(const pfm_pmu_info_t *pmu, const pfm_event_info_t *event, void *context)
+static void list_with_masks(const struct libpfm *pfm, const pfm_pmu_info_t *pmu,
+                            const pfm_event_info_t *event, void *context)
 {
     const struct lister *lister = context;
     char spec[EVENT_MAX_SPEC + 1];
@@ -38,7 +41,7 @@ static void list_with_masks(const pfm_pmu_info_t *pmu, const pfm_event_info_t *e
     lister->visit(&(struct event_listing){spec, "libpfm4", event->desc}, lister->context);
     for (int index = 0; index < event->nattrs; index++) {
         pfm_event_attr_info_t mask = {.size = sizeof mask};
-        if (pfm_get_event_attr_info(event->idx, index, PFM_OS_NONE, &mask) != PFM_SUCCESS ||
+        if (pfm->get_event_attr_info(event->idx, index, PFM_OS_NONE, &mask) != PFM_SUCCESS ||
             mask.type != PFM_ATTR_UMASK)
             continue;
         snprintf(spec + length, sizeof spec - (size_t)length, ":%s", mask.name);
@@ -51,8 +54,8 @@ void libpfm_list(event_visit_fn *visit, void *context)
     tables_walk(true, list_with_masks, &(struct lister){visit, context});
 }
 
-static void offer_name(const pfm_pmu_info_t *pmu UNUSED, const pfm_event_info_t *event,
-                       void *suggestion)
+static void offer_name(const struct libpfm *pfm UNUSED, const pfm_pmu_info_t *pmu UNUSED,
+                       const pfm_event_info_t *event, void *suggestion)
 {
     suggestion_offer(suggestion, event->name);
 }
@@ -67,14 +70,14 @@ struct mask_search {
     struct suggestion nearest;
 };
 
-static void offer_masks(const pfm_pmu_info_t *pmu UNUSED, const pfm_event_info_t *event,
-                        void *context)
+static void offer_masks(const struct libpfm *pfm, const pfm_pmu_info_t *pmu UNUSED,
+                        const pfm_event_info_t *event, void *context)
 {
     struct mask_search *search = context;
     for (int index = 0; index < event->nattrs && strcasecmp(event->name, search->name) == 0;
          index++) {
         pfm_event_attr_info_t mask = {.size = sizeof mask};
-        if (pfm_get_event_attr_info(event->idx, index, PFM_OS_NONE, &mask) == PFM_SUCCESS)
+        if (pfm->get_event_attr_info(event->idx, index, PFM_OS_NONE, &mask) == PFM_SUCCESS)
             suggestion_offer(&search->nearest, mask.name);
     }
 }
@@ -88,12 +91,13 @@ bool libpfm_has_mask(const char *name, const char *mask)
     return mask[0] && strcasecmp(search.nearest.best, mask) == 0;
 }
 
-static void entry_fill(const pfm_event_info_t *event, struct libpfm_entry *out)
+static void entry_fill(const struct libpfm *pfm, const pfm_event_info_t *event,
+                       struct libpfm_entry *out)
 {
     *out = (struct libpfm_entry){.code = event->code};
     for (int index = 0; index < event->nattrs; index++) {
         pfm_event_attr_info_t mask = {.size = sizeof mask};
-        if (pfm_get_event_attr_info(event->idx, index, PFM_OS_NONE, &mask) != PFM_SUCCESS ||
+        if (pfm->get_event_attr_info(event->idx, index, PFM_OS_NONE, &mask) != PFM_SUCCESS ||
             mask.type != PFM_ATTR_UMASK)
             continue;
         out->default_mask |= mask.is_dfl ? mask.code : 0;
@@ -109,13 +113,14 @@ struct entry_search {
     bool is_found;
 };
 
-static void entry_match(const pfm_pmu_info_t *pmu, const pfm_event_info_t *event, void *context)
+static void entry_match(const struct libpfm *pfm, const pfm_pmu_info_t *pmu,
+                        const pfm_event_info_t *event, void *context)
 {
     struct entry_search *search = context;
     if (search->is_found || (search->table && strcasecmp(pmu->name, search->table) != 0) ||
         (search->name && strcasecmp(event->name, search->name) != 0))
         return;
-    entry_fill(event, search->out);
+    entry_fill(pfm, event, search->out);
     search->is_found = true;
 }
 
@@ -137,7 +142,8 @@ bool libpfm_is_in_use(const char *table)
 }
 
 /* A unit mask that the event has on another CPU is no mistake in a shared config. */
-static int explain_bad_mask(const char *spec, int result, struct error *err)
+static int explain_bad_mask(const struct libpfm *pfm, const char *spec, int result,
+                            struct error *err)
 {
     const char *scope_end = strstr(spec, "::");
     char copy[EVENT_MAX_SPEC + 1];
@@ -158,7 +164,7 @@ static int explain_bad_mask(const char *spec, int result, struct error *err)
                              suggestion_hint(&here.nearest).text);
     }
     return error_set(err, -EINVAL, "\"%s\": %s; `perfgauge events %s` lists its unit masks", spec,
-                     pfm_strerror(result), name);
+                     pfm->strerror(result), name);
 }
 
 static struct perf_code code_from(const struct perf_event_attr *attr, const char *spec)
@@ -178,12 +184,12 @@ static struct perf_code code_from(const struct perf_event_attr *attr, const char
     };
 }
 
-static bool is_uncore(int event_index)
+static bool is_uncore(const struct libpfm *pfm, int event_index)
 {
     pfm_event_info_t event = {.size = sizeof event};
     pfm_pmu_info_t pmu = {.size = sizeof pmu};
-    return pfm_get_event_info(event_index, PFM_OS_NONE, &event) == PFM_SUCCESS &&
-           pfm_get_pmu_info(event.pmu, &pmu) == PFM_SUCCESS && pmu.type == PFM_PMU_TYPE_UNCORE;
+    return pfm->get_event_info(event_index, PFM_OS_NONE, &event) == PFM_SUCCESS &&
+           pfm->get_pmu_info(event.pmu, &pmu) == PFM_SUCCESS && pmu.type == PFM_PMU_TYPE_UNCORE;
 }
 
 static void keep_own_core_type(struct event *event)
@@ -214,23 +220,28 @@ int libpfm_resolve(const struct node *node, const char *spec, struct event *even
         return error_set(err, -EINVAL, "\"%s\" is a list; give each event on its own", spec);
     struct perf_event_attr attr = {.size = sizeof attr};
     pfm_perf_encode_arg_t encoding = {.attr = &attr, .size = sizeof encoding};
-    if (pfm_initialize() != PFM_SUCCESS)
+    struct libpfm calls;
+    const struct libpfm *pfm = &calls;
+    int status = libpfm_load(&calls, err);
+    if (status < 0)
+        return status;
+    if (pfm->initialize() != PFM_SUCCESS)
         return SPELLING_OTHER;
     int result =
-        pfm_get_os_event_encoding(spec, PFM_PLM0 | PFM_PLM3, PFM_OS_PERF_EVENT_EXT, &encoding);
+        pfm->get_os_event_encoding(spec, PFM_PLM0 | PFM_PLM3, PFM_OS_PERF_EVENT_EXT, &encoding);
     if (result == PFM_ERR_NOTFOUND || result == PFM_ERR_INVAL)
         return SPELLING_OTHER;
     if (result != PFM_SUCCESS && result != PFM_ERR_NOTSUPP)
-        return explain_bad_mask(spec, result, err);
+        return explain_bad_mask(pfm, spec, result, err);
 
-    bool is_shared = result == PFM_SUCCESS && is_uncore(encoding.idx);
+    bool is_shared = result == PFM_SUCCESS && is_uncore(pfm, encoding.idx);
     /* For an uncore PMU that the kernel lacks, libpfm4 can fall back on the core's type. */
     if (result == PFM_ERR_NOTSUPP || (is_shared && attr.type == PERF_TYPE_RAW))
         return error_set(err, -ENOENT, "the kernel has no driver for the PMU of \"%s\"", spec);
     if (is_shared)
         attr.exclude_user = attr.exclude_kernel = false;
     event->period = attr.freq ? 0 : attr.sample_period;
-    int status = event_add_code(event, node, code_from(&attr, spec), err);
+    status = event_add_code(event, node, code_from(&attr, spec), err);
     if (status < 0)
         return status;
     /* The table is that of one core type, and on another the code would mean something else. */

@@ -50,7 +50,7 @@ void libpfm_list(event_visit_fn *visit, void *context);
 /* Offers the names in libpfm4's tables, for this CPU or for all the others. */
 void libpfm_suggest(struct suggestion *suggestion, bool for_this_cpu);
 
-/* An event as one of libpfm4's tables has it. The names are the library's and last for ever. */
+/* An event as one of libpfm4's tables has it. The names last until event_release_tables(). */
 struct libpfm_entry {
     uint64_t code;
     uint64_t default_mask;

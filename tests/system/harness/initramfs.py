@@ -30,7 +30,7 @@ def _find_library(name):
 
 def _add_libraries(root):
     files = [path for path in root.rglob("*") if path.is_file() and _is_elf(path)]
-    while missing := [name for name in _needed_libraries(files)
+    while missing := [name for name in _needed_libraries(files) | {"libpfm.so.4"}
                       if not (root / "lib" / name).exists()]:
         files = [shutil.copy(_find_library(name), root / "lib" / name) for name in missing]
 

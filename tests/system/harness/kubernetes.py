@@ -31,7 +31,10 @@ print(reply.status, reply.read().decode())"""
 
 
 def libraries_of(program):
-    return [Path(name) for name in re.findall(r"(/\S+) \(0x", run(["ldd", program]).stdout)]
+    """With the one that perfgauge loads as it runs."""
+    loaded = {"LD_PRELOAD": "libpfm.so.4"} if Path(program).name == "perfgauge" else {}
+    listing = run(["ldd", program], env=loaded).stdout
+    return [Path(name) for name in re.findall(r"(/\S+) \(0x", listing)]
 
 
 def install(root, program, path):
