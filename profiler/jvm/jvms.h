@@ -1,0 +1,53 @@
+/*
+ * The JVMs among the sampled processes. One is opened at its first sample and closed when it ends;
+ * at the cap, the one that was sampled longest ago goes. Until there is one, nothing is allocated.
+ * One thread at a time.
+ */
+#pragma once
+
+#include "base/map.h"
+#include "profiler/jvm/hotspot.h"
+#include "profiler/record.h"
+
+#define JVM_LIBRARY "libjvm.so"
+
+enum {
+    JVMS_MAX = 256,
+};
+
+/* Starts as zeros. */
+struct jvms {
+    struct hotspots *hotspots;
+    struct map by_pid;
+    struct map roles;   /* by thread */
+    int64_t seen_ns;    /* when one last began or was sampled */
+    int64_t sampled_ns; /* when one that we understand was last sampled */
+    bool is_aged;
+    uint64_t dropped;
+};
+
+void jvms_deinit(struct jvms *jvms);
+
+/*
+ * The JVM of a sample whose process has JVM_LIBRARY's code at `code_address`. NULL if it is not
+ * understood, or has yet to start. Valid until the next call.
+ */
+struct hotspot *jvms_find(struct jvms *jvms, const struct record *sample, uint64_t code_address);
+
+/* Follows the records that are no samples. */
+void jvms_apply(struct jvms *jvms, const struct record *record);
+
+/* To be called after each batch of samples. */
+void jvms_let_go(struct jvms *jvms);
+
+/* How long samples may wait, since a JVM's names end with it. INT64_MAX if there is no hurry. */
+int64_t jvms_patience_ns(const struct jvms *jvms, int64_t now_ns);
+
+/* The memory of live processes. */
+struct jvm_memory jvm_memory_live(void);
+
+/*
+ * 0 if the process is a JVM whose frames can be walked. -ENOENT if it is no JVM, and -EAGAIN if it
+ * is still starting; with any other failure `err` says why its frames are left to perf maps.
+ */
+int jvm_check(pid_t pid, struct error *err);
