@@ -37,7 +37,7 @@ bool frame_is_kernel(struct frame frame)
         "[anon]",     "[guest]",        "[inlined]", "[jit]",      "[unknown]",
         "[vdso]",     "[vdso32]",       "[heap]",    "[stack]",    "[vsyscall]",
         "[uprobes]",  "[sigpage]",      "[vectors]", BINARY_LABEL, BINARY_CUT_OFF,
-        BINARY_STATE, BINARY_ALLOCATED, BINARY_JAVA, BINARY_JVM};
+        BINARY_STATE, BINARY_ALLOCATED, BINARY_JAVA, BINARY_JVM,   BINARY_OTHER};
     if (frame.binary[0] != '[' || !text_ends_with(frame.binary, "]"))
         return false;
     for (size_t i = 0; i < ARRAY_SIZE(others); i++)
@@ -46,19 +46,43 @@ bool frame_is_kernel(struct frame frame)
     return true;
 }
 
+/* Folded files keep the role's name, but not its binary. */
+bool frame_is_jvm_role(struct frame frame)
+{
+    return frame.function[0] == '[' &&
+           (strcmp(frame.function, "[GC]") == 0 || strcmp(frame.function, "[VM]") == 0 ||
+            strcmp(frame.function, "[JIT compiler]") == 0);
+}
+
+static bool is_in_jdk(const char *method)
+{
+    static const char *const packages[] = {"java",  "javax",  "jdk",           "sun",
+                                           "scala", "kotlin", "com.sun.crypto"};
+    for (size_t i = 0; i < ARRAY_SIZE(packages); i++)
+        if (text_starts_with(method, packages[i]) && strspn(method + strlen(packages[i]), "./") > 0)
+            return true;
+    return false;
+}
+
 bool frame_is_runtime(struct frame frame)
 {
     static const char *const prefixes[] = {
         "libc.so",     "libc-",     "libm.so",     "libm-",       "libmvec.",
         "libpthread",  "librt.",    "libdl.",      "ld-",         "libstdc++",
         "libc++",      "libgcc",    "libjemalloc", "libtcmalloc", "libmimalloc",
-        "libgfortran", "libc.musl", "[vdso",       "libgomp",
+        "libgfortran", "libc.musl", "[vdso",       "libgomp",     "libjvm.so",
+        "libjava.so",  "libjli.so", "libnio.so",   "libnet.so",   "libzip.so",
     };
     if (frame.binary[0] != 'l' && frame.binary[0] != '[')
         return false;
     for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++)
         if (text_starts_with(frame.binary, prefixes[i]))
             return true;
+    if (strcmp(frame.binary, BINARY_JVM) == 0)
+        return !frame_is_jvm_role(frame);
+    if (strcmp(frame.binary, BINARY_JAVA) == 0 || strcmp(frame.binary, "[jit]") == 0 ||
+        strcmp(frame.binary, "[inlined]") == 0)
+        return is_in_jdk(frame.function);
     return frame_is_kernel(frame);
 }
 

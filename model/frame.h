@@ -15,7 +15,10 @@ bool frame_is_code(struct frame frame);
 /* In the kernel, one of its modules or a BPF program. */
 bool frame_is_kernel(struct frame frame);
 
-/* In the kernel, a language's runtime or an allocator: code that works for its caller. */
+/* The root of a JVM's own thread, such as "[GC]". */
+bool frame_is_jvm_role(struct frame frame);
+
+/* In the kernel, an allocator, a language's runtime or the JDK: code that works for its caller. */
 bool frame_is_runtime(struct frame frame);
 
 /* The length of a name without what a build adds, such as ".isra.0" or Rust's hash. */

@@ -246,13 +246,20 @@ static void drop_template_arguments(char *name)
     drop_trait(name);
     for (char *at = name; *at;) {
         size_t lead = text_starts_with(at, "::<") ? 2 : text_starts_with(at, " <");
-        if (at[lead] == '<' && at > name)
+        /* Java's constructor is "Class.<init>". */
+        if (at[lead] == '<' && at > name && at[-1] != '.')
             cut(at, piece_end(name, at + lead));
         else if (text_starts_with(at, anonymous))
             cut(at, at + strlen(anonymous));
         else
             at += piece_end(name, at) - at;
     }
+}
+
+void label_strip(char *function)
+{
+    drop_parameters(function);
+    drop_template_arguments(function);
 }
 
 /* Lambdas, closures, operators and the compiler's clones mean nothing without what holds them. */
@@ -276,6 +283,9 @@ static const char *inner_scope(const char *name)
         if (operator_at(name, at))
             return NULL;
         size_t separator = text_starts_with(at, "::") ? 2 : *at == '.' || *at == '/';
+        /* A Java method such as "run" says nothing without its class. */
+        if (*at == '.' && isupper((unsigned char)*name) && !strchr(at + 1, '.'))
+            return NULL;
         if (separator && stands_alone(at + separator))
             return at + separator;
     }

@@ -24,5 +24,8 @@ void label_function(const char *function, char *out, size_t size);
 /* "function [binary]". */
 void label_frame(struct frame frame, char out[LABEL_SIZE]);
 
+/* Drops the return type, parameters and template arguments from a function's name, in place. */
+void label_strip(char *function);
+
 /* Any other text in the same safe letters, with no hash. `size` is 24 or more. */
 void label_text(const char *text, char *out, size_t size);

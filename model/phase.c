@@ -19,17 +19,6 @@ struct frame *profile_phases(const struct profile *profile)
     return phases;
 }
 
-/* `copies` holds each stack's number in `into`, or PROFILE_NO_CALLER if it is of another phase. */
-static void portions_copy(struct profile *into, const struct profile *from, const int *copies)
-{
-    for (int i = 0; i < profile_portion_count(from); i++) {
-        struct portion portion = profile_portion(from, i);
-        portion.stack = copies[portion.stack];
-        if (portion.stack != PROFILE_NO_CALLER)
-            profile_add_portion(into, portion);
-    }
-}
-
 static bool phase_is_called(struct frame phase, const char *name)
 {
     // NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): every stack has a phase
@@ -51,11 +40,6 @@ struct profile *profile_of_phase(const struct profile *profile, const char *name
                 profile_stack(own, caller == PROFILE_NO_CALLER ? caller : copies[caller],
                               profile_stack_frame(profile, stack));
     }
-    portions_copy(own, profile, copies);
-    for (int i = 0; i < profile_build_count(profile); i++) {
-        struct build build = profile_build(profile, i);
-        profile_add_build(own, &build);
-    }
-    profile_set_event(own, profile_event(profile));
+    profile_add_moved(own, profile, copies);
     return TAKE(own);
 }

@@ -327,6 +327,24 @@ int profile_merge(struct profile *into, const struct profile *from, run_filter_f
     return 0;
 }
 
+void profile_add_moved(struct profile *into, const struct profile *from, const int *targets)
+{
+    /* There are no more portions than `from` had room for. */
+    into->is_copying = profile_portion_count(into) == 1;
+    for (int i = 0; i < profile_portion_count(from); i++) {
+        struct portion portion = profile_portion(from, i);
+        portion.stack = targets[portion.stack];
+        if (portion.stack != PROFILE_NO_CALLER)
+            profile_add_portion(into, portion);
+    }
+    into->is_copying = false;
+    for (int i = 0; i < profile_build_count(from); i++) {
+        struct build build = profile_build(from, i);
+        profile_add_build(into, &build);
+    }
+    into->event = from->event;
+}
+
 // NOLINTNEXTLINE(readability-non-const-parameter): it is a run_filter_fn
 static bool is_run(uint64_t *run, void *wanted)
 {

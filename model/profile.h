@@ -47,6 +47,9 @@ enum {
 /* A JVM's generated stub; or, at the bottom of a stack, the role of one of its own threads. */
 #define BINARY_JVM "[jvm]"
 
+/* Stands for all code that is not the user's (model/mine.h). */
+#define BINARY_OTHER "[other]"
+
 #define CUT_OFF_PROFILE_FULL "too many stacks"
 
 struct frame {
@@ -115,6 +118,12 @@ typedef bool run_filter_fn(uint64_t *run, void *context);
 /* Adds the portions of `from` that `filter` takes, or all if it is NULL. `from` may be NULL. */
 int profile_merge(struct profile *into, const struct profile *from, run_filter_fn *filter,
                   void *context);
+
+/*
+ * Adds the samples of each stack of `from` to the stack `targets[stack]` of `into`, or leaves them
+ * out if that is PROFILE_NO_CALLER. The builds and the event come along.
+ */
+void profile_add_moved(struct profile *into, const struct profile *from, const int *targets);
 
 /* A new profile with the samples of one run. NULL if memory runs out. */
 struct profile *profile_of_run(const struct profile *profile, uint64_t run);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/intern.h"
+#include "model/class.h"
 #include "model/frame.h"
 #include "model/phase.h"
 
@@ -31,10 +32,15 @@ struct node {
 static struct frame row_frame(const struct profile *profile, int stack, enum rank_by by)
 {
     struct frame frame = profile_stack_frame(profile, stack);
+    if (by == RANK_BY_CLASS && strcmp(frame.binary, BINARY_ALLOCATED) == 0)
+        return frame;
+    while (frame_is_topping(frame) &&
+           (stack = profile_stack_caller(profile, stack)) != PROFILE_NO_CALLER)
+        frame = profile_stack_frame(profile, stack);
     /* Samples that end in a frame that is no code have lost their function for want of room. */
     if (!frame_is_code(frame))
         return profile_stack_frame(profile, OVERFLOW_STACK);
-    if (by == RANK_BY_BINARY && frame.binary[0])
+    if (by == RANK_BY_BINARY && frame.binary[0] && strcmp(frame.binary, BINARY_OTHER) != 0)
         frame.function = frame.binary;
     return frame;
 }
@@ -74,7 +80,8 @@ static bool nodes_link(const struct profile *profile, struct node *nodes)
         nodes[caller].weight += nodes[stack].weight;
         nodes[stack].next_callee = nodes[caller].first_callee;
         nodes[caller].first_callee = stack;
-        has_callers = has_callers || frame_is_code(profile_stack_frame(profile, caller));
+        has_callers = has_callers || (frame_is_code(profile_stack_frame(profile, caller)) &&
+                                      !frame_is_topping(profile_stack_frame(profile, stack)));
     }
     return has_callers;
 }
@@ -134,6 +141,8 @@ int ranking_init(struct ranking *ranking, const struct profile *profile, enum ra
     *ranking = (struct ranking){0};
     if (!profile || limit == 0)
         return 0;
+    if (rank_is_by_class(by) && !(profile = ranking->classes = profile_of_classes(profile)))
+        return -ENOMEM;
     CLEANUP(free) struct node *nodes = calloc((size_t)profile_stack_count(profile), sizeof *nodes);
     int status = nodes ? rows_fill(ranking, profile, by, nodes) : -ENOMEM;
     if (status == 0) {
@@ -144,6 +153,8 @@ int ranking_init(struct ranking *ranking, const struct profile *profile, enum ra
         ranking_deinit(ranking);
     if (ranking->count > 1)
         qsort(ranking->rows, ranking->count, sizeof *ranking->rows, compare_rows);
+    if (ranking->count > 0 && frame_is_topping(ranking->rows[0].frame))
+        ranking->has_totals = false;
     ranking->count = MIN(ranking->count, limit);
     return status;
 }
@@ -151,5 +162,6 @@ int ranking_init(struct ranking *ranking, const struct profile *profile, enum ra
 void ranking_deinit(struct ranking *ranking)
 {
     free(ranking->rows);
+    profile_destroy(ranking->classes);
     *ranking = (struct ranking){0};
 }
