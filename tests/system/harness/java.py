@@ -1,5 +1,6 @@
-"""The JDKs that the tests run on, and the programs of tests/loads/java."""
+"""The JDKs that the tests run on, the programs of tests/loads/java, and their stacks."""
 
+import collections
 import os
 import re
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from .paths import SOURCE
+from .pprof import Pprof
 from .process import Daemon
 from .product import run
 
@@ -92,3 +94,55 @@ class Jdk:
     def close(self):
         for jvm in self._started:
             jvm.close()
+
+
+class Stacks(collections.Counter):
+    """Samples by stack. A stack is a line of `BINARY:FUNCTION;`, from its root."""
+
+    @classmethod
+    def export(cls, product, folder, *source):
+        """What `perfgauge export SOURCE` gives; nothing if there is no such data."""
+        stacks, path = cls(), folder / "stacks.pb.gz"
+        if product.run("export", *source, "--format", "pprof", "-o", path, status=None).returncode:
+            return stacks
+        for sample in Pprof(path).samples:
+            frames = zip(sample.binaries, sample.functions)
+            stacks["".join(f"{binary}:{name};" for binary, name in frames)] += sample.values[0]
+        return stacks
+
+    def having(self, pattern):
+        return Stacks({stack: count for stack, count in self.items() if re.search(pattern, stack)})
+
+    def lacking(self, pattern):
+        return Stacks(self - self.having(pattern))
+
+    def assert_share(self, pattern, least, samples=20):
+        """There are that many samples, and at least that share of them match the pattern."""
+        others = self.lacking(pattern)
+        print(f"{self.total() - others.total()} of {self.total()} samples match {pattern[:60]}")
+        assert self.total() >= samples, f"too few samples: {self}"
+        assert others.total() <= (1 - least) * self.total(), (
+            f"{others.total()} of {self.total()} samples do not match {pattern}: {others}")
+
+    def __repr__(self):
+        return "".join(f"\n{count:6} {stack[:1500]}" for stack, count in self.most_common(8))
+
+
+def is_hot(method):
+    """A condition for Agent.window_where()."""
+    return lambda window: any(row["binary"] == "[java]" and row["function"].endswith(method)
+                              for row in window["hot"])
+
+
+def diagnosis(product, config, pid):
+    """What `perfgauge doctor` says of a JVM."""
+    checks = product.json("doctor", "-c", config, status=None)["checks"]
+    check, = (each for each in checks
+              if each["name"] == "java" and re.search(rf"\b{pid}\b", each["detail"]))
+    return check
+
+
+def record(product, folder, *subject, **options):
+    """Runs `perfgauge record SUBJECT` into folder/java.pgr, and returns its Stacks."""
+    product.run("record", "-o", folder / "java.pgr", *subject, cwd=folder, **options)
+    return Stacks.export(product, folder, folder / "java.pgr")
