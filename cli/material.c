@@ -17,6 +17,7 @@
 enum {
     OPTION_DEBUG_DIR = 0x300,
     OPTION_LABEL,
+    OPTION_FOLDED_EVENT,
     LISTED_LABELS = 5,
 };
 
@@ -84,6 +85,8 @@ static void picking_check(const struct argp_state *state, const struct picking *
         argp_error(state, "a time or a job picks from history, so it does not go with files");
     if (picking->debug_folder_count > 0 && picking->file_count == 0)
         argp_error(state, "--debug-dir names the frames of recordings, so give a recording's file");
+    if (picking->is_folded_alloc && picking->file_count == 0)
+        argp_error(state, "--folded-event says what folded files count, so give such a file");
 }
 
 static error_t frames_option_parse(int key, char *argument, struct argp_state *state)
@@ -93,6 +96,10 @@ static error_t frames_option_parse(int key, char *argument, struct argp_state *s
         folder_parse(state, picking, argument);
     else if (key == OPTION_LABEL)
         picking->label = argument[0] ? argument : PHASE_NONE;
+    else if (key == OPTION_FOLDED_EVENT && strcmp(argument, "alloc") != 0)
+        argp_error(state, "--folded-event takes alloc, not \"%s\"", argument);
+    else if (key == OPTION_FOLDED_EVENT)
+        picking->is_folded_alloc = true;
     else
         return ARGP_ERR_UNKNOWN;
     return 0;
@@ -104,6 +111,8 @@ const struct argp picking_frames_parser = {
             {"label", OPTION_LABEL, "NAME", 0, "Only the samples of this phase of the program", 0},
             {"debug-dir", OPTION_DEBUG_DIR, "DIR", 0,
              "Also name recordings' frames from the debug files in DIR", 0},
+            {"folded-event", OPTION_FOLDED_EVENT, "alloc", 0,
+             "Folded files are async-profiler's `-e alloc --total`: bytes by stack and class", 0},
             {0},
         },
     .parser = frames_option_parse,

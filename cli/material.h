@@ -12,6 +12,7 @@ struct picking {
     char **debug_folders; /* --debug-dir, for the frames that recordings could not name */
     size_t debug_folder_count;
     const char *label; /* --label: only the samples of this phase; or NULL */
+    bool is_folded_alloc; /* --folded-event alloc */
     bool is_follow_up; /* another has been loaded, which has logged the state of history */
 };
 

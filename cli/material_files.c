@@ -93,6 +93,7 @@ static int folded_take(struct merge *merge, struct input *input, const char *pat
                        struct error *err)
 {
     CLEANUP(folded_reader_deinit) struct folded_reader reader = {merge->pile, .name = input->name};
+    reader.is_alloc = merge->picking->is_folded_alloc;
     for (uint64_t total = 0; input->bytes.size > 0;) {
         if ((total += input->bytes.size) > FOLDED_MAX_BYTES)
             return error_set(err, -EFBIG, "%s: folded stacks may be %" PRIu64 " GiB at most",
@@ -129,7 +130,7 @@ static json_t *recording_to_json(const struct recording *recording)
 static int event_check(struct merge *merge, const struct sampled_event *event, const char *name,
                        struct error *err)
 {
-    if (merge->recordings == 0) {
+    if (!merge->event_file) {
         merge->event = *event;
         merge->event_file = name;
     }
@@ -181,14 +182,18 @@ static int file_take(struct merge *merge, const char *path, struct error *err)
     int status = input_open(&input, path, err);
     if (status < 0 || (status = input_read(&input, err)) < 0)
         return status;
-    return status > 0 && recording_is_one(input.bytes.data, input.bytes.size)
-               ? recording_take(merge, &input, path, err)
-               : folded_take(merge, &input, path, err);
+    if (status > 0 && recording_is_one(input.bytes.data, input.bytes.size))
+        return recording_take(merge, &input, path, err);
+    if (merge->picking->is_folded_alloc &&
+        (status = event_check(merge, &(struct sampled_event){.name = "alloc"}, input.name, err)) < 0)
+        return status;
+    return folded_take(merge, &input, path, err);
 }
 
 static void caveats_log(const struct merge *merge, struct pile_fit fit)
 {
-    if (merge->recordings > 0 && merge->recordings < merge->picking->file_count)
+    if (merge->recordings > 0 && merge->recordings < merge->picking->file_count &&
+        !merge->picking->is_folded_alloc)
         log_warning("folded files do not say what they count, so each count is taken as one "
                     "sample; shares are true only if all files sampled one event at one rate. They "
                     "name no binaries either, so a function can have two rows");
@@ -221,7 +226,7 @@ int material_read_files(const struct picking *picking, struct material *out, str
             return status;
     }
     /* Samples are all that recordings and folded files have in common. */
-    bool has_event = merge.recordings == picking->file_count;
+    bool has_event = merge.recordings == picking->file_count || picking->is_folded_alloc;
     if (!has_event)
         pile_forget_weights(pile);
     struct pile_fit fit;

@@ -52,6 +52,30 @@ static struct frame frame_parse(char *text, bool is_root)
     return (struct frame){text, is_remainder ? "" : BINARY_NOT_TOLD};
 }
 
+/* async-profiler writes a method as java/util/HashMap.put, and marks it only when asked to. */
+static struct frame allocating_frame_parse(char *text, bool is_root)
+{
+    struct frame frame = frame_parse(text, is_root);
+    if (frame.function != text || text[0] == '[' || text[0] == '/' || !strchr(text, '.') ||
+        strstr(text, "::") || text_ends_with(text, ".so"))
+        return frame;
+    for (char *slash = text; (slash = strchr(slash, '/'));)
+        *slash = '.';
+    return (struct frame){text, BINARY_JAVA};
+}
+
+/* Its mark says whether the object was in a TLAB. Unlike a method, it is written with dots. */
+static int class_parse(char *text, struct frame *out, struct error *err)
+{
+    if (!between(text, "", "_[i]") && !between(text, "", "_[k]") &&
+        (text_ends_with(text, "_[j]") || (strchr(text, '/') && !strstr(text, "/0x"))))
+        return error_set(err, -EBADMSG,
+                         "the last frame is no class, so this is no allocation profile; leave out "
+                         "--folded-event");
+    *out = (struct frame){text[0] ? text : FRAME_UNKNOWN, BINARY_ALLOCATED};
+    return 0;
+}
+
 static int stack_add(struct folded_reader *reader, char *frames, double count, struct error *err)
 {
     int stack = PROFILE_NO_CALLER;
@@ -60,7 +84,15 @@ static int stack_add(struct folded_reader *reader, char *frames, double count, s
         /* Some tools put a semicolon after the last frame too. */
         if (!text[0] && !frames && stack != PROFILE_NO_CALLER)
             break;
-        stack = pile_stack(reader->pile, stack, frame_parse(text, stack == PROFILE_NO_CALLER), err);
+        bool is_root = stack == PROFILE_NO_CALLER;
+        struct frame frame;
+        if (!reader->is_alloc)
+            frame = frame_parse(text, is_root);
+        else if (frames && frames[strspn(frames, " \t")])
+            frame = allocating_frame_parse(text, is_root);
+        else if (class_parse(text, &frame, err) < 0)
+            return -EBADMSG;
+        stack = pile_stack(reader->pile, stack, frame, err);
         if (stack < 0)
             return stack;
     }

@@ -11,6 +11,8 @@ enum {
 struct folded_reader {
     struct pile *pile; /* not owned; each count goes there, as samples that weigh 1 */
     const char *name;  /* for errors, which start with "NAME:LINE: " */
+    /* It is async-profiler's allocation output: Java frames, and the class as each leaf. */
+    bool is_alloc;
     uint64_t lines_read;
     double samples;
     struct buffer line;

@@ -95,6 +95,7 @@ static void operand_finish(const struct argp_state *state, struct arguments *arg
         operand->picking.source.run = shared->source.run;
     }
     operand->picking.label = shared->label;
+    operand->picking.is_folded_alloc = shared->is_folded_alloc;
     operand->picking.debug_folders = shared->debug_folders;
     operand->picking.debug_folder_count = shared->debug_folder_count;
 }
