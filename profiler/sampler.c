@@ -364,7 +364,11 @@ void sampler_destroy(struct sampler *sampler)
 void sampler_wait(struct sampler *sampler, int other_fd, int64_t deadline_ns)
 {
     sampler->watched[sampler->open_count] = (struct pollfd){.fd = other_fd, .events = POLLIN};
-    poll(sampler->watched, sampler->open_count + 1, clock_ms_until(deadline_ns));
+    /* Not in whole milliseconds, which would tie wall-clock ticks to a program's own timers. */
+    int64_t left_ns = deadline_ns - clock_monotonic_ns();
+    left_ns = MAX(left_ns, 0);
+    ppoll(sampler->watched, sampler->open_count + 1,
+          &(struct timespec){left_ns / NS_PER_SEC, left_ns % NS_PER_SEC}, NULL);
 }
 
 /* An event whose CPU went offline stays off when it returns. Only its clock shows that. */

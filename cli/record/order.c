@@ -6,6 +6,8 @@
 #include "cli/record/sign.h"
 #include "cli/verb.h"
 #include "host/resolver.h"
+#include "model/thread_state.h"
+#include "profiler/wall/wall.h"
 
 enum {
     OPTION_NAME = 0x100,
@@ -14,8 +16,11 @@ enum {
     OPTION_DURATION,
     OPTION_UNTIL_ENTRY,
     OPTION_JOB,
+    OPTION_THREADS_PER_TICK,
 
     MAX_FREQUENCY_HZ = 100000,
+    DEFAULT_WALL_FREQUENCY_HZ = 99,
+    DEFAULT_THREADS_PER_TICK = 128,
     MIN_STACK_BYTES = 1 << 10,
     DEFAULT_STACK_BYTES = 16 << 10,
     MAX_STACK_BYTES = 64 << 10,
@@ -62,12 +67,30 @@ static bool path_expand(struct order *order)
     return path.size > 0 && !path.failed && TEXT_COPY(order->path, path.data);
 }
 
+static void wall_complete(const struct argp_state *state, struct order *order)
+{
+    order->is_wall = strcmp(order->event, EVENT_WALL) == 0;
+    if (!order->is_wall && order->threads_per_tick)
+        argp_error(state, "--threads-per-tick goes with --event wall");
+    if (!order->is_wall)
+        return;
+    if (order->period)
+        argp_error(state, "--event wall counts no events, so it has no --period; use --frequency");
+    if (order->frequency_hz > WALL_MAX_FREQUENCY_HZ)
+        argp_error(state, "with --event wall, --frequency is at most %d", WALL_MAX_FREQUENCY_HZ);
+    if (!order->frequency_hz)
+        order->frequency_hz = DEFAULT_WALL_FREQUENCY_HZ;
+    if (!order->threads_per_tick)
+        order->threads_per_tick = DEFAULT_THREADS_PER_TICK;
+}
+
 static void order_complete(const struct argp_state *state, struct order *order)
 {
     if (!!order->command + !!order->pid + !!order->job != 1)
         argp_error(state, "say what to record, in one way: --pid P, --job ID or -- COMMAND");
     if (order->frequency_hz && order->period)
         argp_error(state, "give a period or a frequency, not both");
+    wall_complete(state, order);
     if (!order->name[0])
         snprintf(order->name, sizeof order->name, "%d", getpid());
     TEXT_COPY(order->host, node_name_read().text);
@@ -105,6 +128,9 @@ static error_t sampling_parse(int key, char *argument, struct argp_state *state)
             verb_parse_number(state, "--frequency", argument, 1, MAX_FREQUENCY_HZ);
     else if (key == OPTION_PERIOD)
         order->period = verb_parse_number(state, "--period", argument, 1, INT64_MAX - 1);
+    else if (key == OPTION_THREADS_PER_TICK)
+        order->threads_per_tick =
+            verb_parse_number(state, "--threads-per-tick", argument, 1, WALL_MAX_THREADS);
     else if (key == OPTION_STACK_SIZE)
         order->stack_bytes = stack_size_parse(state, argument);
     else
@@ -144,13 +170,20 @@ const struct argp order_parser = {
             {"pid", 'p', "P", 0, "A running process, with its threads and children", 0},
             {"job", OPTION_JOB, "ID", 0, "A running job; this takes root", 0},
             {NULL, 0, NULL, 0, "How to sample:", 2},
-            {"event", 'e', "E", 0, "The event; by default cpu-clock", 0},
-            {"frequency", 'F', "HZ", 0, "Samples a second on each CPU; by default 499", 0},
+            {"event", 'e', "E", 0,
+             "The event; by default cpu-clock. With wall, threads are sampled while they wait too",
+             0},
+            {"frequency", 'F', "HZ", 0,
+             "Samples a second on each CPU; by default 499. With wall, of each thread; by default "
+             "99",
+             0},
             {"period", OPTION_PERIOD, "N", 0, "Take a sample every N events instead", 0},
             {"stack-size", OPTION_STACK_SIZE, "BYTES", 0,
              "How much of the stack a sample copies: by default 16K, at most 64K, and 0 for no "
              "callers",
              0},
+            {"threads-per-tick", OPTION_THREADS_PER_TICK, "N", 0,
+             "With wall, more threads than N take turns; by default 128", 0},
             {NULL, 0, NULL, 0, "When to end, while the program runs on:", 3},
             {"duration", OPTION_DURATION, "D", 0, "After D, such as 90s or 5m", 0},
             {"until-entry", OPTION_UNTIL_ENTRY, "FUNC[:N]", 0,
@@ -172,5 +205,6 @@ const struct argp order_parser = {
            "perfgauge_stop(). A command is always waited for, and its exit status is passed on.\n\n"
            "Examples:\n  perfgauge record -o run.pgr -- ./solver input.dat\n"
            "  perfgauge record --until-entry step:100 -- ./solver input.dat\n"
-           "  perfgauge record --pid 4242 --duration 30s",
+           "  perfgauge record --pid 4242 --duration 30s\n"
+           "  perfgauge record --event wall --pid 4242 --duration 30s",
 };

@@ -22,6 +22,8 @@ struct order {
     uint64_t frequency_hz; /* both are 0 if neither was given */
     uint64_t period;
     uint64_t stack_bytes;
+    bool is_wall;
+    uint64_t threads_per_tick; /* 0 unless it is a wall-clock recording */
 
     int64_t duration_ns;  /* or 0 */
     const char *function; /* or NULL */

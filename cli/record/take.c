@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "cli/record/job_watch.h"
 #include "cli/record/kin.h"
+#include "cli/record/wall_take.h"
 #include "host/clock.h"
 #include "profiler/engine.h"
 #include "profiler/sampler.h"
@@ -34,6 +35,8 @@ struct take {
     struct job_watch *job;
     struct kin *kin; /* NULL for a job, and where the events follow the process themselves */
     struct sampler *sampler;
+    struct wall
+        *wall; /* for a wall-clock recording, which has the sampler's samples go through it */
     struct engine *engine;
     struct trigger *trigger;
     struct trigger_state triggering;
@@ -47,13 +50,15 @@ struct take {
     uint64_t samples;
     uint64_t others_samples; /* on whole CPUs, those that were not the subject's */
     uint64_t lost_samples;
+    uint64_t wall_samples;
 };
 
 static int options_fill(struct take *take, struct error *err)
 {
     const struct order *order = take->order;
     CLEANUP(event_deinit) struct event event = {0};
-    int status = event_resolve(take->node, order->event, &event, err);
+    int status =
+        event_resolve(take->node, order->is_wall ? "cpu-clock" : order->event, &event, err);
     if (status < 0)
         return status;
     struct profiler_options *options = &take->options;
@@ -89,6 +94,7 @@ void take_destroy(struct take *take)
     if (!take)
         return;
     trigger_destroy(take->trigger);
+    wall_destroy(take->wall);
     sampler_destroy(take->sampler);
     engine_destroy(take->engine);
     job_watch_destroy(take->job);
@@ -183,6 +189,29 @@ static int trigger_follow(struct take *take, bool is_in_time, struct error *err)
     return MIN(count, 0);
 }
 
+static void records_take(int64_t until_ns, void *context);
+
+static void on_wall_sample(const struct record *record, void *context)
+{
+    struct take *take = context;
+    if (record->time_ns > take->end_ns)
+        return;
+    take->wall_samples++;
+    engine_consume(record, take->engine);
+}
+
+static int wall_start(struct take *take, struct error *err)
+{
+    struct wall_options wiring = {
+        .frequency_hz = take->options.frequency_hz,
+        .cpu_samples = is_user_mode_only(take) ? WALL_CPU_USER_TIME : WALL_CPU_TIME,
+        .deliver = on_wall_sample,
+        .catch_up = records_take,
+        .context = take,
+    };
+    return wall_take_start(take->order, wiring, take->pid, take->job, &take->wall, err);
+}
+
 int take_start(struct take *take, pid_t pid, struct error *err)
 {
     const struct order *order = take->order;
@@ -202,14 +231,17 @@ int take_start(struct take *take, pid_t pid, struct error *err)
     processes_learn(take, &limits);
     if (limits.message[0] && !is_user_mode_only(take))
         log_warning("%s", limits.message);
+    if (order->is_wall && (status = wall_start(take, err)) < 0)
+        return status;
     take->start_ns = take->checked_ns = take->drained_ns = clock_monotonic_ns();
     return take->trigger ? trigger_follow(take, true, err) : 0;
 }
 
 void take_wait(struct take *take, int other_fd)
 {
-    sampler_wait(take->sampler, other_fd,
-                 take->drained_ns + (take->trigger ? TRIGGER_TICK_NS : TICK_NS));
+    int64_t due_ns = take->drained_ns + (take->trigger ? TRIGGER_TICK_NS : TICK_NS);
+    int64_t tick_ns = take->wall ? wall_due_ns(take->wall) : INT64_MAX;
+    sampler_wait(take->sampler, other_fd, MIN(due_ns, tick_ns));
 }
 
 void take_end(struct take *take, int64_t end_ns, const char *cause)
@@ -248,6 +280,8 @@ static bool process_record_take(struct take *take, const struct record *record)
         take_end(take, record->time_ns, "the program's call of perfgauge_stop()");
     if (take->trigger)
         trigger_apply(take->trigger, record);
+    if (take->wall)
+        wall_take_follow(take->wall, record);
     return true;
 }
 
@@ -277,7 +311,10 @@ static void on_record(const struct record *record, void *context)
     } else if (is_of_a_process(record) && !process_record_take(take, record)) {
         return;
     }
-    engine_consume(record, take->engine);
+    if (take->wall && record->kind == RECORD_SAMPLE)
+        wall_take_cpu_sample(take->wall, record);
+    else
+        engine_consume(record, take->engine);
 }
 
 static void trigger_check(struct take *take, int64_t now_ns)
@@ -314,12 +351,15 @@ static void upkeep(struct take *take)
     if (take->drained_ns - take->named_ns >= NAMING_INTERVAL_NS) {
         engine_catch_up(take->engine, take->drained_ns);
         take->named_ns = take->drained_ns;
+        if (take->wall && take->job)
+            wall_take_follow_job(take->wall, take->job);
     }
 }
 
-static void records_take(struct take *take)
+static void records_take(int64_t until_ns, void *context)
 {
-    take->drained_ns = clock_monotonic_ns();
+    struct take *take = context;
+    take->drained_ns = until_ns;
     if (take->job)
         job_watch_catch_up(take->job);
     /* First, since a sample cannot be taken back from the engine. */
@@ -330,10 +370,12 @@ static void records_take(struct take *take)
 
 int take_advance(struct take *take, bool is_held, struct error *err)
 {
-    records_take(take);
+    records_take(clock_monotonic_ns(), take);
     if (take_has_ended(take))
         return 0;
     int status = take->trigger ? trigger_follow(take, is_held, err) : 0;
+    if (take->wall)
+        wall_tick(take->wall);
     upkeep(take);
     return status;
 }
@@ -364,14 +406,19 @@ static uint64_t lost_estimate(const struct take *take)
 struct take_progress take_progress(const struct take *take)
 {
     int64_t length_ns = MIN(take->drained_ns, take->end_ns) - take->start_ns;
-    return (struct take_progress){(double)length_ns / NS_PER_SEC, take->samples,
-                                  lost_estimate(take), take->triggering.entries,
-                                  take->triggering.is_armed};
+    return (struct take_progress){(double)length_ns / NS_PER_SEC,
+                                  take->wall ? take->wall_samples : take->samples,
+                                  lost_estimate(take),
+                                  take->triggering.entries,
+                                  take->triggering.is_armed,
+                                  take->wall ? wall_count(take->wall) : (struct wall_counts){0}};
 }
 
 int take_finish(struct take *take, struct recording *out, struct error *err)
 {
-    records_take(take);
+    records_take(clock_monotonic_ns(), take);
+    if (take->wall)
+        wall_settle(take->wall, take->end_ns);
     trigger_destroy(TAKE(take->trigger));
     sampler_destroy(TAKE(take->sampler));
     struct engine_window window = {0};

@@ -10,6 +10,7 @@
 #include "agent/config.h"
 #include "base/cleanup.h"
 #include "cli/record/order.h"
+#include "profiler/wall/wall.h"
 #include "reports/recording.h"
 
 struct take;
@@ -45,6 +46,7 @@ struct take_progress {
     uint64_t lost_samples;
     uint64_t entries;
     bool is_armed;
+    struct wall_counts wall; /* zeros for any other event */
 };
 
 struct take_progress take_progress(const struct take *take);

@@ -1,6 +1,7 @@
 /*
  * A thread's time that no stack has been charged with yet. The scheduler's sums say how much there
- * is of each kind, so a look that comes late, or misses a short wait, loses nothing. Pure functions.
+ * is of each kind, so a look that comes late, or misses a short wait, loses nothing. Pure
+ * functions.
  */
 #pragma once
 

@@ -68,8 +68,10 @@ int wall_create(const struct wall_options *options, struct wall **out, struct er
 {
     if (options->frequency_hz < 1 || options->frequency_hz > WALL_MAX_FREQUENCY_HZ ||
         options->threads_per_tick < 1)
-        return error_set(err, -EINVAL, "wall-clock sampling takes 1 to %d ticks a second, each of "
-                         "one thread or more", WALL_MAX_FREQUENCY_HZ);
+        return error_set(err, -EINVAL,
+                         "wall-clock sampling takes 1 to %d ticks a second, each of "
+                         "one thread or more",
+                         WALL_MAX_FREQUENCY_HZ);
     CLEANUP(wall_destroy) struct wall *wall = calloc(1, sizeof *wall);
     if (!wall)
         return error_no_memory(err);
@@ -139,7 +141,8 @@ int wall_check_access(pid_t pid, struct error *err)
     if (status == -EACCES || scope == 0)
         return error_set(err, -EACCES,
                          "cannot see where process %d waits: it is another user's, or has "
-                         "privileges; that takes root, with CAP_SYS_PTRACE", pid);
+                         "privileges; that takes root, with CAP_SYS_PTRACE",
+                         pid);
     const char *remedy = scope == 1   ? "record it as root, or start it with `record -- COMMAND`"
                          : scope == 2 ? "record it as root, with CAP_SYS_PTRACE"
                                       : "at that level nobody may";
@@ -307,8 +310,8 @@ static void look_apply(struct wall *wall, const struct look *look)
 
 static void stream_catch_up(struct wall *wall)
 {
-    wall->options.catch_up(clock_monotonic_ns(), wall->options.context);
     wall->stream_ns = clock_monotonic_ns();
+    wall->options.catch_up(wall->stream_ns, wall->options.context);
 }
 
 static void batch_take(struct wall *wall)
