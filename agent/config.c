@@ -13,8 +13,8 @@
 #define DEFAULT_SOCKET "/run/perfgauge/control"
 
 static const cfg_opt_t profile_schema[] = {
-    SETTING("event"), SETTING("frequency"),  SETTING("period"),
-    SETTING("top"),   SETTING("stack_size"), CFG_END(),
+    SETTING("event"),      SETTING("frequency"), SETTING("period"),          SETTING("top"),
+    SETTING("stack_size"), SETTING("by"),        SETTING_LIST("mine", "{}"), CFG_END(),
 };
 
 static const cfg_opt_t statsd_schema[] = {
@@ -191,6 +191,8 @@ int config_load(const char *path, struct config **out, struct error *err)
         status = settings_integer(cfg_getsec(config->root, "profile"), "top", 0, 50, &top, err);
     config->top = (int)top;
     if (status == 0)
+        status = hot_options_read(cfg_getsec(config->root, "profile"), &config->hot, err);
+    if (status == 0)
         status = jobs_options_read(cfg_getsec(config->root, "jobs"), &config->jobs, err);
     if (status == 0)
         status = history_options_read(cfg_getsec(config->root, "history"), config->state_dir,
@@ -213,6 +215,8 @@ void config_destroy(struct config *config)
 {
     if (config && config->root)
         cfg_free(config->root);
+    if (config)
+        mine_deinit(&config->hot.mine);
     free(config);
 }
 

@@ -5,6 +5,7 @@
 #include <sys/types.h>
 
 #include "agent/hook_options.h"
+#include "agent/hot.h"
 #include "alerts/options.h"
 #include "base/settings.h"
 #include "history/options.h"
@@ -27,6 +28,7 @@ struct config {
     bool should_share;
     int64_t max_pause_ns;
     int top;
+    struct hot_options hot;
     struct jobs_options jobs;
     struct history_options history;
     struct alerts_options alerts;

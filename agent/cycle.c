@@ -44,6 +44,7 @@ static void profile_join(const struct agent *agent, struct window *window,
                          struct profiler_result result, struct slots *slots)
 {
     window->profile = result.profile;
+    hot_charge(window, &agent->config->hot);
     hot_fill(window, agent->config->top, result.trust);
     slots_fill(slots, window);
 }

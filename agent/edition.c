@@ -74,6 +74,8 @@ int edition_check_successor(const struct edition *edition, const struct edition 
 
 static bool profiles_equal(const struct setup *left, const struct setup *right)
 {
+    if (!hot_options_equal(&left->config->hot, &right->config->hot))
+        return false;
     if (left->profile != PROFILE_ON || right->profile != PROFILE_ON)
         return left->profile == right->profile;
     CLEANUP(json_decref) json_t *ours = profiler_options_to_json(&left->profiler);

@@ -1,7 +1,9 @@
 #include "agent/hot.h"
 
 #include <stdio.h>
+#include <string.h>
 
+#include "model/class.h"
 #include "model/label.h"
 #include "model/ranking.h"
 
@@ -57,6 +59,58 @@ int hot_add_metrics(struct catalogue *catalogue, int top, bool has_stacks, struc
     return MIN(status, 0);
 }
 
+int hot_options_read(cfg_t *section, struct hot_options *out, struct error *err)
+{
+    for (unsigned i = 0; i < cfg_size(section, "mine"); i++) {
+        int status = mine_add(&out->mine, settings_item(section, "mine", i)->text, err);
+        if (status < 0)
+            return settings_blame(section, "mine", status, err);
+    }
+    const char *by = settings_text(section, "by", "function");
+    out->is_by_class = strcasecmp(by, "class") == 0;
+    if (out->is_by_class || strcasecmp(by, "function") == 0)
+        return 0;
+    error_set(err, -EINVAL, "it takes function or class, not \"%.40s\"", by);
+    return settings_blame(section, "by", -EINVAL, err);
+}
+
+bool hot_options_equal(const struct hot_options *left, const struct hot_options *right)
+{
+    bool is_same = left->is_by_class == right->is_by_class && left->mine.count == right->mine.count;
+    for (size_t i = 0; is_same && i < left->mine.count; i++)
+        is_same = strcmp(left->mine.prefixes[i], right->mine.prefixes[i]) == 0;
+    return is_same;
+}
+
+/* A window may wait long for a disk or a peer, and its outputs need no callers. */
+static struct profile *profile_of_leaves(const struct profile *profile)
+{
+    CLEANUP(profile_destroy) struct profile *flat = profile_create();
+    CLEANUP(free) int *targets = calloc((size_t)profile_stack_count(profile), sizeof *targets);
+    if (!flat || !targets)
+        return NULL;
+    for (int stack = 0; stack < profile_stack_count(profile); stack++)
+        targets[stack] =
+            profile_stack_tally(profile, stack).samples == 0
+                ? PROFILE_NO_CALLER
+                : profile_stack(flat, PROFILE_NO_CALLER, profile_stack_frame(profile, stack));
+    profile_add_moved(flat, profile, targets);
+    return TAKE(flat);
+}
+
+void hot_charge(struct window *window, const struct hot_options *options)
+{
+    const struct profile *source = window->profile;
+    CLEANUP(profile_destroy) struct profile *charged = NULL;
+    CLEANUP(profile_destroy) struct profile *classes = NULL;
+    if (source && options->mine.count > 0)
+        source = charged = profile_of_mine(source, &options->mine, NULL);
+    if (source && options->is_by_class)
+        source = classes = profile_of_classes(source);
+    if (source && source != window->profile)
+        window->published = profile_of_leaves(source);
+}
+
 static void cut_off_fill(struct window *window, uint64_t samples, struct value trust)
 {
     struct tally cut_off = {0};
@@ -69,7 +123,7 @@ static void cut_off_fill(struct window *window, uint64_t samples, struct value t
 void hot_fill(struct window *window, int top, struct value trust)
 {
     CLEANUP(ranking_deinit) struct ranking ranking;
-    if (ranking_init(&ranking, window->profile, RANK_BY_FUNCTION, (size_t)top) < 0)
+    if (ranking_init(&ranking, window_published(window), RANK_BY_FUNCTION, (size_t)top) < 0)
         trust = value_missing(VALUE_UNAVAILABLE);
     for (int slot = 0; slot < top; slot++) {
         const struct ranked *row = (size_t)slot < ranking.count ? &ranking.rows[slot] : NULL;

@@ -189,7 +189,7 @@ static void fill_frame(struct window *window, int slot, const struct usage *usag
 {
     struct value trust = window_get(window, "profile_samples");
     CLEANUP(profile_destroy)
-    struct profile *own = usage ? profile_of_run(window->profile, usage->job.run) : NULL;
+    struct profile *own = usage ? profile_of_run(window_published(window), usage->job.run) : NULL;
     CLEANUP(ranking_deinit) struct ranking hot;
     if (ranking_init(&hot, own, RANK_BY_FUNCTION, 1) < 0 || (usage && !own))
         trust = value_missing(VALUE_UNAVAILABLE);

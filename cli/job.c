@@ -1,5 +1,7 @@
 #include <strings.h>
 
+#include "base/log.h"
+#include "cli/charge.h"
 #include "cli/job_report.h"
 #include "cli/on_disk.h"
 #include "cli/source.h"
@@ -21,13 +23,21 @@ enum {
 struct arguments {
     struct source source;
     struct view view;
+    struct mine mine;
     bool is_ending;
 };
+
+static void arguments_deinit_at_exit(struct arguments *arguments)
+{
+    mine_deinit(&arguments->mine);
+}
 
 static error_t option_parse(int key, char *argument, struct argp_state *state)
 {
     struct arguments *arguments = state->input;
-    if (key == ARGP_KEY_ARG && !arguments->source.job)
+    if (key == ARGP_KEY_INIT)
+        state->child_inputs[0] = &arguments->mine;
+    else if (key == ARGP_KEY_ARG && !arguments->source.job)
         arguments->source.job = source_parse_job(state, argument);
     else if (key == ARGP_KEY_NO_ARGS)
         argp_error(state, "give a job's id; `perfgauge jobs` lists them");
@@ -37,8 +47,10 @@ static error_t option_parse(int key, char *argument, struct argp_state *state)
         arguments->view.by = RANK_BY_FUNCTION;
     else if (key == OPTION_BY && strcasecmp(argument, "binary") == 0)
         arguments->view.by = RANK_BY_BINARY;
+    else if (key == OPTION_BY && strcasecmp(argument, "class") == 0)
+        arguments->view.by = RANK_BY_CLASS;
     else if (key == OPTION_BY)
-        argp_error(state, "--by takes function or binary, not \"%s\"", argument);
+        argp_error(state, "--by takes function, class or binary, not \"%s\"", argument);
     else if (key == 'n')
         arguments->view.limit = verb_parse_number(state, "--limit", argument, 0, UINT32_MAX);
     else if (key == OPTION_ENDING)
@@ -52,12 +64,14 @@ static const struct argp parser = {
     .options =
         (const struct argp_option[]){
             {"run", OPTION_RUN, "N", 0, "Not the id's latest run, but this one", 0},
-            {"by", OPTION_BY, "WHAT", 0, "Add up samples by function (the default) or binary", 0},
+            {"by", OPTION_BY, "WHAT", 0,
+             "Add up samples by function (the default), class or binary", 0},
             {"limit", 'n', "N", 0, "Show at most N hot rows (10, or 20 with --json)", 0},
             {"ending", OPTION_ENDING, NULL, 0, "Word it for the output of a job that is ending", 0},
             {0},
         },
     .parser = option_parse,
+    .children = (const struct argp_child[]){{.argp = &charge_parser}, {0}},
     .args_doc = "ID",
     .doc = "Report what a running or ended job used on this node, and its hot functions.\v"
            "ID is as `perfgauge jobs` lists it, or SCHEDULER:ID. A Slurm array task is found by "
@@ -74,6 +88,26 @@ static int ending_check(const json_t *json, struct error *err)
     return error_set(err, -ENODATA, "job %s is not ending: its latest run ended before", job.id);
 }
 
+static bool needs_stacks(const struct arguments *arguments)
+{
+    return arguments->mine.count > 0 || arguments->view.by == RANK_BY_CLASS;
+}
+
+static int hot_rank(struct answer *answer, const struct arguments *arguments, struct error *err)
+{
+    json_t *job = answer_get(answer, "job");
+    int status = charge_profile(&answer->message.profile, &arguments->mine, err);
+    /* The rest of the report is worth having, and a job's output cannot be asked for again. */
+    if (status == -ENODATA && arguments->is_ending)
+        log_warning("%s", err->message);
+    else if (status < 0)
+        return status;
+    if (arguments->mine.count > 0)
+        json_object_set_new(job, "mine", charge_to_json(&arguments->mine));
+    json_t *hot = hot_to_json(answer->message.profile, arguments->view.by, arguments->view.limit);
+    return json_object_set_new(job, "hot", hot) ? error_no_memory(err) : 0;
+}
+
 static int job_print(const struct answer *answer, const struct arguments *arguments, bool is_json)
 {
     if (is_json)
@@ -85,6 +119,7 @@ static int job_print(const struct answer *answer, const struct arguments *argume
 
 int verb_job(int argc, char **argv)
 {
+    CLEANUP(arguments_deinit)
     struct arguments arguments = {.view = {.limit = SIZE_MAX, .columns = show_columns()}};
     struct common_options common = verb_parse(&parser, argc, argv, &arguments);
     CLEANUP(config_destroy) struct config *config = NULL;
@@ -98,11 +133,15 @@ int verb_job(int argc, char **argv)
         arguments.view.columns = FILE_COLUMNS;
 
     json_t *request = source_request(&arguments.source, "job", view_to_request(&arguments.view));
+    if (needs_stacks(&arguments))
+        json_object_set_new(request, "profile", json_true());
     CLEANUP(answer_deinit) struct answer answer = {0};
     struct error err;
     int status = history_ask(config, request, &answer, &err);
     if (status == 0 && arguments.is_ending)
         status = ending_check(answer_get(&answer, "job"), &err);
+    if (status == 0 && needs_stacks(&arguments))
+        status = hot_rank(&answer, &arguments, &err);
     if (status < 0)
         return verb_fail(status, &err);
     int64_t patience_ms = arguments.is_ending ? ENDING_DISK_PATIENCE_MS : DISK_PATIENCE_MS;

@@ -5,6 +5,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "cli/charge.h"
 #include "cli/feed.h"
 #include "cli/material_files.h"
 #include "cli/span.h"
@@ -92,7 +93,9 @@ static void picking_check(const struct argp_state *state, const struct picking *
 static error_t frames_option_parse(int key, char *argument, struct argp_state *state)
 {
     struct picking *picking = state->input;
-    if (key == OPTION_DEBUG_DIR)
+    if (key == ARGP_KEY_INIT)
+        state->child_inputs[0] = &picking->mine;
+    else if (key == OPTION_DEBUG_DIR)
         folder_parse(state, picking, argument);
     else if (key == OPTION_LABEL)
         picking->label = argument[0] ? argument : PHASE_NONE;
@@ -116,6 +119,7 @@ const struct argp picking_frames_parser = {
             {0},
         },
     .parser = frames_option_parse,
+    .children = (const struct argp_child[]){{.argp = &charge_parser}, {0}},
 };
 
 static error_t option_parse(int key, char *argument, struct argp_state *state)
@@ -146,6 +150,7 @@ void picking_deinit(struct picking *picking)
 {
     free((void *)picking->files);
     free((void *)picking->debug_folders);
+    mine_deinit(&picking->mine);
     *picking = (struct picking){0};
 }
 
@@ -161,6 +166,7 @@ void material_deinit(struct material *material)
     json_decref(material->files);
     catalogue_release(material->catalogue);
     profile_destroy(material->profile);
+    profile_destroy(material->uncharged);
     *material = (struct material){0};
 }
 
@@ -235,8 +241,20 @@ static int label_apply(struct material *material, const char *label, struct erro
     return profile_total(material->profile).samples > 0 ? 0 : label_refuse(whole, label, err);
 }
 
-int material_load(const struct config *config, const struct picking *picking, struct material *out,
-                  struct error *err)
+static int mine_apply(struct material *material, const struct picking *picking, struct error *err)
+{
+    if (json_object_set_new(material->window, "mine", charge_to_json(&picking->mine)))
+        return error_no_memory(err);
+    if (!picking->is_compared)
+        return charge_profile(&material->profile, &picking->mine, err);
+    material->uncharged = TAKE(material->profile);
+    material->profile =
+        profile_of_mine(material->uncharged, &picking->mine, &material->mine_matched);
+    return material->profile ? 0 : error_no_memory(err);
+}
+
+static int uncharged_load(const struct config *config, const struct picking *picking,
+                          struct material *out, struct error *err)
 {
     *out = (struct material){.files = json_array()};
     int status;
@@ -257,6 +275,14 @@ int material_load(const struct config *config, const struct picking *picking, st
         return 0;
     status = material_require_samples(out, err);
     return status < 0 ? status : label_apply(out, picking->label, err);
+}
+
+/* --mine comes last, because it drops the frames that tell what a thread waits for. */
+int material_load(const struct config *config, const struct picking *picking, struct material *out,
+                  struct error *err)
+{
+    int status = uncharged_load(config, picking, out, err);
+    return status < 0 || picking->mine.count == 0 ? status : mine_apply(out, picking, err);
 }
 
 int material_require_samples(const struct material *material, struct error *err)

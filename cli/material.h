@@ -3,6 +3,7 @@
 
 #include "cli/source.h"
 #include "cli/verb.h"
+#include "model/mine.h"
 
 /* It starts as {0}, which is the last window. */
 struct picking {
@@ -13,13 +14,15 @@ struct picking {
     size_t debug_folder_count;
     const char *label; /* --label: only the samples of this phase; or NULL */
     bool is_folded_alloc; /* --folded-event alloc */
+    struct mine mine;  /* --mine */
+    bool is_compared;  /* it is one side, so the caller checks that --mine fits something */
     bool is_follow_up; /* another has been loaded, which has logged the state of history */
 };
 
 /* A child for a verb's parser, whose input is a struct picking: SOURCE and FILE... */
 extern const struct argp picking_parser;
 
-/* Only --label and --debug-dir, with the same input. */
+/* Only --mine, --label and --debug-dir, with the same input. */
 extern const struct argp picking_frames_parser;
 
 #define PICKING_ARGUMENTS "[FILE...]"
@@ -58,7 +61,9 @@ struct material {
     double count_factor; /* files' counts were multiplied by it, to make them whole; else 0 or 1 */
     /* For history: `source` with the time, and the job's run, that the answer is really for. */
     struct source resolved;
-    bool is_limited; /* to the asker's own jobs and their names */
+    struct profile *uncharged; /* `profile` before --mine, if the picking `is_compared` */
+    uint32_t mine_matched;     /* and a bit for each prefix that fits it */
+    bool is_limited;           /* to the asker's own jobs and their names */
 };
 
 /*

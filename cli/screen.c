@@ -7,6 +7,7 @@
 #include <sys/signalfd.h>
 #include <termios.h>
 
+#include "cli/charge.h"
 #include "cli/span.h"
 #include "cli/verb.h"
 #include "host/clock.h"
@@ -31,6 +32,7 @@ struct screen {
     struct answer shares;      /* the window by job; it has no catalogue if there are none */
     struct error shares_error; /* and then this says why */
     bool are_shares_current;
+    struct error mine_error; /* why --mine fits nothing in the window; else empty */
     struct termios original;
     bool has_keyboard;
     bool is_done;
@@ -70,7 +72,9 @@ static void banner_show(const struct screen *screen, struct buffer *out)
     else
         buffer_printf(out, "%s ago, one every %s", show_duration(age_seconds(screen->window)).text,
                       interval.text);
-    buffer_append_text(out, " (f functions, b binaries, j jobs, l labels, q quit)\n");
+    buffer_append_text(out, " (f function, c class, b binary, j job, l label, q quit)\n");
+    if (screen->mine_error.message[0])
+        show_labelled(out, "", 0, screen->view.columns, "%s", screen->mine_error.message);
     if (screen->feed->are_names_hidden && !screen->view.is_by_job)
         buffer_append_text(out, "Note: " NAMES_HIDDEN_NOTE ".\n");
 }
@@ -83,6 +87,10 @@ static void shares_show(struct screen *screen, struct view view, int rows, struc
         history_ask_agent(screen->socket, span_request(&source, &view), &screen->shares,
                           &screen->shares_error);
         screen->are_shares_current = true;
+        json_t *span = screen->shares.catalogue ? span_window(&screen->shares) : NULL;
+        if (span && view.mine && screen->window->profile &&
+            charge_jobs(span, screen->window->profile, NULL) == 0)
+            json_object_set_new(span, "mine", charge_to_json(view.mine));
     }
     if (screen->shares.catalogue)
         span_show(&screen->shares, &view, out);
@@ -117,6 +125,20 @@ static int screen_draw(struct screen *screen)
     return verb_print(&frame);
 }
 
+/* Nothing is logged, since that would spoil the screen. */
+static void window_charge(struct screen *screen)
+{
+    const struct mine *mine = screen->view.mine;
+    screen->mine_error.message[0] = '\0';
+    if (!mine || !screen->window->profile)
+        return;
+    uint32_t matched = 0;
+    CLEANUP(profile_destroy) struct profile *whole = TAKE(screen->window->profile);
+    screen->window->profile = profile_of_mine(whole, mine, &matched);
+    if (screen->window->profile && !matched)
+        charge_check(whole, mine, matched, &screen->mine_error);
+}
+
 static void windows_take(struct screen *screen)
 {
     if (screen->feed->remote.fd < 0 && feed_open(screen->feed, screen->socket, true, NULL) < 0)
@@ -125,6 +147,7 @@ static void windows_take(struct screen *screen)
     for (struct window *next; (status = feed_next(screen->feed, 0, &next, NULL)) == 0;) {
         window_release(screen->window);
         screen->window = next;
+        window_charge(screen);
         screen->are_shares_current = false;
     }
     if (status != -ETIMEDOUT)
@@ -136,8 +159,9 @@ static void key_take(struct screen *screen)
     char key = 'q';
     if (read(STDIN_FILENO, &key, 1) <= 0 || key == 'q' || key == 'Q')
         screen->is_done = true;
-    if (key == 'f' || key == 'b' || key == 'j' || key == 'l') {
+    if (key && strchr("fcbjl", key)) {
         enum rank_by by = key == 'b' ? RANK_BY_BINARY : RANK_BY_FUNCTION;
+        by = key == 'c' ? view_class_ranking(&screen->view) : by;
         screen->view.by = key == 'l' ? RANK_BY_LABEL : by;
         screen->view.is_by_job = key == 'j';
     }

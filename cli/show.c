@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/moment.h"
+#include "cli/charge.h"
 
 enum {
     MAX_BINARY_WIDTH = 28,
@@ -20,7 +21,10 @@ json_t *view_to_request(const struct view *view)
 
 json_t *show_window_json(const struct window *window, const struct view *view)
 {
-    return live_window_to_json(window, view->by, view->limit);
+    json_t *json = live_window_to_json(window, view->by, view->limit);
+    if (view->mine)
+        json_object_set_new(json, "mine", charge_to_json(view->mine));
+    return json;
 }
 
 static const json_t *reading_find(const json_t *window, const char *name)
@@ -147,14 +151,14 @@ static void rows_show(const json_t *hot, const struct view *view, struct buffer 
         binary_width =
             MAX(binary_width, show_width(json_get_text(json_array_get(hot, i), "binary")));
     binary_width = MIN(binary_width, MAX_BINARY_WIDTH);
-    bool has_functions = view->by == RANK_BY_FUNCTION;
+    bool has_functions = view->by == RANK_BY_FUNCTION || rank_is_by_class(view->by);
+    const char *names_title = rank_is_by_class(view->by) ? "  CLASS" : "  FUNCTION";
     int samples_width =
         MAX(snprintf(NULL, 0, "%.0f", json_get_number(json_array_get(hot, 0), "samples")), 8);
     bool has_totals = json_object_get(json_array_get(hot, 0), "total_percent");
     buffer_printf(out, "   SHARE%s %*s  %-*s%s\n", has_totals ? "   TOTAL" : "", samples_width,
                   "SAMPLES", has_functions ? binary_width : 0,
-                  view->by == RANK_BY_LABEL ? "LABEL" : "BINARY",
-                  has_functions ? "  FUNCTION" : "");
+                  view->by == RANK_BY_LABEL ? "LABEL" : "BINARY", has_functions ? names_title : "");
     for (size_t i = 0; i < json_array_size(hot); i++) {
         const json_t *row = json_array_get(hot, i);
         size_t line_start = out->size;
@@ -198,11 +202,14 @@ void show_hot(const json_t *window, bool is_job, const struct view *view, struct
         show_labelled(out, "", 2, view->columns,
                       "Of the samples with the label \"%s\":", json_get_text(window, "label"));
     if (json_array_size(hot) > 0)
+        charge_show_heading(window, view->columns, out);
+    if (json_array_size(hot) > 0)
         rows_show(hot, view, out);
     else if (is_job)
         buffer_append_text(out, "  No hot functions: there are no samples of this job.\n");
     else
         no_rows_explain(window, out);
+    charge_show_caveat(window, view->columns, out);
 }
 
 struct finding_text show_alerts_summary(const json_t *alerts)

@@ -3,6 +3,7 @@
 
 #include "cli/layout.h"
 #include "model/json.h"
+#include "model/mine.h"
 
 struct view {
     enum rank_by by;
@@ -10,7 +11,14 @@ struct view {
     size_t limit;            /* hot rows, or jobs */
     int columns;             /* 0 for no limit */
     const char *config_path; /* the -c for suggested commands, or NULL */
+    const struct mine *mine; /* what a live window's profile has been charged to, or NULL */
 };
+
+/* The ranking for --by class. With --mine, it is the user's classes that allocate. */
+static inline enum rank_by view_class_ranking(const struct view *view)
+{
+    return view->mine ? RANK_BY_CODE_CLASS : RANK_BY_CLASS;
+}
 
 /* The fields `by` and `limit` of a question to history. */
 json_t *view_to_request(const struct view *view);

@@ -1,5 +1,6 @@
 #include "cli/span.h"
 
+#include "cli/charge.h"
 #include "cli/job_table.h"
 
 json_t *span_request(const struct source *source, const struct view *view)
@@ -46,6 +47,7 @@ void span_show(const struct answer *answer, const struct view *view, struct buff
         show_hot(window, job_from_json(window).id[0], view, out);
     } else if (json_object_size(json_object_get(json_object_get(window, "system"), "metrics"))) {
         job_table_show_shares(window, answer->catalogue, view->columns, out);
+        charge_show_jobs(window, view->columns, out);
     } else {
         show_labelled(out, "", 0, view->columns,
                       "Jobs were not counted then, or history no longer has them; `perfgauge "

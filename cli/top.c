@@ -1,6 +1,7 @@
 #include <string.h>
 
 #include "base/log.h"
+#include "cli/charge.h"
 #include "cli/material_show.h"
 #include "cli/screen.h"
 #include "cli/span.h"
@@ -23,12 +24,14 @@ static void by_parse(const struct argp_state *state, const char *text, struct vi
     view->is_by_job = strcasecmp(text, "job") == 0;
     if (view->is_by_job || strcasecmp(text, "function") == 0)
         view->by = RANK_BY_FUNCTION;
+    else if (strcasecmp(text, "class") == 0)
+        view->by = RANK_BY_CLASS;
     else if (strcasecmp(text, "binary") == 0)
         view->by = RANK_BY_BINARY;
     else if (strcasecmp(text, "label") == 0)
         view->by = RANK_BY_LABEL;
     else
-        argp_error(state, "--by takes function, binary, job or label, not \"%s\"", text);
+        argp_error(state, "--by takes function, class, binary, job or label, not \"%s\"", text);
 }
 
 static void by_job_check(const struct argp_state *state, const struct picking *picking)
@@ -60,8 +63,8 @@ static error_t option_parse(int key, char *argument, struct argp_state *state)
 static const struct argp parser = {
     .options =
         (const struct argp_option[]){
-            {"by", OPTION_BY, "WHAT", 0, "Add up by function (the default), binary, job or label",
-             0},
+            {"by", OPTION_BY, "WHAT", 0,
+             "Add up by function (the default), class, binary, job or label", 0},
             {"limit", 'n', "N", 0, "Show at most N rows (20, or what fits the terminal)", 0},
             {"once", OPTION_ONCE, NULL, 0, "Print one window, even on a terminal", 0},
             {0},
@@ -78,10 +81,24 @@ static const struct argp parser = {
         " It exits 3 if no agent is running and history cannot "
         "answer, and 4 if there is no such data.\n\nExamples:\n"
         "  perfgauge top --by job\n"
+        "  perfgauge top --by class --mine com.acme\n"
         "  perfgauge top --at 03:10 --for 20m --by binary\n"
         "  perfgauge top --job 4711 --since -10m\n"
         "  perfgauge top --by label node*.pgr",
 };
+
+/* Each job's costliest function of the user's own. */
+static int jobs_charge(const struct config *config, const struct source *source,
+                       const struct mine *mine, json_t *span, struct error *err)
+{
+    struct picking picking = {.source = *source, .mine = *mine, .is_follow_up = true};
+    CLEANUP(material_deinit) struct material material = {0};
+    int status = material_load(config, &picking, &material, err);
+    if (status < 0)
+        return status;
+    json_object_set_new(span, "mine", charge_to_json(mine));
+    return charge_jobs(span, material.profile, err);
+}
 
 static int span_print(const struct config *config, const struct source *source,
                       const struct view *view, bool is_json)
@@ -89,6 +106,8 @@ static int span_print(const struct config *config, const struct source *source,
     CLEANUP(answer_deinit) struct answer answer = {0};
     struct error err;
     int status = history_ask(config, span_request(source, view), &answer, &err);
+    if (status == 0 && view->mine)
+        status = jobs_charge(config, source, view->mine, span_window(&answer), &err);
     if (status < 0)
         return verb_fail(status, &err);
     if (answer.is_limited && !source->job)
@@ -133,6 +152,8 @@ static int last_window_print(const struct config *config, const struct view *vie
         struct source source = span_source_of(window);
         return span_print(config, &source, view, is_json);
     }
+    if (view->mine && (status = charge_profile(&window->profile, view->mine, &err)) < 0)
+        return verb_fail(status, &err);
     if (feed.are_names_hidden)
         log_info(NAMES_HIDDEN_NOTE);
     if (is_json)
@@ -167,9 +188,12 @@ static int top_run(struct arguments *arguments, const struct common_options *com
     if (exit_status != STATUS_FINE)
         return exit_status;
 
+    view->mine = picking->mine.count > 0 ? &picking->mine : NULL;
+    if (view->by == RANK_BY_CLASS)
+        view->by = view_class_ranking(view);
+    bool history_can_rank = view->is_by_job || (!view->mine && view->by <= RANK_BY_BINARY);
     bool is_past = source_is_given(&picking->source);
-    bool needs_stacks =
-        picking->file_count > 0 || picking->label || (is_past && view->by == RANK_BY_LABEL);
+    bool needs_stacks = picking->file_count > 0 || picking->label || (is_past && !history_can_rank);
     if (!is_past && !needs_stacks && !arguments->is_once && !common->is_json &&
         terminal_can_redraw())
         return windows_follow(config, view);

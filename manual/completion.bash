@@ -53,7 +53,8 @@ _perfgauge_value() {
             sed -En 's/^Finding ([0-9]+):.*/\1/p')
         ;;
     *:--scheduler=*) _perfgauge_offer < <(_perfgauge_field scheduler jobs) ;;
-    top:--by=*) _perfgauge_offer_words function binary job label ;;
+    top:--by=*) _perfgauge_offer_words function class binary job label ;;
+    job:--by=*) _perfgauge_offer_words function class binary ;;
     *:--by=*) _perfgauge_offer_words function binary ;;
     export:--format=*) _perfgauge_offer_words folded pprof ;;
     diff:--format=*) _perfgauge_offer_words html folded ;;

@@ -41,6 +41,7 @@ void window_release(const struct window *window)
     window_drop_usages(owned);
     free(owned->findings);
     profile_destroy(owned->profile);
+    profile_destroy(owned->published);
     catalogue_release(owned->catalogue);
     free(owned);
 }

@@ -39,6 +39,8 @@ struct window {
     double seconds; /* its length on the monotonic clock */
     struct catalogue *catalogue;
     struct profile *profile; /* owned; NULL if there is none */
+    /* Owned; NULL unless the config has outputs name other frames than the profile's leaves. */
+    struct profile *published;
     /*
      * Every job that was running at some time in the window, idle or not, the largest by CPU time
      * first; then RUN_SYSTEM and RUN_UNATTRIBUTED. None at all if jobs are not counted.
@@ -60,6 +62,12 @@ void window_release(const struct window *window);
 static inline void window_release_at_exit(const void *variable)
 {
     window_release(*(const struct window *const *)variable);
+}
+
+/* What the outputs rank by function, for their hot frames. It may be NULL. */
+static inline const struct profile *window_published(const struct window *window)
+{
+    return window->published ? window->published : window->profile;
 }
 
 /* By name. Setting a metric that the catalogue lacks does nothing; getting one is unsupported. */

@@ -134,7 +134,7 @@ void named_frames_write(const struct window *window, size_t top, struct buffer *
         !value_is_present(window_get(window, "profile_samples")))
         return;
     CLEANUP(ranking_deinit) struct ranking hot;
-    out->failed |= ranking_init(&hot, window->profile, RANK_BY_FUNCTION, top) < 0;
+    out->failed |= ranking_init(&hot, window_published(window), RANK_BY_FUNCTION, top) < 0;
     CLEANUP(rows_deinit) struct rows rows = {.out = out};
     double percents[MAX_ROWS] = {0};
     double rest = 100;

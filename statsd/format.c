@@ -191,7 +191,7 @@ void format_window(struct formatter *formatter, const struct window *window, str
 {
     for (size_t i = 0; i < window->catalogue->count; i++)
         format_metric(formatter, window, i, out);
-    format_frames(formatter, window->profile, out);
+    format_frames(formatter, window_published(window), out);
     job_series_format(&formatter->jobs, &formatter->syntax, window, out);
     traces_format(&formatter->traces, &formatter->syntax, window, out);
     events_format(&formatter->syntax, window, out);

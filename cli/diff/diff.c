@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/log.h"
+#include "cli/charge.h"
 #include "cli/diff/summary.h"
 #include "cli/layout.h"
 #include "host/clock.h"
@@ -24,7 +25,7 @@ enum {
 struct arguments {
     char *dashed[SIDES]; /* stretches that begin with a dash, which argp is given without it */
     char *texts[SIDES];
-    struct picking shared; /* --job, --run, --label and --debug-dir */
+    struct picking shared; /* --job, --run, --mine, --label and --debug-dir */
     struct operand operands[SIDES];
     struct wishes wishes;
     double fail_over_percent; /* negative if not given */
@@ -96,6 +97,8 @@ static void operand_finish(const struct argp_state *state, struct arguments *arg
     }
     operand->picking.label = shared->label;
     operand->picking.is_folded_alloc = shared->is_folded_alloc;
+    operand->picking.mine = shared->mine;
+    operand->picking.is_compared = true;
     operand->picking.debug_folders = shared->debug_folders;
     operand->picking.debug_folder_count = shared->debug_folder_count;
 }
@@ -239,6 +242,17 @@ static int gate_judge(double fail_over_percent, const struct comparison *compari
     return STATUS_REGRESSION;
 }
 
+/* Code that is new, or gone, is on one side only. */
+static int mine_check(const struct arguments *arguments, struct error *err)
+{
+    const struct material *before = &arguments->operands[BEFORE].material;
+    const struct material *after = &arguments->operands[AFTER].material;
+    if (!after->uncharged)
+        return 0;
+    return charge_check(after->uncharged, &arguments->shared.mine,
+                        before->mine_matched | after->mine_matched, err);
+}
+
 static int operands_load(struct arguments *arguments, const struct config *config,
                          struct error *err)
 {
@@ -249,7 +263,7 @@ static int operands_load(struct arguments *arguments, const struct config *confi
         !operand_is_file(&arguments->operands[BEFORE]);
     for (enum side side = BEFORE; side < SIDES && status == 0; side++)
         status = operand_load(&arguments->operands[side], config, err);
-    return status;
+    return status < 0 ? status : mine_check(arguments, err);
 }
 
 static int diff_run(struct arguments *arguments, const struct config *config, bool is_json)

@@ -185,6 +185,8 @@ json_t *diff_notes(const struct terms *terms, const struct comparison *compariso
     overlap_note(&noting);
     if (terms->order.leaves_out_kernel)
         note(&noting, "One side saw user mode only, so the kernel is left out of both.");
+    if (before->picking.mine.count > 0)
+        note(&noting, "A function's cost includes the code that it calls outside --mine.");
     if (before->picking.label && !operand_is_file(before))
         note(&noting, "The counters are those of all phases.");
     if (before->material.is_limited && !before->picking.source.job)

@@ -1,0 +1,89 @@
+"""`--by class`, `--mine` and the config's `mine`, on a pipeline whose stages' costs are known."""
+
+import pytest
+
+from harness.cgroups import Cgroups, move
+from harness.wait import wait_for
+
+FOLDED = """\
+java/lang/Thread.run_[0];com/acme/Parse.run_[j];java/util/HashMap.get_[i] 50
+java/lang/Thread.run_[0];com/acme/Parse.run_[j];com/acme/Score$1.run_[i];write;vfs_write_[k] 30
+java/lang/Thread.run_[0];com/acme/Score.run_[j] 5
+start_thread;G1Task::work 15
+"""
+
+
+def shares(window):
+    return {row["function"]: row["percent"] for row in window["hot"]}
+
+
+@pytest.mark.busy_ok
+def test_async_profilers_files(product, workdir):
+    path, other = workdir / "a.folded", workdir / "b.folded"
+    path.write_text(FOLDED)
+    other.write_text("start_thread;G1Task::work 100\n")
+    assert shares(product.json("top", path, "--by", "class")) == {
+        "java.util.HashMap": 50, "com.acme.Score": 35, "G1Task": 15}
+    assert shares(product.json("top", path, "--by", "class", "--mine", "com.acme")) == {
+        "com.acme.Parse": 50, "com.acme.Score": 35, "[not mine]": 15}
+    exported = product.run("export", path, "--mine", "com/acme").stdout
+    assert "com/acme/Parse.run_[j] 50\n" in exported and "[not mine] 15\n" in exported
+
+    assert '"com.acme"?' in product.run("top", path, "--mine", "acme", status=4).stderr
+    assert '"org.x"' in product.run("top", path, "--mine", "com.acme,org.x").stderr
+    product.run("top", path, "--mine", "", status=2)
+    compared = product.run("diff", other, path, "--mine", "com.acme").stdout
+    assert "Parse.run" in compared and "HashMap" not in compared
+    product.run("diff", other, path, "--mine", "org.x", status=4)
+
+
+@pytest.mark.busy_ok
+def test_a_native_pipeline_by_namespace_and_by_binary(product, loads, workdir):
+    path = workdir / "run.pgr"
+    product.run("record", "-F", 999, "-o", path, "--", loads.path("pipeline"), 0.6)
+    assert shares(product.json("top", path, "--by", "class"))["library"] > 85
+    stages = shares(product.json("top", path, "--by", "class", "--mine", "acme::"))
+    for stage, percent in {"Parse": 20, "Score": 70, "Write": 10}.items():
+        assert stages[f"acme::{stage}"] == pytest.approx(percent, abs=12)
+    assert shares(product.json("top", path, "--by", "binary", "--mine", "pipeline"))["pipeline"] > 95
+
+
+@pytest.mark.slow
+def test_the_config_and_every_source(product, config, loads, closing, start_agent, start_statsd):
+    batch, statsd = closing(Cgroups(2)), start_statsd()
+
+    def configure(text):
+        config.write(f"""
+profile {{ frequency = 199  top = 20  {text} }}
+statsd {{ address = "{statsd.address}" }}
+jobs {{ slots = 1  schedulers = {{}}  environment = false
+        rule batch {{ cgroup = "/{batch.top.name}/([^/]+)" }} }}""")
+
+    def published(name):
+        def has_it(window):
+            values = {key: reading["value"] for key, reading in window["metrics"].items()}
+            return values["job1_frame"] == name and any(
+                values[f"hot{slot}_frame"] == name for slot in range(1, 21))
+        return agent.window_where(has_it)
+
+    configure("")
+    agent = start_agent()
+    move(loads.start("pipeline", 60).pid, batch.make("7"))
+    published("library::work(long) [pipeline]")
+
+    configure('mine = { "acme::" }  by = class')
+    assert "profile" in product.run("reload", "-c", config).stdout
+    published("acme::Score [pipeline]")
+    wait_for(lambda: any("Score" in name for name in statsd.gauges()), "the class in statsd")
+
+    options = ("-c", config, "--by", "class", "--mine", "acme::")
+    for command in [("top",), ("top", "--since", "-1m"), ("top", "--job", 7), ("job", 7)]:
+        answer = product.json(*command, *options)
+        assert answer["mine"] == ["acme::"]
+        assert next(name for name in shares(answer) if name[0] != "[") == "acme::Score"
+    assert product.json("job", 7, "-c", config)["hot"][0]["function"] == "library::work(long)"
+    job, = product.json("top", "-c", config, "--by", "job", "--mine", "acme::")["jobs"]
+    assert "acme::Score" in job["hot"][0]["function"]
+
+    configure("by = package")
+    assert "function or class" in product.run("reload", "-c", config, status=2).stderr
