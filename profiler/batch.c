@@ -2,6 +2,7 @@
 
 #include "profiler/builds.h"
 #include "profiler/cut_off.h"
+#include "profiler/jvm/jvms.h"
 
 bool batch_has_room(const struct batch *batch)
 {
@@ -97,6 +98,14 @@ static int frame_in(const struct batch *batch, const struct place *place, struct
     return profile_frame(into, frame, place->is_leaf);
 }
 
+static bool is_unnamed_in_jvm(const struct batch *batch, const struct place *place)
+{
+    if (place->kind != PLACE_FILE || strcmp(place->location.binary->name, JVM_LIBRARY) != 0)
+        return false;
+    return place->state == PLACE_NAMED && place->frame >= 0 &&
+           strcmp(profile_frame_at(batch->profile, place->frame).function, FRAME_UNKNOWN) == 0;
+}
+
 static int stack_in(const struct batch *batch, const struct waiting_sample *sample,
                     struct profile *into)
 {
@@ -105,6 +114,9 @@ static int stack_in(const struct batch *batch, const struct waiting_sample *samp
     const char *cut_off = sample->cut_off;
     while (count < sample->depth) {
         const struct place *place = place_of(batch, sample, count);
+        /* Of a JVM without symbols, the thread's role says more than nothing. */
+        if (sample->has_role && place->is_leaf && count == 0 && is_unnamed_in_jvm(batch, place))
+            place = place_of(batch, sample, sample->depth - 1);
         frames[count++] = frame_in(batch, place, into);
         /* Its callers were found by the rules of a file that may not have been there. */
         if (place->state == PLACE_REFUTED && sample->has_callers) {

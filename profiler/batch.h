@@ -10,7 +10,7 @@
 enum {
     BATCH_MAX_SAMPLES = OWNERS_MAX_ORIGINS,
     BATCH_MAX_NUMBERS = 1 << 17,
-    SAMPLE_MAX_PLACES = 512,
+    SAMPLE_MAX_PLACES = 1168,
 };
 
 /*
@@ -24,6 +24,7 @@ struct waiting_sample {
     const char *cut_off; /* why its callers are missing, or NULL */
     uint32_t first;
     uint16_t depth;
+    bool has_role : 1; /* its last frame is the role of a JVM's own thread */
     bool has_label : 1;
     bool has_program : 1;
     bool has_callers : 1; /* they were asked for */

@@ -8,4 +8,7 @@
 #define CUT_OFF_UNKNOWN_CODE "code in no known mapping"
 #define CUT_OFF_BAD_STACK "stack could not be followed"
 #define CUT_OFF_32_BIT "32-bit process"
+#define CUT_OFF_JAVA_CHANGED "Java method was gone when read"
+#define CUT_OFF_JAVA_UNSURE "JVM frame could not be followed"
+#define CUT_OFF_JAVA_ON_HEAP "virtual thread's callers are on the heap"
 #define CUT_OFF_EXEC "process was starting a program"

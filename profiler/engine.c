@@ -32,6 +32,7 @@ void engine_destroy(struct engine *engine)
     if (!engine)
         return;
     unwinder_destroy(engine->unwinder);
+    jvms_deinit(&engine->jvms);
     jit_names_destroy(engine->jit);
     map_deinit(&engine->jit_pids);
     readers_deinit(&engine->readers);
@@ -55,6 +56,7 @@ static void follow(struct engine *engine, const struct record *record)
     else if (is_new_or_over && record->pid > 0 && record->pid == record->tid)
         round_end_jit(engine, record->pid, kind == RECORD_EXIT);
     processes_apply(engine->processes, record);
+    jvms_apply(&engine->jvms, record);
     kernel_names_apply(engine->kernel, record);
 }
 
@@ -105,7 +107,13 @@ void engine_attribute(struct engine *engine)
 void engine_let_go(struct engine *engine)
 {
     unwinder_let_go(engine->unwinder);
+    jvms_let_go(&engine->jvms);
     engine->walk_deadline_ns = 0;
+}
+
+int64_t engine_patience_ns(const struct engine *engine, int64_t now_ns)
+{
+    return jvms_patience_ns(&engine->jvms, now_ns);
 }
 
 /* Samples after `until_ns` stay. */
@@ -181,7 +189,8 @@ int engine_peek(struct engine *engine, int64_t end_ns, struct engine_window *out
 
 static uint64_t take_dropped(struct engine *engine)
 {
-    uint64_t ever = jit_names_dropped(engine->jit) + unwinder_count(engine->unwinder).dropped;
+    uint64_t ever = jit_names_dropped(engine->jit) + unwinder_count(engine->unwinder).dropped +
+                    engine->jvms.dropped;
     uint64_t dropped = engine->binaries.dropped + processes_take_dropped(engine->processes) +
                        kernel_names_take_dropped(engine->kernel) + ever - engine->dropped_before;
     engine->binaries.dropped = 0;

@@ -74,6 +74,9 @@ void engine_consume(const struct record *record, void *context);
 /* Closes the files that walks have opened. Call it, or one of those below, after each drain. */
 void engine_let_go(struct engine *engine);
 
+/* How long the rings may now be left before the next drain. INT64_MAX if that does not matter. */
+int64_t engine_patience_ns(const struct engine *engine, int64_t now_ns);
+
 /*
  * Reads new files while their processes can still lead us there. `stream_ns` is how far the records
  * have come. The latest samples are held back, in case the window turns out to end before them.

@@ -2,6 +2,8 @@
 #include "base/hash.h"
 #include "host/clock.h"
 #include "profiler/cut_off.h"
+#include "profiler/jvm/java_guide.h"
+#include "profiler/jvm/roles.h"
 #include "profiler/state.h"
 
 enum {
@@ -10,7 +12,7 @@ enum {
     NO_HEIGHT = PLACES_MAX_HEIGHT - 1, /* for places that are not in a walk */
 };
 
-_Static_assert(KERNEL_MAX_FRAMES + UNWIND_MAX_FRAMES + 3 <= SAMPLE_MAX_PLACES, "a sample must fit");
+_Static_assert(KERNEL_MAX_FRAMES + UNWIND_MAX_FRAMES + 4 <= SAMPLE_MAX_PLACES, "a sample must fit");
 
 struct intake {
     struct engine *engine;
@@ -29,6 +31,9 @@ static const char *const reasons[] = {
     [WALK_UNKNOWN_CODE] = CUT_OFF_UNKNOWN_CODE,
     [WALK_BAD_STACK] = CUT_OFF_BAD_STACK,
     [WALK_32_BIT] = CUT_OFF_32_BIT,
+    [WALK_JAVA_CHANGED] = CUT_OFF_JAVA_CHANGED,
+    [WALK_JAVA_UNSURE] = CUT_OFF_JAVA_UNSURE,
+    [WALK_JAVA_ON_HEAP] = CUT_OFF_JAVA_ON_HEAP,
 };
 
 static struct place place_at(const struct intake *intake, enum place_kind kind, uint64_t offset)
@@ -59,19 +64,31 @@ static void push_frame(struct intake *intake, const struct place *place, size_t 
     intake->sample->depth++;
 }
 
+static void place_set_text(struct intake *intake, struct place *place, struct frame frame,
+                           bool is_leaf)
+{
+    if (place->state == PLACE_NAMED)
+        return;
+    place->frame = profile_frame(intake->engine->batch.profile, frame, is_leaf);
+    place->state = PLACE_NAMED;
+    place->is_closed = place->frame < 0;
+}
+
 /* For a frame whose text is at hand. */
 static void push_text(struct intake *intake, enum place_kind kind, uint64_t number,
                       struct frame frame)
 {
-    struct batch *batch = &intake->engine->batch;
     struct place wanted = place_at(intake, kind, number);
     wanted.is_leaf = true;
-    struct place *place = batch_push(batch, &wanted, NO_HEIGHT);
-    if (place->state == PLACE_NAMED)
-        return;
-    place->frame = profile_frame(batch->profile, frame, true);
-    place->state = PLACE_NAMED;
-    place->is_closed = place->frame < 0;
+    place_set_text(intake, batch_push(&intake->engine->batch, &wanted, NO_HEIGHT), frame, true);
+}
+
+static void push_named(struct intake *intake, const struct walked_frame *frame, size_t height)
+{
+    struct place wanted = place_at(intake, PLACE_TEXT, frame->key);
+    place_set_text(intake, batch_push(&intake->engine->batch, &wanted, height), frame->name,
+                   wanted.is_leaf);
+    intake->sample->depth++;
 }
 
 static void push_nowhere(struct intake *intake)
@@ -130,25 +147,60 @@ static bool is_stale(const struct intake *intake, const struct walk *walk)
     return intake->process.may_be_in_exec && walk->end != WALK_WHOLE && walk->count <= 2;
 }
 
+static void push_walked(struct intake *intake, const struct walk *walk)
+{
+    intake->sample->cut_off = reasons[walk->end];
+    for (size_t i = 0; i < walk->count; i++) {
+        const struct walked_frame *frame = &walk->frames[i];
+        if (frame->name.function) {
+            push_named(intake, frame, walk->count - i);
+        } else if (!push_user(intake, frame->mapping, frame->address, walk->count - i)) {
+            intake->sample->cut_off = CUT_OFF_UNKNOWN_CODE;
+            return;
+        }
+    }
+}
+
+static void push_role(struct intake *intake)
+{
+    const char *role = roles_find(&intake->engine->jvms.roles, intake->record);
+    if (!role)
+        return;
+    push_text(intake, PLACE_TEXT, hash_text(role), (struct frame){role, BINARY_JVM});
+    intake->sample->depth++;
+    intake->sample->has_role = true;
+}
+
+static void push_jvm_walk(struct intake *intake, struct walk *walk)
+{
+    struct engine *engine = intake->engine;
+    const struct record *record = intake->record;
+    struct hotspot *jvm = jvms_find(&engine->jvms, record, intake->process.jvm_address);
+    struct java_guide java = {.stack = {jvm, jvm_memory_live(), record->pid, record->time_ns}};
+    struct guide guide = java_guide_of(&java);
+    unwinder_walk_guided(engine->unwinder, record, &intake->process.mappings, jvm ? &guide : NULL,
+                         engine->walk_deadline_ns, walk);
+    push_walked(intake, walk);
+    if (!java.has_java)
+        push_role(intake);
+}
+
 static void push_walk(struct intake *intake)
 {
     struct engine *engine = intake->engine;
     if (!engine->walk_deadline_ns)
         engine->walk_deadline_ns = clock_monotonic_ns() + BATCH_PATIENCE_NS;
     struct walk walk;
-    unwinder_walk(engine->unwinder, intake->record, &intake->process.mappings,
-                  engine->walk_deadline_ns, &walk);
-    if (is_stale(intake, &walk)) {
-        intake->sample->cut_off = CUT_OFF_EXEC;
+    if (intake->process.jvm_address) {
+        push_jvm_walk(intake, &walk);
         return;
     }
-    for (size_t i = 0; i < walk.count; i++) {
-        if (!push_user(intake, walk.frames[i].mapping, walk.frames[i].address, walk.count - i)) {
-            walk.end = WALK_UNKNOWN_CODE;
-            break;
-        }
-    }
-    intake->sample->cut_off = reasons[walk.end];
+    unwinder_walk(engine->unwinder, intake->record, &intake->process.mappings,
+                  engine->walk_deadline_ns, &walk);
+    if (is_stale(intake, &walk))
+        intake->sample->cut_off = CUT_OFF_EXEC;
+    else
+        push_walked(intake, &walk);
 }
 
 static void push_frames(struct intake *intake)

@@ -9,6 +9,7 @@
 #include "host/maps.h"
 #include "host/privileges.h"
 #include "host/process.h"
+#include "profiler/jvm/jvms.h"
 
 enum {
     BUCKETS = 4096,
@@ -30,6 +31,7 @@ struct process {
     bool awaits_program; /* the first file that an exec maps */
     bool may_be_in_exec;
     uint64_t program_address;
+    uint64_t jvm_address;
     char *label;
     uint64_t label_serial;
     int64_t began_ns;
@@ -160,6 +162,8 @@ static struct process *process_find_or_adopt(struct processes *processes, pid_t 
 
 static void process_map(struct processes *processes, struct process *process, struct mapping added)
 {
+    if (!process->jvm_address && added.binary && strcmp(added.binary->name, JVM_LIBRARY) == 0)
+        process->jvm_address = added.start;
     processes->mapping_count -= process->mappings.count;
     processes->dropped += mappings_put(&process->mappings, processes->binaries, added);
     processes->mapping_count += process->mappings.count;
@@ -392,6 +396,7 @@ struct process_view processes_view(struct processes *processes, const struct rec
                                      : NULL,
                                  process->label,
                                  process->label_serial,
+                                 process->jvm_address,
                                  process->began_ns,
                                  process->may_be_in_exec};
 }

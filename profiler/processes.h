@@ -43,6 +43,7 @@ struct process_view {
     const struct mapping *program; /* of its main executable, or NULL */
     const char *label;             /* the phase that it has said it is in, or NULL */
     uint64_t label_serial;         /* new each time that any process sets a label */
+    uint64_t jvm_address;          /* of the code of a JVM's library, or 0 */
     int64_t began_ns;              /* by fork or exec; 0 if that was not seen */
     bool may_be_in_exec;           /* it has not been sampled in user mode since one */
 };

@@ -236,11 +236,18 @@ static void visit_rings(struct server *server, int64_t now_ns)
         engine_catch_up(server->engine, now_ns);
 }
 
+static int64_t drain_due_ns(const struct server *server)
+{
+    int64_t now_ns = clock_monotonic_ns();
+    int64_t patience_ns = engine_patience_ns(server->engine, now_ns);
+    return now_ns + MIN(patience_ns, server->visit_due_ns - now_ns);
+}
+
 static int serve(struct server *server)
 {
     for (;;) {
         if (server->sampler)
-            sampler_wait(server->sampler, server->channel_fd, server->visit_due_ns);
+            sampler_wait(server->sampler, server->channel_fd, drain_due_ns(server));
         else
             poll(&(struct pollfd){.fd = server->channel_fd, .events = POLLIN}, 1, -1);
         /* Taken first, so that we never read past the end of a window that has been asked for. */

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "profiler/batch.h"
+#include "profiler/jvm/jvms.h"
 #include "profiler/processes.h"
 #include "profiler/symbols/jit.h"
 #include "profiler/symbols/kernel.h"
@@ -20,6 +21,7 @@ struct engine {
     struct readers readers;
     struct unwinder *unwinder;
     int64_t walk_deadline_ns; /* 0 until the first walk since files were let go */
+    struct jvms jvms;
     struct jit_names *jit;
     struct map jit_pids;     /* of those with JIT places to be named */
     uint64_t dropped_before; /* by the unwinder and the JIT names, until this window */

@@ -1,5 +1,6 @@
 #include "profiler/unwind/unwinder.h"
 
+#include "profiler/unwind/guide.h"
 #include "profiler/unwind/rules.h"
 #include "profiler/unwind/step.h"
 
@@ -16,6 +17,7 @@ struct unwinder {
 struct walker {
     const struct machine *machine;
     const struct mappings *mappings;
+    const struct guide *guide;
     struct stack_copy stack;
     bool is_copy_full;
     struct registers *frame;
@@ -80,8 +82,14 @@ static struct walked_frame *last_frame(const struct walker *walker)
 static const struct mapping *mapping_at(const struct walker *walker, uint64_t address)
 {
     const struct mapping *last = last_frame(walker)->mapping;
-    bool is_in_last = address >= last->start && address < last->end;
+    bool is_in_last = last && address >= last->start && address < last->end;
     return is_in_last ? last : mappings_find(walker->mappings, address);
+}
+
+static bool is_guided(const struct guide *guide, const struct mapping *mapping, uint64_t address)
+{
+    bool is_in_file = mapping && mapping->binary && mapping->binary->kind != BINARY_KIND_NAMELESS;
+    return guide && !is_in_file && guide->owns(guide->context, address);
 }
 
 static bool add_caller(struct walker *walker, bool was_interrupted)
@@ -89,11 +97,12 @@ static bool add_caller(struct walker *walker, bool was_interrupted)
     uint64_t next = walker->caller->values[walker->machine->address_column];
     uint64_t address = next - !was_interrupted;
     const struct mapping *mapping = mapping_at(walker, address);
-    if (!mapping)
+    if (!mapping && !is_guided(walker->guide, NULL, address))
         return end_astray(walker, next ? WALK_UNKNOWN_CODE : WALK_BAD_STACK);
     if (walker->walk->count == UNWIND_MAX_FRAMES)
         return end_with(walker, WALK_TOO_DEEP);
-    walker->walk->frames[walker->walk->count++] = (struct walked_frame){address, mapping};
+    walker->walk->frames[walker->walk->count++] = 
+        (struct walked_frame){.address = address, .mapping = mapping};
     struct registers *spare = walker->frame;
     walker->frame = walker->caller;
     walker->caller = spare;
@@ -174,8 +183,35 @@ static bool take_step(struct walker *walker, const struct rule *rule)
     return rule->kind == RULE_NONE ? follow_frame_pointer(walker) : follow_rule(walker, rule);
 }
 
+static bool follow_guide(struct walker *walker)
+{
+    struct walk *walk = walker->walk;
+    size_t count = --walk->count;
+    struct passage passage = {&walker->stack, walker->is_copy_full, walker->frame,
+                              walker->is_interrupted, walk};
+    bool goes_on = walker->guide->lead(walker->guide->context, &passage);
+    if (walk->count == 0) /* a walk has its leaf, named or not */
+        walk->count = 1;
+    if (walk->count > count + 1)
+        walker->count_at_guess = 0;
+    if (!goes_on)
+        return end_astray(walker, walk->end);
+    *walker->caller = *walker->frame;
+    return add_caller(walker, false);
+}
+
+static bool walk_on(struct unwinder *unwinder, struct walker *walker, struct rule_request *request)
+{
+    const struct walked_frame *frame = last_frame(walker);
+    if (is_guided(walker->guide, frame->mapping, frame->address))
+        return follow_guide(walker);
+    if (!frame->mapping)
+        return end_with(walker, WALK_UNKNOWN_CODE);
+    return take_step(walker, rules_find(unwinder->rules, request, frame->mapping, frame->address));
+}
+
 static void walk_from(struct unwinder *unwinder, const struct record *sample,
-                      const struct mappings *mappings, int64_t deadline_ns, struct walk *out)
+                      const struct mappings *mappings, const struct guide *guide, int64_t deadline_ns, struct walk *out)
 {
     const struct machine *machine = &unwinder->machine;
     const struct record_stacks *stacks = &sample->sample.stacks;
@@ -191,6 +227,7 @@ static void walk_from(struct unwinder *unwinder, const struct record *sample,
     struct walker walker = {
         .machine = machine,
         .mappings = mappings,
+        .guide = guide,
         .stack = {both[0].values[machine->stack_column], stacks->copy, stacks->copy_bytes},
         .is_copy_full = stacks->is_copy_full,
         .frame = &both[0],
@@ -199,26 +236,28 @@ static void walk_from(struct unwinder *unwinder, const struct record *sample,
         .walk = out,
     };
     struct rule_request request = {sample->pid, sample->tid, .deadline_ns = deadline_ns};
-    const struct rule *rule;
-    do {
-        const struct walked_frame *frame = last_frame(&walker);
-        rule = rules_find(unwinder->rules, &request, frame->mapping, frame->address);
-    } while (take_step(&walker, rule));
+    while (walk_on(unwinder, &walker, &request))
+        continue;
 }
 
 void unwinder_walk(struct unwinder *unwinder, const struct record *sample,
                    const struct mappings *mappings, int64_t deadline_ns, struct walk *out)
 {
+    unwinder_walk_guided(unwinder, sample, mappings, NULL, deadline_ns, out);
+}
+
+void unwinder_walk_guided(struct unwinder *unwinder, const struct record *sample,
+                          const struct mappings *mappings, const struct guide *guide,
+                          int64_t deadline_ns, struct walk *out)
+{
     const struct record_stacks *stacks = &sample->sample.stacks;
     uint64_t address = stacks->registers[unwinder->machine.address_in_sample];
-    out->frames[0] = (struct walked_frame){address, mappings_find(mappings, address)};
+    out->frames[0] = (struct walked_frame){.address = address, .mapping = mappings_find(mappings, address)};
     out->count = 1;
     if (stacks->is_32_bit)
         out->end = WALK_32_BIT;
-    else if (!out->frames[0].mapping)
-        out->end = WALK_UNKNOWN_CODE;
     else
-        walk_from(unwinder, sample, mappings, deadline_ns, out);
+        walk_from(unwinder, sample, mappings, guide, deadline_ns, out);
 }
 
 void unwinder_let_go(struct unwinder *unwinder)

@@ -10,7 +10,7 @@
 #include "profiler/unwind/machine.h"
 
 enum {
-    UNWIND_MAX_FRAMES = 256
+    UNWIND_MAX_FRAMES = 1024
 };
 
 /* Why a walk ended. */
@@ -23,12 +23,17 @@ enum walk_end {
     WALK_UNKNOWN_CODE, /* an address is in no mapping that we know */
     WALK_BAD_STACK,    /* the rules lead nowhere */
     WALK_32_BIT,
+    WALK_JAVA_CHANGED, /* a method is gone, or its JVM */
+    WALK_JAVA_UNSURE,  /* no caller of a JVM's frame could be proved */
+    WALK_JAVA_ON_HEAP, /* a virtual thread's callers are not on the stack */
 };
 
 struct walked_frame {
     /* Where the thread is, or inside the call that it will return from: what is to be named. */
     uint64_t address;
-    const struct mapping *mapping; /* NULL only in the first */
+    const struct mapping *mapping; /* NULL only in the first, or with a name */
+    struct frame name;             /* from a guide, in place of the two above; else zeros */
+    uint64_t key;                  /* the same for the same name */
 };
 
 struct walk {
@@ -42,6 +47,7 @@ struct unwinder_counts {
     uint64_t dropped; /* rows of rules, and files, that had to make room */
 };
 
+struct guide;
 struct unwinder;
 
 /* Borrows `readers`. NULL if memory runs out. */
@@ -56,6 +62,11 @@ void unwinder_destroy(struct unwinder *unwinder);
  */
 void unwinder_walk(struct unwinder *unwinder, const struct record *sample,
                    const struct mappings *mappings, int64_t deadline_ns, struct walk *out);
+
+/* The same, with a guide for the code that no file holds, or NULL. */
+void unwinder_walk_guided(struct unwinder *unwinder, const struct record *sample,
+                          const struct mappings *mappings, const struct guide *guide,
+                          int64_t deadline_ns, struct walk *out);
 
 /*
  * Closes the files that walks have opened. To be called after each batch of samples. A file that

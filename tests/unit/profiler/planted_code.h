@@ -12,7 +12,7 @@ enum {
     BASE = 0x400000,
     JIT = 0x70000000, /* a page of anonymous memory */
     STACK = 0x7f000000,
-    STACK_WORDS = 600,
+    STACK_WORDS = 1100,
 };
 
 struct bytes {
