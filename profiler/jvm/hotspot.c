@@ -1,0 +1,178 @@
+#include "base/cleanup.h"
+#include "base/macros.h"
+#include "profiler/jvm/inside.h"
+
+enum {
+    MOST_COUNTERS = 2048,
+    MOST_COUNTER_SEARCHES = 8,
+    FIRST_WITH_OFFSET_BYTES = 20,
+    /* The tables give an interpreted frame's first slots, and the others follow in fixed order. */
+    METHOD_BELOW_LAST_SP = 1,
+    BYTECODE_BELOW_LAST_SP = 6,
+};
+
+/* Wrappers of native methods and redefined classes move no counter. */
+#define CODE_TRUST_NS (2 * NS_PER_SEC)
+#define METHOD_TRUST_NS (10 * NS_PER_SEC)
+
+static void names_reset(struct hotspots *all)
+{
+    map_deinit(&all->names_by_key);
+    all->names_by_key = MAP_OF(uint32_t, NAMES_MAX);
+    all->name_bytes = 1;
+}
+
+struct hotspots *hotspots_create(struct jvm_memory memory)
+{
+    struct hotspots *all = calloc(1, sizeof *all);
+    if (!all)
+        return NULL;
+    all->peek.memory = memory;
+    all->batch = 1;
+    names_reset(all);
+    if (memo_init(&all->starts, 16384, sizeof(struct known_start)) &&
+        memo_init(&all->blobs, 4096, sizeof(struct blob)) &&
+        memo_init(&all->sites, 16384, sizeof(struct known_site)) &&
+        memo_init(&all->scopes, 16384, sizeof(struct known_scope)) &&
+        memo_init(&all->methods, 8192, sizeof(struct known_method)) &&
+        (all->names = malloc(NAMES_BYTES)))
+        return all;
+    hotspots_destroy(all);
+    return NULL;
+}
+
+void hotspots_destroy(struct hotspots *all)
+{
+    if (!all)
+        return;
+    memo_deinit(&all->starts);
+    memo_deinit(&all->blobs);
+    memo_deinit(&all->sites);
+    memo_deinit(&all->scopes);
+    memo_deinit(&all->methods);
+    map_deinit(&all->names_by_key);
+    free(all->names);
+    free(all);
+}
+
+void hotspots_age(struct hotspots *all, int64_t now_ns)
+{
+    all->batch++;
+    all->now_ns = now_ns;
+    /* Early, so that a batch finds room for its new names. */
+    if (all->name_bytes < NAMES_BYTES / 4 * 3 && all->names_by_key.count < NAMES_MAX / 4 * 3)
+        return;
+    names_reset(all);
+    memo_clear(&all->blobs);
+    memo_clear(&all->scopes);
+    memo_clear(&all->methods);
+}
+
+static void counters_find(struct hotspot *jvm)
+{
+    struct peek *peek = &jvm->all->peek;
+    uint64_t counters = jvm_field(jvm, 0, VM_COUNTERS);
+    uint64_t count = counters ? jvm_field(jvm, counters, VM_COUNTERS_COUNT) : 0;
+    uint64_t entry = count ? counters + jvm_field(jvm, counters, VM_COUNTERS_FIRST) : 0;
+    for (uint64_t i = 0; i < MIN(count, MOST_COUNTERS); i++) {
+        char name[32];
+        peek_text(peek, entry + jvm_field(jvm, entry, VM_COUNTER_NAME), name, sizeof name);
+        uint64_t value = entry + jvm_field(jvm, entry, VM_COUNTER_VALUE);
+        if (strcmp(name, "sun.ci.totalCompiles") == 0)
+            jvm->compiles.address = value;
+        else if (strcmp(name, "java.cls.unloadedClasses") == 0)
+            jvm->unloads.address = value;
+        entry += jvm_field(jvm, entry, VM_COUNTER_BYTES);
+    }
+}
+
+static void watch_check(struct hotspot *jvm, struct watch *watch, int64_t trust_ns)
+{
+    const struct jvm_memory *memory = &jvm->all->peek.memory;
+    uint64_t count = 0;
+    bool is_read = watch->address && memory->read(memory->context, jvm->pid, watch->address,
+                                                  &count, sizeof count) == 0;
+    if (is_read && count == watch->count && jvm->all->now_ns - watch->since_ns < trust_ns)
+        return;
+    *watch = (struct watch){watch->address, count, watch->epoch + 1, jvm->all->now_ns};
+}
+
+void hotspot_refresh(struct hotspot *jvm)
+{
+    if (jvm->batch == jvm->all->batch)
+        return;
+    jvm->batch = jvm->all->batch;
+    bool lacks_counter = !jvm->compiles.address || !jvm->unloads.address;
+    if (lacks_counter && jvm->counter_searches < MOST_COUNTER_SEARCHES) {
+        jvm->counter_searches++;
+        peek_begin(&jvm->all->peek, jvm->pid);
+        counters_find(jvm);
+    }
+    watch_check(jvm, &jvm->compiles, CODE_TRUST_NS);
+    watch_check(jvm, &jvm->unloads, METHOD_TRUST_NS);
+}
+
+static bool heaps_read(struct hotspot *jvm)
+{
+    const uint64_t *facts = jvm->layout.values;
+    uint64_t array = jvm_field(jvm, 0, VM_CODE_HEAPS);
+    uint64_t count = jvm_field(jvm, array, VM_ARRAY_LENGTH);
+    uint64_t items = jvm_field(jvm, array, VM_ARRAY_DATA);
+    jvm->heap_count = MIN(count, MOST_HEAPS);
+    for (size_t i = 0; i < jvm->heap_count; i++) {
+        uint64_t heap = peek_word(&jvm->all->peek, items + i * sizeof heap);
+        jvm->heaps[i] = (struct code_heap){
+            jvm_field(jvm, heap + facts[VM_HEAP_MEMORY], VM_SPACE_BEGIN),
+            jvm_field(jvm, heap + facts[VM_HEAP_MEMORY], VM_SPACE_END),
+            jvm_field(jvm, heap + facts[VM_HEAP_MAP], VM_SPACE_BEGIN),
+            (unsigned)jvm_field(jvm, heap, VM_HEAP_SHIFT) % 32,
+        };
+    }
+    return count > 0 && jvm->all->peek.status == 0;
+}
+
+static struct jvm_frames frames_read(struct hotspot *jvm)
+{
+    const uint64_t *facts = jvm->layout.values;
+    int last_sp_slot = (int8_t)facts[VM_LAST_SP_SLOT];
+    return (struct jvm_frames){
+        .interpreter_method_slot = last_sp_slot - METHOD_BELOW_LAST_SP,
+        .interpreter_bytecode_slot = last_sp_slot - BYTECODE_BELOW_LAST_SP,
+        .interpreter_sender_sp_slot = (int8_t)facts[VM_SENDER_SP_SLOT],
+        .entry_wrapper_slot = (int8_t)facts[VM_WRAPPER_SLOT],
+        .entry_return = jvm_field(jvm, 0, VM_ENTRY_RETURN),
+        .wrapper_anchor_at = facts[VM_WRAPPER_ANCHOR],
+        .anchor_sp_at = facts[VM_ANCHOR_SP],
+        .anchor_pc_at = facts[VM_ANCHOR_PC],
+        .anchor_fp_at = facts[VM_ANCHOR_FP],
+    };
+}
+
+int hotspot_open(struct hotspots *all, pid_t pid, uint64_t library, struct hotspot **out,
+                 struct error *err)
+{
+    CLEANUP(free) struct hotspot *jvm = calloc(1, sizeof *jvm);
+    if (!jvm)
+        return error_no_memory(err);
+    *jvm = (struct hotspot){.all = all, .pid = pid, .salt = hash_mix(++all->serial)};
+    peek_begin(&all->peek, pid);
+    int status = vm_layout_read(&all->peek, library, &jvm->layout, err);
+    if (status < 0)
+        return status;
+    jvm->frames = frames_read(jvm);
+    jvm->has_offset_bytes = jvm_field(jvm, 0, VM_MAJOR_VERSION) >= FIRST_WITH_OFFSET_BYTES;
+    if (!jvm->frames.entry_return || !jvm_field(jvm, 0, VM_INTERPRETER_CODE) || !heaps_read(jvm))
+        return error_set(err, -EAGAIN, "it has yet to start");
+    *out = TAKE(jvm);
+    return 0;
+}
+
+void hotspot_close(struct hotspot *jvm)
+{
+    free(jvm);
+}
+
+const struct jvm_frames *hotspot_frames(const struct hotspot *jvm)
+{
+    return &jvm->frames;
+}

@@ -1,0 +1,128 @@
+/*
+ * What the files behind hotspot.h share. hotspot.c opens a JVM and watches it for changes, blobs.c
+ * finds code, scopes.c the methods in it, and methods.c their names.
+ */
+#pragma once
+
+#include "base/hash.h"
+#include "base/map.h"
+#include "profiler/jvm/layout.h"
+#include "profiler/jvm/memo.h"
+
+enum {
+    MOST_HEAPS = 4,
+    NAMES_BYTES = 1 << 20,
+    NAMES_MAX = 16384,
+    LONGEST_NAME = 1023,
+};
+
+/* A name is its offset in `names`, where its key comes before its text. 0 is none. */
+struct hotspots {
+    struct memo starts; /* of blobs, by a stretch of addresses */
+    struct memo blobs;
+    struct memo sites;
+    struct memo scopes;
+    struct memo methods;
+    struct map names_by_key;
+    char *names;
+    size_t name_bytes;
+    uint64_t serial;
+    uint64_t batch;
+    int64_t now_ns;
+    struct peek peek;
+};
+
+struct code_heap {
+    uint64_t begin;
+    uint64_t end;
+    uint64_t map; /* a byte for each segment: how far back to go for its block's start */
+    unsigned shift;
+};
+
+/* One of the JVM's counters. While it stands still, what was read of one kind still holds. */
+struct watch {
+    uint64_t address; /* 0 if there is none, and then nothing outlasts a batch */
+    uint64_t count;
+    uint32_t epoch;
+    int64_t since_ns;
+};
+
+struct hotspot {
+    struct hotspots *all;
+    pid_t pid;
+    uint64_t salt; /* keeps its cache entries apart from other JVMs' */
+    uint64_t batch;
+    bool has_offset_bytes; /* its packed numbers leave out the zero byte */
+    int counter_searches;
+    struct watch compiles;
+    struct watch unloads;
+    size_t heap_count;
+    struct code_heap heaps[MOST_HEAPS];
+    struct jvm_frames frames;
+    struct vm_layout layout;
+};
+
+struct blob {
+    uint64_t code_begin;
+    uint64_t method; /* 0 in a stub */
+    uint64_t sites;
+    uint64_t scopes;
+    uint64_t metadata;
+    int64_t valid_from_ns; /* before this, other code was in its place */
+    uint32_t code_bytes;
+    uint32_t site_count;
+    uint32_t id; /* never the same for two methods' code */
+    uint32_t epoch;
+    uint32_t name;
+    uint32_t frame_bytes;
+    int32_t frame_complete;
+    int32_t original_pc;
+    uint32_t handlers[2]; /* for deoptimisation, from `code_begin` */
+    enum jvm_code_kind kind;
+};
+
+struct known_start {
+    uint64_t start;
+    uint32_t id;
+    uint32_t epoch; /* in which it was last used */
+};
+
+struct known_site {
+    uint32_t scope; /* 0 if there is none */
+    bool is_call;
+};
+
+struct known_scope {
+    uint32_t caller;
+    uint32_t name;
+};
+
+struct known_method {
+    uint64_t code_begin;
+    int64_t valid_from_ns;
+    uint32_t name;
+    uint32_t epoch;
+    uint16_t code_bytes;
+};
+
+static inline uint64_t jvm_key(const struct hotspot *jvm, uint64_t first, uint64_t second)
+{
+    return hash_mix(jvm->salt + first + second * UINT64_C(0x9e3779b97f4a7c15));
+}
+
+static inline uint64_t jvm_field(struct hotspot *jvm, uint64_t object, enum vm_fact field)
+{
+    return vm_field(&jvm->all->peek, &jvm->layout, object, field);
+}
+
+/* Looks at the JVM's counters, once in a batch. */
+void hotspot_refresh(struct hotspot *jvm);
+
+/* NULL in doubt. It lasts until the next call. */
+const struct blob *blob_at(struct hotspot *jvm, uint64_t address, int64_t time_ns);
+
+uint32_t name_add(struct hotspots *all, const char *text);
+struct jvm_name name_of(const struct hotspots *all, uint32_t name);
+
+/* NULL in doubt. It starts a new peek. */
+const struct known_method *method_at(struct hotspot *jvm, uint64_t method, int64_t time_ns);

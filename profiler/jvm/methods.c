@@ -1,0 +1,142 @@
+/* The names of methods and classes. */
+#include <stdio.h>
+
+#include "base/text.h"
+#include "profiler/jvm/inside.h"
+
+enum {
+    LONGEST_PART = LONGEST_NAME / 2,
+    MOST_DIMENSIONS = 255,
+};
+
+uint32_t name_add(struct hotspots *all, const char *text)
+{
+    uint64_t key = hash_text(text) | 1;
+    size_t size = strlen(text) + 1;
+    uint32_t *name = map_add(&all->names_by_key, key);
+    if (name && !*name && sizeof key + size <= NAMES_BYTES - all->name_bytes) {
+        *name = (uint32_t)all->name_bytes;
+        memcpy(all->names + *name, &key, sizeof key);
+        memcpy(all->names + *name + sizeof key, text, size);
+        all->name_bytes += sizeof key + size;
+    }
+    return name ? *name : 0;
+}
+
+struct jvm_name name_of(const struct hotspots *all, uint32_t name)
+{
+    struct jvm_name out = {0};
+    if (name) {
+        memcpy(&out.key, all->names + name, sizeof out.key);
+        out.text = all->names + name + sizeof out.key;
+    }
+    return out;
+}
+
+/* `out` has room for LONGEST_PART bytes. What has control characters is no symbol any more. */
+static bool symbol_read(struct hotspot *jvm, uint64_t symbol, char *out)
+{
+    uint64_t length = jvm_field(jvm, symbol, VM_SYMBOL_LENGTH);
+    length = MIN(length, LONGEST_PART - 1);
+    peek_bytes(&jvm->all->peek, symbol + jvm->layout.values[VM_SYMBOL_TEXT], out, length);
+    out[length] = 0;
+    for (size_t i = 0; i < length; i++)
+        if ((uint8_t)out[i] < ' ')
+            return false;
+    return length > 0;
+}
+
+/* Takes off what differs from run to run: a hidden class's address, and a lambda's number. */
+static void class_tidy(char *name)
+{
+    char *address = strstr(name, "+0x");
+    if (address)
+        *address = 0;
+    char *lambda = strstr(name, "$$Lambda");
+    if (lambda)
+        lambda[strlen("$$Lambda")] = 0;
+    for (char *slash = name; (slash = strchr(slash, '/'));)
+        *slash = '.';
+}
+
+static bool method_read(struct hotspot *jvm, uint64_t method, struct known_method *out)
+{
+    const uint64_t *facts = jvm->layout.values;
+    peek_begin(&jvm->all->peek, jvm->pid);
+    uint64_t body = jvm_field(jvm, method, VM_METHOD_BODY);
+    uint64_t pool = jvm_field(jvm, body, VM_BODY_POOL);
+    uint64_t index = jvm_field(jvm, body, VM_BODY_NAME_INDEX);
+    *out = (struct known_method){.code_begin = body + facts[VM_BODY_BYTES],
+                                 .code_bytes = (uint16_t)jvm_field(jvm, body, VM_BODY_CODE_BYTES),
+                                 .epoch = jvm->unloads.epoch};
+    uint64_t holder = jvm_field(jvm, pool, VM_POOL_CLASS);
+    uint64_t entry = pool + facts[VM_POOL_BYTES] + index * sizeof(uint64_t);
+    char class[LONGEST_PART];
+    char name[LONGEST_PART];
+    if (index >= jvm_field(jvm, pool, VM_POOL_LENGTH) ||
+        !symbol_read(jvm, peek_word(&jvm->all->peek, entry), name) ||
+        !symbol_read(jvm, jvm_field(jvm, holder, VM_CLASS_NAME), class) || strpbrk(name, "./;["))
+        return false;
+    class_tidy(class);
+    char text[LONGEST_NAME + 1];
+    snprintf(text, sizeof text, "%s.%s", class, name);
+    out->name = name_add(jvm->all, text);
+    return out->name;
+}
+
+const struct known_method *method_at(struct hotspot *jvm, uint64_t method, int64_t time_ns)
+{
+    if (!method || method % sizeof method)
+        return NULL;
+    hotspot_refresh(jvm);
+    uint64_t key = jvm_key(jvm, method, 0);
+    struct known_method *known = memo_find(&jvm->all->methods, key);
+    if (!known || known->epoch != jvm->unloads.epoch) {
+        struct known_method fresh;
+        if (!method_read(jvm, method, &fresh))
+            return NULL;
+        if (known) /* the waiting samples may have met either of two */
+            fresh.valid_from_ns = known->name == fresh.name ? known->valid_from_ns : jvm->all->now_ns;
+        known = memcpy(memo_add(&jvm->all->methods, key), &fresh, sizeof fresh);
+    }
+    return time_ns >= known->valid_from_ns ? known : NULL;
+}
+
+struct jvm_name hotspot_method(struct hotspot *jvm, uint64_t method, uint64_t bytecode,
+                               int64_t time_ns)
+{
+    const struct known_method *known = method_at(jvm, method, time_ns);
+    bool is_inside = known && (!bytecode || bytecode - known->code_begin <= known->code_bytes);
+    return name_of(jvm->all, is_inside ? known->name : 0);
+}
+
+static const char *primitive_of(char letter)
+{
+    static const char letters[] = "BCDFIJSZ";
+    static const char *const names[] = {"byte", "char", "double", "float",
+                                        "int",  "long", "short",  "boolean"};
+    const char *found = letter ? strchr(letters, letter) : NULL;
+    return found ? names[found - letters] : NULL;
+}
+
+struct jvm_name hotspot_class(struct hotspot *jvm, uint64_t klass, int64_t time_ns UNUSED)
+{
+    char symbol[LONGEST_PART];
+    peek_begin(&jvm->all->peek, jvm->pid);
+    if (!symbol_read(jvm, jvm_field(jvm, klass, VM_CLASS_NAME), symbol))
+        return (struct jvm_name){0};
+    size_t dimensions = strspn(symbol, "[");
+    symbol[strcspn(symbol, ";")] = 0;
+    class_tidy(symbol);
+    const char *element = symbol;
+    if (dimensions > 0)
+        element =
+            symbol[dimensions] == 'L' ? symbol + dimensions + 1 : primitive_of(symbol[dimensions]);
+    if (!element || dimensions > MOST_DIMENSIONS)
+        return (struct jvm_name){0};
+    char text[LONGEST_NAME + 1];
+    char *end = stpcpy(text, element);
+    for (size_t i = 0; i < dimensions; i++)
+        end = stpcpy(end, "[]");
+    return name_of(jvm->all, name_add(jvm->all, text));
+}

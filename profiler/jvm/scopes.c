@@ -1,0 +1,117 @@
+/* From an address in a compiled method to the methods that were inlined there. */
+#include "base/macros.h"
+#include "profiler/jvm/inside.h"
+
+enum {
+    MOST_SCOPES = 256,
+    MOST_SKIPPED_SITES = 16,
+    /* A packed number's low bytes end it; each of the others carries six more bits. */
+    PACKED_LOW = 192,
+    PACKED_SHIFT = 6,
+    PACKED_MOST_BYTES = 5,
+};
+
+static uint32_t packed_read(struct hotspot *jvm, uint64_t *address)
+{
+    uint32_t number = 0;
+    for (unsigned i = 0; i < PACKED_MOST_BYTES; i++) {
+        uint32_t byte = (uint32_t)peek_number(&jvm->all->peek, (*address)++, 1);
+        number += (byte - jvm->has_offset_bytes) << (i * PACKED_SHIFT);
+        if (byte < PACKED_LOW)
+            break;
+    }
+    return number;
+}
+
+static int32_t site_field(struct hotspot *jvm, const struct blob *blob, uint32_t index,
+                          enum vm_fact field)
+{
+    return (int32_t)jvm_field(jvm, blob->sites + index * jvm->layout.values[VM_SITE_BYTES], field);
+}
+
+/* A site describes the instructions that end at it, so the first from `offset` on is wanted. */
+static struct known_site site_read(struct hotspot *jvm, const struct blob *blob, int32_t offset)
+{
+    uint32_t low = 0;
+    for (uint32_t high = blob->site_count; low < high;) {
+        uint32_t middle = low + (high - low) / 2;
+        if (site_field(jvm, blob, middle, VM_SITE_PC) < offset)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    for (uint32_t i = low; i < MIN(blob->site_count, low + MOST_SKIPPED_SITES); i++) {
+        uint32_t scope = (uint32_t)site_field(jvm, blob, i, VM_SITE_SCOPE);
+        if (scope)
+            return (struct known_site){scope, site_field(jvm, blob, i, VM_SITE_PC) == offset};
+    }
+    return (struct known_site){0};
+}
+
+static const struct known_site *site_at(struct hotspot *jvm, const struct blob *blob,
+                                        uint64_t address)
+{
+    uint64_t key = jvm_key(jvm, address, blob->id);
+    const struct known_site *known = memo_find(&jvm->all->sites, key);
+    if (known)
+        return known;
+    peek_begin(&jvm->all->peek, jvm->pid);
+    struct known_site site = site_read(jvm, blob, (int32_t)(address - blob->code_begin));
+    if (jvm->all->peek.status < 0)
+        return NULL;
+    return memcpy(memo_add(&jvm->all->sites, key), &site, sizeof site);
+}
+
+/* Scope 0 stands for the compiled method itself. Its name is 0 in doubt. */
+static struct known_scope scope_at(struct hotspot *jvm, const struct blob *blob, uint32_t offset,
+                                   int64_t time_ns)
+{
+    uint64_t key = jvm_key(jvm, blob->scopes + offset, blob->id);
+    const struct known_scope *known = memo_find(&jvm->all->scopes, key);
+    if (known)
+        return *known;
+    struct known_scope scope = {0};
+    uint64_t method = blob->method;
+    if (offset) {
+        uint64_t address = blob->scopes + offset;
+        peek_begin(&jvm->all->peek, jvm->pid);
+        scope.caller = packed_read(jvm, &address);
+        uint64_t index = packed_read(jvm, &address);
+        method = peek_word(&jvm->all->peek, blob->metadata + (index - 1) * sizeof method);
+    }
+    /* Callers are written first, and the last of them is the method that was compiled. */
+    bool is_sound = scope.caller ? scope.caller < offset : method == blob->method;
+    const struct known_method *found = is_sound ? method_at(jvm, method, time_ns) : NULL;
+    if (found) {
+        scope.name = found->name;
+        memcpy(memo_add(&jvm->all->scopes, key), &scope, sizeof scope);
+    }
+    return scope;
+}
+
+size_t hotspot_methods_at(struct hotspot *jvm, uint64_t address, bool is_return, int64_t time_ns,
+                          struct jvm_name *out, size_t capacity)
+{
+    const struct blob *blob = blob_at(jvm, address, time_ns);
+    if (!blob || blob->kind != JVM_CODE_COMPILED || capacity == 0)
+        return 0;
+    uint32_t offset = 0;
+    bool is_in_prologue = (int64_t)(address - blob->code_begin) < blob->frame_complete;
+    /* The wrapper of a native method has no sites. */
+    if (blob->site_count > 0 && (is_return || !is_in_prologue)) {
+        const struct known_site *site = site_at(jvm, blob, address + !is_return);
+        if (!site || (is_return && !site->is_call))
+            return 0;
+        offset = site->scope;
+    }
+    for (size_t count = 0; count < MOST_SCOPES;) {
+        struct known_scope scope = scope_at(jvm, blob, offset, time_ns);
+        if (!scope.name)
+            break;
+        out[count++] = name_of(jvm->all, scope.name);
+        offset = scope.caller;
+        if (!offset || count == capacity)
+            return count;
+    }
+    return 0;
+}
