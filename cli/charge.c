@@ -96,7 +96,8 @@ void charge_show_heading(const json_t *window, int columns, struct buffer *out)
     const json_t *prefixes = json_object_get(window, "mine");
     CLEANUP(buffer_deinit) struct buffer list = {0};
     for (size_t i = 0; i < json_array_size(prefixes); i++)
-        buffer_printf(&list, "%s%s", i ? ", " : "", json_string_value(json_array_get(prefixes, i)));
+        buffer_printf(&list, "%s\"%s\"", i ? ", " : "",
+                      json_string_value(json_array_get(prefixes, i)));
     if (list.size > 0)
         show_labelled(out, "", 2, columns,
                       "Each sample counts for its innermost frame in %s:", buffer_text(&list));

@@ -62,9 +62,9 @@ static const char *prefix_skip(const char *name, const char *prefix)
 static bool binary_fits(const char *binary, const char *prefix)
 {
     bool is_path = prefix[0] == '/' || text_starts_with(prefix, "./") || strstr(prefix, "../");
-    const char *name = is_path ? strrchr(prefix, '/') + 1 : prefix;
-    const char *rest = name[0] ? prefix_skip(binary, name) : NULL;
-    return rest && (!rest[0] || text_ends_with(name, "*") || text_starts_with(rest, ".so") ||
+    prefix = is_path ? strrchr(prefix, '/') + 1 : prefix;
+    const char *rest = prefix[0] ? prefix_skip(binary, prefix) : NULL;
+    return rest && (!rest[0] || text_ends_with(prefix, "*") || text_starts_with(rest, ".so") ||
                     (strchr(".-", rest[0]) && isdigit((unsigned char)rest[1])));
 }
 
@@ -118,6 +118,16 @@ static bool has_callers(const struct profile *profile)
     return false;
 }
 
+/* How async-profiler and perf begin a stack that they could not follow to its end. */
+static bool is_foreign_cut(struct frame root)
+{
+    static const char *const marks[] = {"[unknown", "[not_walkable", "[truncated]", "[break_"};
+    for (size_t i = 0; i < ARRAY_SIZE(marks); i++)
+        if (text_starts_with(root.function, marks[i]))
+            return strcmp(root.binary, FRAME_UNKNOWN) == 0;
+    return false;
+}
+
 static void verdicts_fill(const struct profile *profile, const uint32_t *fitting,
                           struct verdict *verdicts)
 {
@@ -134,6 +144,8 @@ static void verdicts_fill(const struct profile *profile, const uint32_t *fitting
             verdict.owner = stack;
         else if (frame_is_jvm_role(frame))
             verdict.is_cut_off = false;
+        else if (key->caller == PROFILE_NO_CALLER && is_foreign_cut(frame))
+            verdict.is_cut_off = true;
         verdicts[stack] = verdict;
     }
 }

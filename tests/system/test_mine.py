@@ -45,7 +45,8 @@ def test_a_native_pipeline_by_namespace_and_by_binary(product, loads, workdir):
     stages = shares(product.json("top", path, "--by", "class", "--mine", "acme::"))
     for stage, percent in {"Parse": 20, "Score": 70, "Write": 10}.items():
         assert stages[f"acme::{stage}"] == pytest.approx(percent, abs=12)
-    assert shares(product.json("top", path, "--by", "binary", "--mine", "pipeline"))["pipeline"] > 95
+    binaries = shares(product.json("top", path, "--by", "binary", "--mine", "pipeline"))
+    assert binaries["pipeline"] > 95
 
 
 @pytest.mark.slow

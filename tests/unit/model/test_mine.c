@@ -168,6 +168,15 @@ TEST(leaves_alone_are_not_passed_off_as_not_mine)
     assert_rows(own, RANK_BY_FUNCTION, "[callers missing] 75, f 25");
 }
 
+TEST(stacks_that_another_profiler_gave_up_on_may_be_mine)
+{
+    CLEANUP(profile_destroy) struct profile *profile = profile_create();
+    plant(profile, 2, "[not_walkable_Java]@[unknown];memcpy@[unknown]", 3);
+    plant(profile, 2, "[unknown]@stripped;memcpy@libc.so.6", 1);
+    CLEANUP(profile_destroy) struct profile *own = charged(profile, "a.", NULL);
+    assert_rows(own, RANK_BY_FUNCTION, "[callers missing] 75, [not mine] 25");
+}
+
 TEST(a_topping_stays_on_top_and_is_no_function)
 {
     CLEANUP(profile_destroy) struct profile *profile = profile_create();
@@ -217,7 +226,8 @@ TEST(a_long_java_name_keeps_its_class_in_a_label)
         {"org.apache.hadoop.mapreduce.lib.input.LineRecordReader.nextKeyValue",
          "input.LineRecordReader.nextKeyValue~"},
         {"org.apache.hadoop.mapreduce.lib.input.LineRecordReader.<init>", "Reader.{init}~"},
-        {"org.acme.AbstractAutowireCapableBeanFactory$DependencyDescriptor.run", "AbstractAutowire"},
+        {"org.acme.AbstractAutowireCapableBeanFactory$DependencyDescriptor.run",
+         "AbstractAutowire"},
     };
     for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
         char label[LABEL_SIZE];
