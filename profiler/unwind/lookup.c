@@ -1,7 +1,12 @@
 #include "profiler/unwind/lookup.h"
 
+#include "profiler/unwind/frame_size.h"
 #include "profiler/unwind/program.h"
 #include "profiler/unwind/stubs.h"
+
+enum {
+    FRAME_RECORD_BYTES = 16
+};
 
 struct rule_lookup *rule_lookup_create(const struct machine *machine,
                                        const struct wanted_file *wanted)
@@ -40,6 +45,41 @@ static void find_rows(const struct machine *machine, struct eh_search *search, u
         stubs_recognise(machine, search, address, function.span, out);
 }
 
+static int32_t frame_size_find(struct eh_search *search, uint64_t address)
+{
+    struct function_entry function;
+    if (!eh_search_find(search, address, &function))
+        return -1;
+    size_t size = function.span.end - function.span.start;
+    if (size > FRAME_SIZE_MAX_CODE_BYTES)
+        return -1;
+    struct loaded_bytes bytes = eh_search_read(search, function.span.start, size);
+    const uint8_t *code = cursor_bytes(&bytes.cursor, size);
+    return code ? frame_size_at(code, size, address - function.span.start) : -1;
+}
+
+/* Leaves one row, for the address alone. */
+static void turn_to_stack_pointer(const struct machine *machine, struct eh_search *search,
+                                  uint64_t address, struct rule_rows *rows)
+{
+    size_t index = 0;
+    while (index < rows->count && !span_holds(rows->spans[index], address))
+        index++;
+    const struct rule *found = index < rows->count ? &rows->rules[index].rule : NULL;
+    bool is_apt = found && rule_goes_by(found, machine->frame_column) &&
+                  found->cfa.value == FRAME_RECORD_BYTES;
+    int32_t size = is_apt ? frame_size_find(search, address) : -1;
+    rows->count = 0;
+    if (size < 0) {
+        rule_rows_add(rows, (struct span){address, address + 1}, RULE_NONE);
+        return;
+    }
+    struct rule *rule = memmove(&rows->rules[0], found, rule_bytes(found));
+    rule->cfa.operand = machine->stack_column;
+    rule->cfa.value += size;
+    rows->spans[rows->count++] = (struct span){address, address + 1};
+}
+
 /* Keeps what lies in the segment, and within the offsets that the cache can hold. */
 static void turn_to_offsets(const Elf64_Phdr *segment, struct rule_rows *rows)
 {
@@ -70,8 +110,10 @@ static int read_rows(struct rule_lookup *lookup)
     struct eh_search search = {.elf = &lookup->file.elf, .index = lookup->index};
     lookup->rows->count = 0;
     if (is_usable(lookup, segment)) {
-        find_rows(&lookup->machine, &search, lookup->offset - segment->p_offset + segment->p_vaddr,
-                  lookup->rows);
+        uint64_t address = lookup->offset - segment->p_offset + segment->p_vaddr;
+        find_rows(&lookup->machine, &search, address, lookup->rows);
+        if (lookup->is_by_stack_pointer)
+            turn_to_stack_pointer(&lookup->machine, &search, address, lookup->rows);
         turn_to_offsets(segment, lookup->rows);
     } else {
         rule_rows_add(lookup->rows, (struct span){lookup->offset, lookup->offset + 1}, RULE_NONE);

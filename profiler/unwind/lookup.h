@@ -12,8 +12,9 @@ struct rule_lookup {
     struct machine machine;
     struct wanted_file wanted; /* whose path is the one below */
     uint32_t offset;
-    int64_t open_until_ns; /* a run that ends later is to close the file */
-    bool must_reach;       /* through this witness, though the file is open */
+    int64_t open_until_ns;    /* a run that ends later is to close the file */
+    bool is_by_stack_pointer; /* only the offset's own rule is wanted, without a frame pointer */
+    bool must_reach;          /* through this witness, though the file is open */
 
     struct reached_file file; /* stays open from one run to the next */
     struct eh_index *index;   /* or NULL; it is of the file as `file.stamp` describes it */

@@ -72,6 +72,12 @@ static inline const uint8_t *rule_expressions(const struct rule *rule)
     return (const uint8_t *)(rule->saved + rule->count);
 }
 
+static inline bool rule_goes_by(const struct rule *rule, unsigned column)
+{
+    return rule->kind == RULE_CALL && rule->cfa.kind == PLACE_IN_REGISTER &&
+           rule->cfa.operand == column;
+}
+
 static inline bool place_has_expression(struct place place)
 {
     return place.kind == PLACE_AT_EXPRESSION || place.kind == PLACE_IS_EXPRESSION;

@@ -90,15 +90,22 @@ static struct known_file *file_of(struct rules *rules, const struct binary *bina
     return file;
 }
 
+/* Each file has two numbers. Rules that do without the frame pointer have the second. */
+static uint32_t number_for(const struct rule_request *request)
+{
+    uint32_t number = request->last_file->number;
+    return number ? number - request->is_by_stack_pointer : 0;
+}
+
 static void give_new_number(struct rules *rules, struct known_file *file)
 {
-    if (rules->last_number == UINT32_MAX) {
+    if (rules->last_number == UINT32_MAX - 1) {
         rule_cache_clear(&rules->cache);
         for (size_t i = 0; i < (size_t)FILE_SETS * FILES_PER_SET; i++)
             rules->files[i / FILES_PER_SET][i % FILES_PER_SET].number = 0;
         rules->last_number = 0;
     }
-    file->number = ++rules->last_number;
+    file->number = rules->last_number += 2;
 }
 
 static bool is_known_by_inode(const struct binary *binary)
@@ -140,6 +147,7 @@ static int learn(struct rules *rules, const struct rule_request *request,
     if (!visit)
         return -EBUSY;
     visit->lookup->offset = offset;
+    visit->lookup->is_by_stack_pointer = request->is_by_stack_pointer;
     visit->lookup->must_reach = !is_vouched_for(file, mapping);
     int status = visits_run(&rules->visits, visit, deadline_ns);
     if (status == -ETIMEDOUT)
@@ -151,15 +159,16 @@ static int learn(struct rules *rules, const struct rule_request *request,
         give_new_number(rules, file);
     if (is_known_by_inode(binary))
         vouch(rules, file, visit->lookup, mapping->mapped_ns, now_ns);
-    rule_cache_add(&rules->cache, file->number, rows);
+    rule_cache_add(&rules->cache, number_for(request), rows);
     return 0;
 }
 
-static const struct rule *find_cached(struct rules *rules, const struct known_file *file,
+static const struct rule *find_cached(struct rules *rules, const struct rule_request *request,
                                       const struct mapping *mapping, uint32_t offset)
 {
-    return is_vouched_for(file, mapping) ? rule_cache_find(&rules->cache, file->number, offset)
-                                         : NULL;
+    return is_vouched_for(request->last_file, mapping)
+               ? rule_cache_find(&rules->cache, number_for(request), offset)
+               : NULL;
 }
 
 static const struct rule *find_in_file(struct rules *rules, const struct rule_request *request,
@@ -173,7 +182,7 @@ static const struct rule *find_in_file(struct rules *rules, const struct rule_re
         (refusal->key == key && now_ns < refusal->until_ns))
         return NULL;
     int status = learn(rules, request, mapping, offset, now_ns);
-    const struct rule *rule = status == 0 ? find_cached(rules, file, mapping, offset) : NULL;
+    const struct rule *rule = status == 0 ? find_cached(rules, request, mapping, offset) : NULL;
     if (!rule && status != -EBUSY && status != -ETIMEDOUT)
         *refusal = (struct refusal){key, now_ns + REFUSAL_NS};
     return rule;
@@ -200,10 +209,24 @@ const struct rule *rules_find(struct rules *rules, struct rule_request *request,
         request->last_mapping = mapping;
         request->last_file = file_of(rules, binary);
     }
-    const struct rule *rule = find_cached(rules, request->last_file, mapping, (uint32_t)offset);
+    const struct rule *rule = find_cached(rules, request, mapping, (uint32_t)offset);
     if (!rule)
         rule = find_in_file(rules, request, mapping, (uint32_t)offset);
     return !rule && is_shared_memory(binary) ? &no_rule : rule;
+}
+
+const struct rule *rules_find_for(struct rules *rules, struct rule_request *request,
+                                  const struct walked_frame *at, const struct registers *frame)
+{
+    const struct machine *machine = rules->visits.machine;
+    const struct rule *rule = rules_find(rules, request, at->mapping, at->address);
+    if (!rule || registers_know(frame, machine->frame_column) || machine->has_link_register ||
+        !rule_goes_by(rule, machine->frame_column))
+        return rule;
+    request->is_by_stack_pointer = true;
+    rule = rules_find(rules, request, at->mapping, at->address);
+    request->is_by_stack_pointer = false;
+    return rule;
 }
 
 void rules_let_go(struct rules *rules)

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "profiler/unwind/frame.h"
 #include "profiler/unwind/rule.h"
 #include "profiler/unwind/unwinder.h"
 
@@ -14,6 +15,7 @@ struct rule_request {
     /* NULL at the start of each walk. They spare looking a file up again for the next frame. */
     const struct mapping *last_mapping;
     struct known_file *last_file;
+    bool is_by_stack_pointer; /* rules_find_for()'s own */
 };
 
 struct rules;
@@ -25,6 +27,10 @@ void rules_destroy(struct rules *rules);
 /* Valid until the next call. NULL if the file cannot be read; RULE_NONE if it has no rule there. */
 const struct rule *rules_find(struct rules *rules, struct rule_request *request,
                               const struct mapping *mapping, uint64_t address);
+
+/* The same, but where the rule needs a frame pointer that `frame` lacks, one that does without. */
+const struct rule *rules_find_for(struct rules *rules, struct rule_request *request,
+                                  const struct walked_frame *at, const struct registers *frame);
 
 void rules_let_go(struct rules *rules);
 struct unwinder_counts rules_count(const struct rules *rules);

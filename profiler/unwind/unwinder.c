@@ -207,7 +207,7 @@ static bool walk_on(struct unwinder *unwinder, struct walker *walker, struct rul
         return follow_guide(walker);
     if (!frame->mapping)
         return end_with(walker, WALK_UNKNOWN_CODE);
-    return take_step(walker, rules_find(unwinder->rules, request, frame->mapping, frame->address));
+    return take_step(walker, rules_find_for(unwinder->rules, request, frame, walker->frame));
 }
 
 static void walk_from(struct unwinder *unwinder, const struct record *sample,
