@@ -12,7 +12,7 @@ struct picking {
     size_t file_count;
     char **debug_folders; /* --debug-dir, for the frames that recordings could not name */
     size_t debug_folder_count;
-    const char *label; /* --label: only the samples of this phase; or NULL */
+    const char *label;    /* --label: only the samples of this phase; or NULL */
     bool is_folded_alloc; /* --folded-event alloc */
     struct mine mine;  /* --mine */
     bool is_compared;  /* it is one side, so the caller checks that --mine fits something */

@@ -7,6 +7,7 @@
 #include <zlib.h>
 
 #include "base/log.h"
+#include "model/thread_state.h"
 #include "profiler/symbols/offline.h"
 #include "reports/folded_reader.h"
 #include "reports/recording.h"
@@ -185,7 +186,8 @@ static int file_take(struct merge *merge, const char *path, struct error *err)
     if (status > 0 && recording_is_one(input.bytes.data, input.bytes.size))
         return recording_take(merge, &input, path, err);
     if (merge->picking->is_folded_alloc &&
-        (status = event_check(merge, &(struct sampled_event){.name = "alloc"}, input.name, err)) < 0)
+        (status = event_check(merge, &(struct sampled_event){.name = EVENT_ALLOC}, input.name, err)) <
+            0)
         return status;
     return folded_take(merge, &input, path, err);
 }

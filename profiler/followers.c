@@ -40,6 +40,15 @@ int followers_add(struct followers *followers, struct perf_event_attr attr, pid_
     return 0;
 }
 
+int followers_add_until_exec(struct followers *followers, struct perf_event_attr attr, pid_t tid,
+                             int cpu, int ring_fd)
+{
+    attr.remove_on_exec = 1;
+    int status = followers_add(followers, attr, tid, cpu, ring_fd);
+    attr.remove_on_exec = 0; /* it takes Linux 5.13 */
+    return status == -EINVAL ? followers_add(followers, attr, tid, cpu, ring_fd) : status;
+}
+
 void followers_sweep(struct followers *followers)
 {
     if (poll(followers->events, followers->count, 0) <= 0)

@@ -18,6 +18,10 @@ struct followers {
 int followers_add(struct followers *followers, struct perf_event_attr attr, pid_t tid, int cpu,
                   int ring_fd);
 
+/* The same, but an exec takes it out where the kernel can do that. */
+int followers_add_until_exec(struct followers *followers, struct perf_event_attr attr, pid_t tid,
+                             int cpu, int ring_fd);
+
 /* Closes those whose thread has ended, and all its offspring too. */
 void followers_sweep(struct followers *followers);
 

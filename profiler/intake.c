@@ -147,10 +147,22 @@ static bool is_stale(const struct intake *intake, const struct walk *walk)
     return intake->process.may_be_in_exec && walk->end != WALK_WHOLE && walk->count <= 2;
 }
 
+/* The frames of the JVM's allocator tell only how it was probed, and would hide who allocates. */
+static size_t first_shown(const struct intake *intake, const struct walk *walk)
+{
+    const char *topping = intake->record->sample.topping.binary;
+    if (!topping || strcmp(topping, BINARY_ALLOCATED) != 0)
+        return 0;
+    for (size_t i = 0; i < walk->count; i++)
+        if (walk->frames[i].name.function && strcmp(walk->frames[i].name.binary, BINARY_JAVA) == 0)
+            return i;
+    return 0;
+}
+
 static void push_walked(struct intake *intake, const struct walk *walk)
 {
     intake->sample->cut_off = reasons[walk->end];
-    for (size_t i = 0; i < walk->count; i++) {
+    for (size_t i = first_shown(intake, walk); i < walk->count; i++) {
         const struct walked_frame *frame = &walk->frames[i];
         if (frame->name.function) {
             push_named(intake, frame, walk->count - i);

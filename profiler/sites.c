@@ -24,7 +24,7 @@ struct survey {
 
 void site_finder_init(struct site_finder *finder, const char *function)
 {
-    *finder = (struct site_finder){function, MAP_OF(struct entries, MAX_FILES)};
+    *finder = (struct site_finder){function, MAP_OF(struct entries, MAX_FILES), NULL};
 }
 
 void site_finder_deinit(struct site_finder *finder)
@@ -90,8 +90,9 @@ static void on_mapping(const struct map_entry *mapping, void *context)
         .identity = {.device = mapping->device, .inode = mapping->inode},
         .witness = {.pid = survey->pid, .start = mapping->start, .end = mapping->end}};
     struct reached_file file;
+    const char *part = survey->finder->path_part;
     if (!mapping->is_executable || !mapping->inode || is_loader(mapping->path) ||
-        file_reach(&wanted, &file) < 0)
+        (part && !strstr(mapping->path, part)) || file_reach(&wanted, &file) < 0)
         return;
     struct entries entries = file_recall(survey, &file, mapping);
     elf_close(&file.elf);

@@ -11,8 +11,9 @@
 #include "profiler/symbols/entries.h"
 
 struct site_finder {
-    const char *function; /* not owned */
-    struct map files;     /* struct entries; emptied when it is full */
+    const char *function;  /* not owned */
+    struct map files;      /* struct entries; emptied when it is full */
+    const char *path_part; /* unless NULL, only files whose path has it are searched */
 };
 
 struct sites {

@@ -1,12 +1,12 @@
 #include "profiler/trigger.h"
 
-#include <linux/hw_breakpoint.h>
 #include <sys/resource.h>
 
 #include "base/cursor.h"
 #include "base/text.h"
 #include "host/clock.h"
 #include "host/ring.h"
+#include "profiler/breakpoint.h"
 #include "profiler/followers.h"
 #include "profiler/sites.h"
 
@@ -16,11 +16,7 @@ enum {
     LARGEST_RING_BYTES = 1 << 20,
 };
 
-#ifdef __x86_64__
-#define BREAKPOINT_BYTES sizeof(long)
-#else
-#define BREAKPOINT_BYTES HW_BREAKPOINT_LEN_4
-#endif
+#define SAMPLE_TYPE (PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID)
 
 struct hit {
     int64_t time_ns;
@@ -59,8 +55,7 @@ struct trigger {
 static struct perf_event_attr attr_for(struct perf_code code)
 {
     code.exclude_kernel = code.exclude_hv = true;
-    return perf_attr_timed(code,
-                           PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID);
+    return perf_attr_timed(code, SAMPLE_TYPE);
 }
 
 /* Most of what may be locked is left for the sampler's rings. */
@@ -180,32 +175,13 @@ static int thread_arm(pid_t tid, void *context)
 {
     const struct arming *arming = context;
     struct trigger *trigger = arming->trigger;
-    struct perf_event_attr attr = attr_for((struct perf_code){.type = PERF_TYPE_BREAKPOINT});
-    attr.bp_type = HW_BREAKPOINT_X;
-    attr.bp_addr = arming->address;
-    attr.bp_len = BREAKPOINT_BYTES;
-    attr.sample_period = attr.sample_id_all = 1;
+    struct perf_event_attr attr = breakpoint_attr_for(arming->address, SAMPLE_TYPE);
     int status = 0;
     for (size_t i = 0; i < trigger->post_count && status == 0; i++) {
         const struct post *post = &trigger->posts[i];
-        attr.remove_on_exec = 1;
-        status = followers_add(&trigger->breakpoints, attr, tid, post->cpu, post->fd);
-        attr.remove_on_exec = 0; /* it takes Linux 5.13 */
-        if (status == -EINVAL)
-            status = followers_add(&trigger->breakpoints, attr, tid, post->cpu, post->fd);
+        status = followers_add_until_exec(&trigger->breakpoints, attr, tid, post->cpu, post->fd);
     }
     return status;
-}
-
-static int refusal_explain(int status, pid_t pid, struct error *err)
-{
-    if (status == -ENOSPC)
-        error_format(err, 0, "the CPU has none free; a debugger may be using them");
-    else if (status == -ENOENT || status == -EOPNOTSUPP || status == -EINVAL)
-        error_format(err, 0, "this kernel or virtual machine offers none");
-    else
-        followers_explain(status, pid, err);
-    return error_wrap(err, status, "cannot set a breakpoint");
 }
 
 /* Returns whether it set any. */
@@ -219,7 +195,7 @@ static int process_arm(struct arming *arming, pid_t pid, struct watched *process
             continue;
         status = follow_threads(pid, false, (struct following){thread_arm, NULL, arming});
         if (status < 0)
-            return status == -ESRCH ? 0 : refusal_explain(status, pid, arming->err);
+            return status == -ESRCH ? 0 : breakpoint_explain(status, pid, arming->err);
         process->armed_ns = clock_monotonic_ns();
         status = arming->trigger->state.is_armed = true;
     }

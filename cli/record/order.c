@@ -171,11 +171,12 @@ const struct argp order_parser = {
             {"job", OPTION_JOB, "ID", 0, "A running job; this takes root", 0},
             {NULL, 0, NULL, 0, "How to sample:", 2},
             {"event", 'e', "E", 0,
-             "The event; by default cpu-clock. With wall, threads are sampled while they wait too",
+             "The event; by default cpu-clock. With wall, threads are sampled while they wait too; "
+             "alloc samples what a JVM allocates",
              0},
             {"frequency", 'F', "HZ", 0,
              "Samples a second on each CPU; by default 499. With wall, of each thread; by default "
-             "99",
+             "99. With alloc, at most in all; by default 2000",
              0},
             {"period", OPTION_PERIOD, "N", 0, "Take a sample every N events instead", 0},
             {"stack-size", OPTION_STACK_SIZE, "BYTES", 0,

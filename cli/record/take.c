@@ -5,6 +5,7 @@
 #include "agent/setup.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "cli/record/heap.h"
 #include "cli/record/job_watch.h"
 #include "cli/record/kin.h"
 #include "cli/record/wall_take.h"
@@ -38,6 +39,7 @@ struct take {
     struct wall
         *wall; /* for a wall-clock recording, which has the sampler's samples go through it */
     struct engine *engine;
+    struct allocations *allocations; /* NULL but for --event alloc */
     struct trigger *trigger;
     struct trigger_state triggering;
     bool is_armed_late;
@@ -56,6 +58,8 @@ struct take {
 static int options_fill(struct take *take, struct error *err)
 {
     const struct order *order = take->order;
+    if (order_is_alloc(order))
+        return heap_options_fill(order, &take->options, err);
     CLEANUP(event_deinit) struct event event = {0};
     int status =
         event_resolve(take->node, order->is_wall ? "cpu-clock" : order->event, &event, err);
@@ -95,6 +99,7 @@ void take_destroy(struct take *take)
         return;
     trigger_destroy(take->trigger);
     wall_destroy(take->wall);
+    allocations_destroy(take->allocations);
     sampler_destroy(take->sampler);
     engine_destroy(take->engine);
     job_watch_destroy(take->job);
@@ -145,17 +150,20 @@ static bool is_user_mode_only(const struct take *take)
     return take->options.targets[0].code.exclude_kernel;
 }
 
-static void on_process(pid_t pid, void *trigger)
+static void on_process(pid_t pid, void *context)
 {
-    if (trigger && pid != getpid())
-        trigger_add_process(trigger, pid);
+    struct take *take = context;
+    if (take->trigger && pid != getpid())
+        trigger_add_process(take->trigger, pid);
+    if (take->allocations)
+        allocations_add_process(take->allocations, pid);
 }
 
 static void processes_learn(struct take *take, struct error *limits)
 {
     if (take->job) {
         engine_scan(take->engine, sampler_describe(take->sampler).is_partial, limits);
-        job_watch_visit_processes(take->job, on_process, take->trigger);
+        job_watch_visit_processes(take->job, on_process, take);
         return;
     }
     CLEANUP(family_deinit) struct family family = {0};
@@ -165,7 +173,7 @@ static void processes_learn(struct take *take, struct error *limits)
         kin_add(take->kin, &family);
     engine_scan_only(take->engine, family.pids, family.count, limits);
     for (size_t i = 0; i < family.count; i++)
-        on_process(family.pids[i], take->trigger);
+        on_process(family.pids[i], take);
 }
 
 static int engine_prepare(struct take *take, struct error *err)
@@ -223,6 +231,9 @@ int take_start(struct take *take, pid_t pid, struct error *err)
     /* Before the sampler, which takes all the memory that may still be locked. */
     if (status == 0 && order->function)
         status = trigger_create(order->function, order->entries, &take->trigger, err);
+    if (status == 0 && order_is_alloc(order))
+        status = allocations_create(take->options.frequency_hz, order->stack_bytes,
+                                    &take->allocations, err);
     if (status == 0)
         status = sampling_start(take, err);
     if (status < 0)
@@ -234,14 +245,20 @@ int take_start(struct take *take, pid_t pid, struct error *err)
     if (order->is_wall && (status = wall_start(take, err)) < 0)
         return status;
     take->start_ns = take->checked_ns = take->drained_ns = clock_monotonic_ns();
+    if (take->allocations && (status = heap_start(take->allocations, order, err)) < 0)
+        return status;
     return take->trigger ? trigger_follow(take, true, err) : 0;
 }
 
 void take_wait(struct take *take, int other_fd)
 {
-    int64_t due_ns = take->drained_ns + (take->trigger ? TRIGGER_TICK_NS : TICK_NS);
+    bool awaits_jvm = take->allocations && allocations_jvm_count(take->allocations) == 0;
+    int64_t due_ns = take->drained_ns + (take->trigger || awaits_jvm ? TRIGGER_TICK_NS : TICK_NS);
     int64_t tick_ns = take->wall ? wall_due_ns(take->wall) : INT64_MAX;
-    sampler_wait(take->sampler, other_fd, MIN(due_ns, tick_ns));
+    if (take->allocations)
+        allocations_wait(take->allocations, other_fd, due_ns);
+    else
+        sampler_wait(take->sampler, other_fd, MIN(due_ns, tick_ns));
 }
 
 void take_end(struct take *take, int64_t end_ns, const char *cause)
@@ -282,6 +299,8 @@ static bool process_record_take(struct take *take, const struct record *record)
         trigger_apply(take->trigger, record);
     if (take->wall)
         wall_take_follow(take->wall, record);
+    if (take->allocations)
+        allocations_apply(take->allocations, record);
     return true;
 }
 
@@ -315,6 +334,23 @@ static void on_record(const struct record *record, void *context)
         wall_take_cpu_sample(take->wall, record);
     else
         engine_consume(record, take->engine);
+}
+
+/* The sampler's records and the allocations go to the engine in one order of time. */
+static void on_record_after_allocations(const struct record *record, void *context)
+{
+    struct take *take = context;
+    allocations_deliver(take->allocations, record->time_ns, on_record, take);
+    on_record(record, take);
+}
+
+static void allocations_take(struct take *take)
+{
+    allocations_collect(take->allocations);
+    sampler_drain(take->sampler, take->drained_ns, on_record_after_allocations, take);
+    allocations_deliver(take->allocations, take->drained_ns, on_record, take);
+    if (!take_has_ended(take))
+        heap_follow(take->allocations);
 }
 
 static void trigger_check(struct take *take, int64_t now_ns)
@@ -364,7 +400,10 @@ static void records_take(int64_t until_ns, void *context)
         job_watch_catch_up(take->job);
     /* First, since a sample cannot be taken back from the engine. */
     endings_check(take, take->drained_ns);
-    sampler_drain(take->sampler, take->drained_ns, on_record, take);
+    if (take->allocations)
+        allocations_take(take);
+    else
+        sampler_drain(take->sampler, take->drained_ns, on_record, take);
     engine_let_go(take->engine);
 }
 
@@ -419,6 +458,9 @@ int take_finish(struct take *take, struct recording *out, struct error *err)
     records_take(clock_monotonic_ns(), take);
     if (take->wall)
         wall_settle(take->wall, take->end_ns);
+    if (take->allocations && heap_check(take->allocations, take->order, err) < 0)
+        return -ENODATA;
+    allocations_destroy(TAKE(take->allocations));
     trigger_destroy(TAKE(take->trigger));
     sampler_destroy(TAKE(take->sampler));
     struct engine_window window = {0};
@@ -431,7 +473,7 @@ int take_finish(struct take *take, struct recording *out, struct error *err)
     out->frequency_hz = take->options.frequency_hz;
     out->period = take->options.period;
     out->lost_samples = lost_estimate(take);
-    out->is_user_mode_only = is_user_mode_only(take);
+    out->is_user_mode_only = is_user_mode_only(take) && !order_is_alloc(take->order);
     out->profile = window.profile;
     return 0;
 }

@@ -172,6 +172,15 @@ void hotspot_close(struct hotspot *jvm)
     free(jvm);
 }
 
+int64_t hotspot_allocated_bytes(struct hotspot *jvm, uint64_t thread)
+{
+    if (!vm_has(&jvm->layout, VM_THREAD_ALLOCATED))
+        return -1;
+    peek_begin(&jvm->all->peek, jvm->pid);
+    int64_t bytes = (int64_t)jvm_field(jvm, thread, VM_THREAD_ALLOCATED);
+    return jvm->all->peek.status == 0 ? bytes : -1;
+}
+
 const struct jvm_frames *hotspot_frames(const struct hotspot *jvm)
 {
     return &jvm->frames;

@@ -82,6 +82,9 @@ struct jvm_name hotspot_method(struct hotspot *jvm, uint64_t method, uint64_t by
 /* The name of the class that a Klass stands for, such as "java.lang.String" or "byte[]". */
 struct jvm_name hotspot_class(struct hotspot *jvm, uint64_t klass, int64_t time_ns);
 
+/* What a live JavaThread has allocated on the heap, short of its open TLAB. Negative in doubt. */
+int64_t hotspot_allocated_bytes(struct hotspot *jvm, uint64_t thread);
+
 /* What a walk needs to know of the JVM's frames. Slots are words from the frame pointer. */
 struct jvm_frames {
     int interpreter_method_slot;

@@ -78,6 +78,7 @@ static const struct {
     [VM_COUNTER_BYTES] = {"PerfDataEntry", "entry_length", true},
     [VM_COUNTER_NAME] = {"PerfDataEntry", "name_offset", true},
     [VM_COUNTER_VALUE] = {"PerfDataEntry", "data_offset", true},
+    [VM_THREAD_ALLOCATED] = {"Thread", "_allocated_bytes", true},
 };
 
 struct reading {

@@ -67,6 +67,7 @@ enum vm_fact {
     VM_COUNTER_BYTES,
     VM_COUNTER_NAME,
     VM_COUNTER_VALUE,
+    VM_THREAD_ALLOCATED,
     VM_FACTS,
 };
 

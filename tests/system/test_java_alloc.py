@@ -1,0 +1,217 @@
+"""`perfgauge record --event alloc`, on a load whose shares of bytes are planted."""
+
+import collections
+import json
+import os
+import re
+import shutil
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from harness import cgroups as cgroup_tools
+from harness.jobs import new_id
+from harness.process import children, end
+from harness.product import run
+from harness.users import AS_NOBODY
+
+pytestmark = pytest.mark.busy_ok
+slow = pytest.mark.slow
+
+PARANOID = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
+PIPES = dict(stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+PLANTED = {("Alloc.points", "Alloc$Point"): 0.5, ("Alloc.rows", "long[]"): 0.3,
+           ("Alloc.giants", "byte[]"): 0.2}
+# Small buffers give many samples soon, and with this limit the probes need not pause for them.
+SMALL_BUFFERS = ["-XX:TLABSize=128k", "-XX:-ResizeTLAB"]
+NO_PAUSES = ["--frequency", 100000]
+
+
+class Rig:
+    """Runs the load and its recorders as one user."""
+
+    def __init__(self, product, jdk, folder):
+        self.product, self.jdk, self.folder = product, jdk, folder
+        self.file = folder / "out.pgr"
+        self.prefix, self.started = [], []
+
+    def start(self, *command):
+        self.started.append(subprocess.Popen([*self.prefix, *map(str, command)], cwd=self.folder,
+                                             **PIPES))
+        return self.started[-1]
+
+    def command(self, *arguments, options=SMALL_BUFFERS):
+        """With the classes where any user can read them."""
+        words = self.jdk.command("Alloc", *arguments, options=options)
+        place = words.index("-cp") + 1
+        words[place] = shutil.copytree(words[place], self.folder / "classes", dirs_exist_ok=True)
+        return words
+
+    def start_jvm(self, **options):
+        jvm = self.start(*self.command(**options))
+        assert jvm.stdout.readline() == "ready\n", jvm.stderr.read()
+        return jvm
+
+    def recorder(self, *arguments):
+        return [self.product.binary, "record", "--event", "alloc", "-o", self.file, *arguments]
+
+    def record(self, *arguments, **options):
+        return run([*self.prefix, *self.recorder(*arguments)], cwd=self.folder, **options)
+
+    def attach(self, *arguments):
+        recorder = self.start(*self.recorder(*arguments))
+        said = ""
+        while "recording;" not in said:
+            said += (line := recorder.stderr.readline())
+            assert line, said
+        return recorder
+
+    def bytes_by_site(self, file=None):
+        """By the leaf method and the class."""
+        found = collections.Counter()
+        for line in self.product.run("export", file or self.file).stdout.splitlines():
+            stack, count = line.rsplit(" ", 1)
+            frames = [re.sub(r"_\[\w\]$|^\[allocated: (.*)\]$", r"\1", frame)
+                      for frame in stack.split(";")]
+            found[tuple(frames[-2:])] += int(count)
+        return found
+
+    def check(self, true_bytes, tolerance=0.06, file=None):
+        found = self.bytes_by_site(file)
+        assert found.total() == pytest.approx(true_bytes, rel=tolerance)
+        assert {site: found[site] / found.total() for site in PLANTED} == pytest.approx(
+            PLANTED, abs=tolerance), found.most_common(8)
+
+    def close(self):
+        for process in self.started:
+            if process.poll() is None:
+                end([process.pid] + children(process.pid))
+            process.communicate()
+
+
+@pytest.fixture
+def rig(product, jdk, workdir, closing):
+    if os.geteuid() != 0 or PARANOID > 2:
+        pytest.skip("needs root, and perf events for users")
+    workdir.chmod(0o777)
+    return closing(Rig(product, jdk, workdir))
+
+
+def allocate(jvm, rounds, threads=1):
+    """Returns the bytes by the JVM's own count."""
+    print(rounds, threads, file=jvm.stdin, flush=True)
+    return int(jvm.stdout.readline().split()[1])
+
+
+def finish(recorder):
+    recorder.send_signal(signal.SIGINT)
+    _, said = recorder.communicate(timeout=30)
+    assert recorder.returncode == 0, said
+    return said
+
+
+@pytest.mark.parametrize("collector", ["G1", *(pytest.param(name, marks=slow)
+                                               for name in ("Parallel", "Serial", "Z"))])
+def test_a_user_gets_the_planted_bytes_of_new_threads(rig, collector):
+    rig.prefix = AS_NOBODY
+    jvm = rig.start_jvm(options=[*SMALL_BUFFERS, f"-XX:+Use{collector}GC"])
+    recorder = rig.attach("--pid", jvm.pid)
+    true_bytes = allocate(jvm, 40, threads=2)
+    finish(recorder)
+    rig.check(true_bytes, tolerance=0.12)
+
+
+@slow
+def test_a_command_is_probed_once_it_loads_the_jvm(rig):
+    result = rig.record(*NO_PAUSES, "--", "sh", "-c", '"$@"; true', "sh", *rig.command(60))
+    rig.check(int(result.stdout.split()[1]))
+
+
+@slow
+def test_a_job_leaves_out_other_jvms(rig, cgroups):
+    jvm, stranger, job_id = rig.start_jvm(), rig.start_jvm(), new_id()
+    cgroup_tools.move(jvm.pid, cgroups.make(f"slurm/uid_0/job_{job_id}"))
+    recorder = rig.attach("--job", job_id, *NO_PAUSES)
+    allocate(stranger, 10)
+    true_bytes = allocate(jvm, 30)
+    finish(recorder)
+    rig.check(true_bytes)
+
+
+@slow
+def test_a_storm_is_held_to_the_limit_and_keeps_its_bytes(rig):
+    jvm = rig.start_jvm(options=["-XX:TLABSize=8k", "-XX:-ResizeTLAB"])
+    recorder = rig.attach("--pid", jvm.pid, "--json")
+    true_bytes = allocate(jvm, 400)
+    recorder.send_signal(signal.SIGINT)
+    summary = json.loads(recorder.communicate(timeout=30)[0])
+    assert summary["samples"] < 2000 * (summary["seconds"] + 1.5) < true_bytes / 8192 / 4
+    rig.check(true_bytes, tolerance=0.2)
+
+
+@slow
+def test_two_recordings_fit_and_a_killed_one_leaves_nothing(rig):
+    jvm = rig.start_jvm()
+    other_file = rig.folder / "other.pgr"
+    killed, first = rig.attach("--pid", jvm.pid), rig.attach("--pid", jvm.pid, *NO_PAUSES)
+    if os.uname().machine == "x86_64":
+        assert "the CPU has none free" in rig.record("--pid", jvm.pid, status=1).stderr
+    print(10, 4, file=jvm.stdin, flush=True)
+    killed.kill()
+    killed.wait()
+    early_bytes = int(jvm.stdout.readline().split()[1])
+    second = rig.attach("--pid", jvm.pid, "-o", other_file, *NO_PAUSES)
+    true_bytes = allocate(jvm, 30)
+    finish(second)
+    rig.check(true_bytes, file=other_file)
+    finish(first)
+    rig.check(early_bytes + true_bytes, tolerance=0.2)
+    assert jvm.communicate(timeout=30) == ("", "") and jvm.returncode == 0
+
+
+@slow
+def test_a_jvm_that_dies_while_it_allocates_ends_the_recording(rig):
+    jvm = rig.start_jvm()
+    recorder = rig.attach("--pid", jvm.pid)
+    allocate(jvm, 20)
+    print(10000, 2, file=jvm.stdin, flush=True)
+    jvm.kill()
+    assert "the process's exit" in recorder.communicate(timeout=30)[1]
+    assert rig.bytes_by_site()["Alloc.points", "Alloc$Point"] > 0
+
+
+@slow
+def test_a_stripped_jvm_is_refused_with_the_remedy(rig):
+    library = rig.folder / "libjvm.so"
+    run(["objcopy", "--strip-all", "-R", ".note.gnu.build-id", "-R", ".gnu_debuglink",
+         rig.jdk.home / "lib/server/libjvm.so", library])
+    holder = rig.start("env", f"LD_PRELOAD={library}", "sh", "-c", "echo; read line")
+    holder.stdout.readline()
+    assert "install the JDK's debug symbols" in rig.record("--pid", holder.pid, status=1).stderr
+
+
+def test_what_is_no_jvm_is_refused(product, workdir, loads):
+    if os.geteuid() != 0:
+        pytest.skip("needs root")
+    record = ["record", "--event", "alloc", "-o", workdir / "out.pgr"]
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as cat:
+        result = product.run(*record, "--pid", cat.pid, status=4)
+    assert f"process {cat.pid} is no HotSpot JVM" in result.stderr
+    assert "ran no HotSpot JVM" in product.run(*record, "--", "true", status=4).stderr
+    assert "has no period" in product.run(*record, "--period", 9, "--", "true", status=2).stderr
+    assert not (workdir / "out.pgr").exists()
+
+
+def test_async_profilers_output_is_read_as_bytes_by_class(product, workdir):
+    file = workdir / "alloc.collapsed"
+    file.write_text("App.main;java/util/ArrayList.grow;java.lang.Object[]_[i] 2000\n"
+                    "App.main;java/util/ArrayList.grow;java.lang.Object[]_[k] 4000\n"
+                    "App.main_[0];com/acme/Io.read_[j];byte[] 2000\n")
+    hot = product.json("top", "--folded-event", "alloc", file)["hot"]
+    assert [(row["function"], row["binary"], row["percent"]) for row in hot] == [
+        ("java.util.ArrayList.grow", "[java]", 75), ("com.acme.Io.read", "[java]", 25)]
+    file.write_text("App.main;java/util/ArrayList.grow 7\n")
+    result = product.run("top", "--folded-event", "alloc", file, status=1)
+    assert "alloc.collapsed:1: the last frame is no class" in result.stderr
