@@ -27,6 +27,7 @@ foreach(source ${sources} ${cxx_sources})
     add_dependencies(loads load_${name})
 endforeach()
 
+target_compile_options(load_waiter PRIVATE -fno-omit-frame-pointer)
 target_compile_options(load_call_chain PRIVATE -fomit-frame-pointer -fcf-protection=none)
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
     target_compile_options(load_call_chain PRIVATE -mbranch-protection=pac-ret)
