@@ -13,7 +13,7 @@ const isRemainder = ({ name }) => name === "[overflow]" || name === "[hidden]";
 function kindOf(name, binary, isKernel) {
   if (binary === "[label]") return "label";
   if (binary === "[cut off]") return "cut";
-  if (name === "[unknown]" || isRemainder({ name })) return "unknown";
+  if (name === "[unknown]" || binary === "[other]" || isRemainder({ name })) return "unknown";
   if (binary === "[jit]") return "jit";
   return isKernel ? "kernel" : "user";
 }

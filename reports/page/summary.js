@@ -71,7 +71,7 @@ function noticesOf({ window, files, is_limited: isLimited, trouble }, profile) {
     isLimited && !window.id && "The numbers are the whole node's. Jobs and function names are only those of the user who made this report.",
     window.builds?.some((build) => build.on_disk === "changed") && "A program of this job has changed on disk since it ran, so the source at hand may not match. See Builds.",
     files.some((file) => file.format === "folded") && "“Samples” are a folded file's counts. Some tools write periods or times there.",
-    window.mine && `Each stack ends at its innermost frame in ${window.mine.join(", ")}, which so includes what it calls.`,
+    window.mine && `Each stack ends at its innermost frame in “${window.mine.join("”, “")}”. That frame’s own share includes the code that it calls.`,
     window.label && `Only the samples of the phase “${window.label}” are shown. Any metrics are of all phases.`,
     window.mixed_events && "The profiler sampled on different events in this time, so the shares mix them.",
     lost > 0 && `${formatCounted(lost, "sample")} got lost in recording, and the shares leave them out.`,
