@@ -1,5 +1,6 @@
 /* The pure parts of wall-clock sampling, and the order in which threads take turns. */
 
+#include <stdio.h>
 #include <sys/syscall.h>
 
 #include "base/macros.h"
