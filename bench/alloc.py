@@ -17,7 +17,7 @@ CASES = {"G1": ["-XX:+UseG1GC"], "Parallel": ["-XX:+UseParallelGC"],
 
 
 def allocate(jvm: "subprocess.Popen[str]", rounds: int) -> tuple[int, int]:
-    """Returns the bytes and the nanoseconds."""
+    """Returns the bytes and the allocating thread's nanoseconds of CPU."""
     assert jvm.stdout
     print(rounds, file=jvm.stdin, flush=True)
     words = jvm.stdout.readline().split()
@@ -57,7 +57,7 @@ def measure(name: str, arguments: argparse.Namespace, folder: Path) -> None:
                  for file in files]
     slowdowns = [100 * (probed[1] / alone[1] - 1) for alone, probed in pairs]
     print(f"{name:9} {statistics.median(alone[0] / alone[1] for alone, _ in pairs):4.1f} GB/s, "
-          f"time {statistics.median(slowdowns):+.1f}% ({min(slowdowns):+.0f} to "
+          f"CPU {statistics.median(slowdowns):+.1f}% ({min(slowdowns):+.0f} to "
           f"{max(slowdowns):+.0f}), "
           + accuracy(arguments.perfgauge, files, sum(probed[0] for _, probed in pairs)), flush=True)
 

@@ -111,16 +111,6 @@ static void pace_obey(struct allocations *allocations)
     allocations->hits.unseen += (uint64_t)((thread_cpu_ns() - before_ns) / HIT_NS);
 }
 
-/* A pause ends here and not sooner, so that we are awake to begin the next. */
-void allocations_wait(struct allocations *allocations, int other_fd, int64_t deadline_ns)
-{
-    gaps_note(&allocations->gaps, allocations->pace.is_paused);
-    pace_resume(&allocations->pace, clock_monotonic_ns());
-    allocations->gaps.stretch = allocations->pace.stretch;
-    pace_obey(allocations);
-    probes_wait(allocations->probes, other_fd, deadline_ns);
-}
-
 /* Before Linux 5.13 a breakpoint outlives an exec, and may then lie in any code. */
 static bool hit_decode(const struct allocations *allocations, const struct record *record,
                        struct hit *out)
@@ -167,6 +157,31 @@ static void on_preview(const struct record *record, void *context)
     }
 }
 
+static void hits_pay(struct allocations *allocations)
+{
+    probes_preview(allocations->probes, on_preview, allocations);
+    pace_charge(&allocations->pace, allocations->hits, clock_monotonic_ns());
+    allocations->hits = (struct hits){0};
+    pace_obey(allocations);
+}
+
+/*
+ * A pause ends here, and we do nothing else until the next begins. So that one is not late, and all
+ * the samples between the two share what was missed.
+ */
+void allocations_wait(struct allocations *allocations, int other_fd, int64_t deadline_ns)
+{
+    gaps_note(&allocations->gaps, allocations->pace.is_paused);
+    pace_resume(&allocations->pace, clock_monotonic_ns());
+    allocations->gaps.stretch = allocations->pace.stretch;
+    pace_obey(allocations);
+    while (probes_wait(allocations->probes, other_fd, deadline_ns)) {
+        hits_pay(allocations);
+        if (allocations->pace.is_paused[PROBE_NEW_TLAB])
+            break;
+    }
+}
+
 static bool on_thread(uint64_t tid, void *value, void *context)
 {
     struct allocator *thread = value;
@@ -185,10 +200,7 @@ static bool on_thread(uint64_t tid, void *value, void *context)
 
 void allocations_collect(struct allocations *allocations)
 {
-    probes_preview(allocations->probes, on_preview, allocations);
-    pace_charge(&allocations->pace, allocations->hits, clock_monotonic_ns());
-    allocations->hits = (struct hits){0};
-    pace_obey(allocations);
+    hits_pay(allocations);
     /* Those that came meanwhile belong before the pause, and must not answer for it. */
     probes_preview(allocations->probes, on_preview, allocations);
     hotspots_age(allocations->jvms.hotspots, clock_monotonic_ns());

@@ -38,5 +38,5 @@ struct pace pace_start(uint64_t hits_per_second, int64_t now_ns);
  */
 void pace_charge(struct pace *pace, struct hits hits, int64_t now_ns);
 
-/* Ends a pause that has lasted long enough, which is a second at most. */
+/* Ends a pause that has lasted long enough, which is a quarter of a second at most. */
 void pace_resume(struct pace *pace, int64_t now_ns);

@@ -161,10 +161,18 @@ void breakpoints_deinit(struct breakpoints *breakpoints)
         followers_deinit(&breakpoints->of_kind[kind]);
 }
 
-void probes_wait(struct probes *probes, int other_fd, int64_t deadline_ns)
+bool probes_wait(struct probes *probes, int other_fd, int64_t deadline_ns)
 {
-    probes->watched[probes->post_count] = (struct pollfd){.fd = other_fd, .events = POLLIN};
-    poll(probes->watched, probes->post_count + 1, clock_ms_until(deadline_ns));
+    struct pollfd *other = &probes->watched[probes->post_count];
+    *other = (struct pollfd){.fd = other_fd, .events = POLLIN};
+    if (poll(probes->watched, probes->post_count + 1, clock_ms_until(deadline_ns)) <= 0)
+        return false;
+    for (size_t i = 0; i < probes->post_count; i++) {
+        const struct ring *ring = &probes->posts[i].lane.ring;
+        if (ring_free_bytes(ring) < ring->size_bytes / 2)
+            return false;
+    }
+    return !other->revents && clock_monotonic_ns() < deadline_ns;
 }
 
 void probes_preview(struct probes *probes, record_fn *visit, void *context)

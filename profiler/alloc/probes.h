@@ -29,8 +29,11 @@ int probes_arm(struct probes *probes, pid_t pid, struct breakpoints *breakpoints
 void breakpoints_pause(struct breakpoints *breakpoints, const bool is_paused[PROBE_KINDS]);
 void breakpoints_deinit(struct breakpoints *breakpoints);
 
-/* Sleeps until a few samples have come, `other_fd` is readable, or the deadline. */
-void probes_wait(struct probes *probes, int other_fd, int64_t deadline_ns);
+/*
+ * Sleeps until a few samples have come, `other_fd` is readable, or the deadline. Returns whether it
+ * was only the first, and the rings have room for more.
+ */
+bool probes_wait(struct probes *probes, int other_fd, int64_t deadline_ns);
 
 /* Shows each record once ahead of its delivery, in the order of its CPU alone. */
 void probes_preview(struct probes *probes, record_fn *visit, void *context);

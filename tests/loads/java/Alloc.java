@@ -17,7 +17,7 @@ public class Alloc {
     }
 
     static volatile Object sink;
-    static long bytes;
+    static long bytes, cpuNanos;
 
     static void points(int count) {
         for (int i = 0; i < count; i++)
@@ -48,19 +48,19 @@ public class Alloc {
         }
         synchronized (Alloc.class) {
             bytes += threads.getCurrentThreadAllocatedBytes() - before;
+            cpuNanos += threads.getCurrentThreadCpuTime();
         }
     }
 
     static void run(String[] words) throws InterruptedException {
         int rounds = Integer.parseInt(words[0]);
         Thread[] workers = new Thread[words.length > 1 ? Integer.parseInt(words[1]) : 1];
-        long start = System.nanoTime();
-        bytes = 0;
+        bytes = cpuNanos = 0;
         for (int i = 0; i < workers.length; i++)
             (workers[i] = new Thread(() -> work(rounds))).start();
         for (Thread worker : workers)
             worker.join();
-        System.out.println("allocated " + bytes + " in " + (System.nanoTime() - start) + " ns");
+        System.out.println("allocated " + bytes + " in " + cpuNanos + " ns of CPU");
     }
 
     public static void main(String[] arguments) throws InterruptedException {

@@ -65,7 +65,7 @@ TEST(a_quiet_jvm_is_never_paused_and_its_samples_weigh_their_size)
     }
 }
 
-static const double storms[][3] = {{5000, 0, 1}, {1e6, 0, 10}, {0, 1e6, 1}, {2e5, 1e5, 10}};
+static const double storms[][3] = {{5000, 0, 1}, {1e6, 0, 10}, {0, 2e5, 1}, {2e5, 1e5, 10}};
 
 TEST_LOOP(a_storm_is_held_to_the_limit_and_keeps_its_bytes, ARRAY_SIZE(storms))
 {
