@@ -13,6 +13,7 @@ enum {
     PROBED_FRAMES = 2,
     MOST_OPERAND_WORDS = 128,
     MOST_PUSHED_WORDS = 6,
+    USUAL_FRAME_BYTES = 128,
     MOST_ARGUMENT_BYTES = 8192,
 };
 
@@ -200,11 +201,20 @@ static bool try_stub_frame(const struct java_stack *stack, const struct java_fra
     return try_caller(stack, frame, returning_by(stack, address, word_at(stack, frame->fp)), caller);
 }
 
+/* Why no caller was found: it may be that the copy ends in the frame or soon after it. */
+static enum finding excuse_of(const struct java_stack *stack, const struct java_frame *frame)
+{
+    uint64_t word;
+    enum finding finding =
+        stack_read(stack->copy, frame->sp + frame->code.frame_bytes + USUAL_FRAME_BYTES, &word);
+    return finding == FOUND ? FOUND_NOTHING : finding;
+}
+
 enum finding java_step(const struct java_stack *stack, const struct java_frame *frame,
                        struct java_frame *caller)
 {
     if (frame->code.kind == JVM_CODE_STUB)
-        return try_stub_frame(stack, frame, caller) ? FOUND : FOUND_NOTHING;
+        return try_stub_frame(stack, frame, caller) ? FOUND : excuse_of(stack, frame);
     enum finding finding = step_plainly(stack, frame, caller);
     if (finding != FOUND || frame->code.kind == JVM_CODE_ENTRY)
         return finding;
