@@ -9,7 +9,6 @@ enum {
     LEAST_BYTES = KB,
     USUAL_BYTES = 16 * KB,
     MOST_BYTES = 64 * KB,
-    KERNEL_MOST_BYTES = 65528,
     SAMPLE_EXTRA_BYTES = 512, /* registers, the kernel's chain and the rest */
     /* How long a ring must last while the profiler reads a file. */
     USUAL_RING_MS = 250,
@@ -57,6 +56,9 @@ int stack_size_read(cfg_t *section, struct profiler_options *options, struct err
     if (text && size_check(text, rate_hz, &bytes, err) < 0)
         return settings_blame(section, "stack_size", -EINVAL, err);
     /* The kernel takes whole words. */
-    options->stack_bytes = (uint64_t)MIN(bytes, KERNEL_MOST_BYTES) / 8 * 8;
+    options->stack_bytes = (uint64_t)MIN(bytes, PROFILER_MAX_STACK_BYTES) / 8 * 8;
+    int64_t java_bytes = text || !rate_hz ? 0 : most_bytes_at(rate_hz, USUAL_RING_MS);
+    options->java_stack_bytes =
+        java_bytes > bytes ? (uint64_t)MIN(java_bytes, PROFILER_MAX_STACK_BYTES) : 0;
     return 0;
 }

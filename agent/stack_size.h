@@ -4,5 +4,5 @@
 #include "base/settings.h"
 #include "profiler/options.h"
 
-/* Sets `stack_bytes` in options that have their event and rate. */
+/* Sets the sizes of the copy in options that have their event and rate. */
 int stack_size_read(cfg_t *section, struct profiler_options *options, struct error *err);

@@ -170,7 +170,7 @@ static struct class_frame class_find(struct profile *into, struct frame frame)
 struct profile *profile_of_classes(const struct profile *profile)
 {
     size_t count = (size_t)profile_stack_count(profile);
-    CLEANUP(profile_destroy) struct profile *own = profile_create();
+    CLEANUP(profile_destroy) struct profile *own = profile_create_like(profile);
     CLEANUP(free) struct class_frame *classes = calloc(profile->frames.count, sizeof *classes);
     CLEANUP(free) int *copies = calloc(count, sizeof *copies);
     CLEANUP(free) bool *takes_callees = calloc(count, sizeof *takes_callees);

@@ -186,7 +186,7 @@ struct profile *profile_of_mine(const struct profile *profile, const struct mine
                                 uint32_t *matched)
 {
     size_t count = (size_t)profile_stack_count(profile);
-    CLEANUP(profile_destroy) struct profile *own = profile_create();
+    CLEANUP(profile_destroy) struct profile *own = profile_create_like(profile);
     CLEANUP(free) uint32_t *fitting = calloc(profile->frames.count, sizeof *fitting);
     CLEANUP(free) struct verdict *verdicts = calloc(count, sizeof *verdicts);
     CLEANUP(free) int *copies = calloc(count, sizeof *copies);

@@ -27,7 +27,7 @@ static bool phase_is_called(struct frame phase, const char *name)
 
 struct profile *profile_of_phase(const struct profile *profile, const char *name)
 {
-    CLEANUP(profile_destroy) struct profile *own = profile_create();
+    CLEANUP(profile_destroy) struct profile *own = profile_create_like(profile);
     CLEANUP(free) struct frame *phases = profile_phases(profile);
     CLEANUP(free) int *copies = calloc((size_t)profile_stack_count(profile), sizeof *copies);
     if (!own || !phases || !copies)

@@ -11,7 +11,7 @@ enum {
     /* What whole stacks may take. The rest is kept for leaves, so that hot functions stay true. */
     CALLER_FRAMES = PROFILE_MAX_FRAMES / 4 * 3,
     CALLER_NAME_BYTES = PROFILE_MAX_NAME_BYTES / 4 * 3,
-    WHOLE_STACKS = PROFILE_MAX_STACKS / 4 * 3,
+    LEAF_STACKS = PROFILE_MAX_STACKS / 4,
     WHOLE_PORTIONS = PROFILE_MAX_PORTIONS / 4 * 3,
     OVERFLOW_PORTIONS = 8192, /* kept free, so that a run's overflow still counts as that run's */
 };
@@ -96,6 +96,19 @@ struct profile *profile_create(void)
         profile_portion_row(profile, (struct portion_key){RUN_UNATTRIBUTED, OVERFLOW_STACK}) != 0)
         return NULL;
     return TAKE(profile);
+}
+
+void profile_widen(struct profile *profile)
+{
+    profile->stacks.max_count = PROFILE_WIDE_STACKS;
+}
+
+struct profile *profile_create_like(const struct profile *other)
+{
+    struct profile *profile = profile_create();
+    if (profile && other)
+        profile->stacks.max_count = other->stacks.max_count;
+    return profile;
 }
 
 void profile_destroy(struct profile *profile)
@@ -185,7 +198,7 @@ static int stack_extend(struct profile *profile, int caller, int frame)
     struct stack_key key = {caller, frame};
     int stack = intern_find(&profile->stacks, &key, sizeof key);
     bool has_room =
-        profile->is_copying || caller == PROFILE_NO_CALLER || profile->stacks.count < WHOLE_STACKS;
+        profile->is_copying || caller == PROFILE_NO_CALLER || profile->stacks.count < profile->stacks.max_count - LEAF_STACKS;
     return stack < 0 && has_room ? profile_stack_row(profile, key) : stack;
 }
 
@@ -308,6 +321,7 @@ int profile_merge(struct profile *into, const struct profile *from, run_filter_f
     CLEANUP(free) int *copies = calloc(from->stacks.count, sizeof *copies);
     if (!copies)
         return -ENOMEM;
+    into->stacks.max_count = MAX(into->stacks.max_count, from->stacks.max_count);
     into->is_copying = profile_stack_count(into) == 1 && profile_portion_count(into) == 1;
     for (int i = 0; i < profile_portion_count(from); i++) {
         struct portion portion = profile_portion(from, i);

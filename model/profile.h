@@ -23,6 +23,7 @@
 enum {
     PROFILE_MAX_FRAMES = 16384,
     PROFILE_MAX_STACKS = 65536,
+    PROFILE_WIDE_STACKS = 1 << 18,
     PROFILE_MAX_PORTIONS = 131072,
     PROFILE_MAX_BUILDS = 4096,
     PROFILE_MAX_NAME_BYTES = 1 << 20, /* all names together */
@@ -74,6 +75,13 @@ struct profile;
 struct profile *profile_create(void);
 void profile_destroy(struct profile *profile);
 DEFINE_CLEANUP(profile_destroy, struct profile *)
+
+/*
+ * Gives it room for PROFILE_WIDE_STACKS, which a recording of deep stacks needs and an agent cannot
+ * afford. A merge, and profile_create_like(), pass that on.
+ */
+void profile_widen(struct profile *profile);
+struct profile *profile_create_like(const struct profile *other);
 
 /* What the weights count. A merge gives it to a profile that has none. */
 struct sampled_event {

@@ -52,7 +52,7 @@ static int rows_fill(struct ranking *ranking, const struct profile *profile, enu
     if (by == RANK_BY_LABEL && !phases)
         return -ENOMEM;
     CLEANUP(intern_deinit) struct intern seen;
-    intern_init(&seen, PROFILE_MAX_STACKS, UINT32_MAX);
+    intern_init(&seen, PROFILE_WIDE_STACKS, UINT32_MAX);
     for (int stack = 0; stack < profile_stack_count(profile); stack++) {
         struct frame frame = phases ? phases[stack] : row_frame(profile, stack, by);
         /* A profile stores each name once, so the pointers are the key. */

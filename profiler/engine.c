@@ -93,6 +93,16 @@ void engine_keep_unnamed(struct engine *engine)
     engine->keeps_unnamed = true;
 }
 
+void engine_widen(struct engine *engine)
+{
+    profile_widen(engine->batch.profile);
+}
+
+bool engine_wants_deep_copies(const struct engine *engine, int64_t now_ns)
+{
+    return jvms_want_deep_copies(&engine->jvms, now_ns);
+}
+
 void engine_set_asker(struct engine *engine, engine_ask_fn *ask, void *context)
 {
     engine->batch.ask = ask;
@@ -201,7 +211,7 @@ static uint64_t take_dropped(struct engine *engine)
 int engine_cut(struct engine *engine, int64_t end_ns, int64_t deadline_ns,
                struct engine_window *out)
 {
-    struct profile *next = profile_create();
+    struct profile *next = profile_create_like(engine->batch.profile);
     if (!next)
         return -ENOMEM;
     processes_refresh(engine->processes, end_ns);

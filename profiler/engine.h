@@ -58,6 +58,12 @@ void engine_set_event(struct engine *engine, const struct sampled_event *event);
 /* From now on a frame with no name, in a file with a build id, is a model/unnamed.h frame. */
 void engine_keep_unnamed(struct engine *engine);
 
+/* Its profiles get the room of profile_widen(). */
+void engine_widen(struct engine *engine);
+
+/* Whether a JVM's stack has lately been larger than its copy. */
+bool engine_wants_deep_copies(const struct engine *engine, int64_t now_ns);
+
 /* Fills in one run for each origin. */
 typedef void engine_ask_fn(const struct origin *origins, size_t count, uint64_t *runs,
                            void *context);

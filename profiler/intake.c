@@ -195,6 +195,8 @@ static void push_jvm_walk(struct intake *intake, struct walk *walk)
     push_walked(intake, walk);
     if (!java.has_java)
         push_role(intake);
+    if (jvm && walk->end == WALK_COPY_TOO_SHORT && !intake->sample->has_role)
+        engine->jvms.cut_ns = record->time_ns;
 }
 
 static void push_walk(struct intake *intake)

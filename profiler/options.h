@@ -9,6 +9,7 @@
 
 enum {
     PROFILER_MAX_TARGETS = 4,
+    PROFILER_MAX_STACK_BYTES = 65528,      /* the kernel's limit */
     PROFILER_LARGE_RING_BYTES = 512 << 10, /* of each CPU, with stack copies or at a high rate */
 };
 
@@ -20,5 +21,6 @@ struct profiler_options {
     uint64_t frequency_hz;         /* samples a second on each CPU, if `period` is 0 */
     uint64_t period;               /* events between samples */
     uint64_t stack_bytes;          /* copied from the top of the stack; 0 gives leaf frames alone */
+    uint64_t java_stack_bytes;     /* in its place while JVMs need more; or 0 */
     char procfs[MOUNT_PATH_BYTES]; /* has the kernel's symbols */
 };

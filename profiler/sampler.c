@@ -40,6 +40,7 @@ struct sampler {
     struct sampler_scope scope;
     struct followers followers; /* with a pid, the CPUs' own events only hold the rings */
     bool is_partial;
+    bool is_for_java; /* the options' two sizes have changed places */
     size_t ring_bytes;
     struct cpu_event *events[CPU_LIMIT]; /* by CPU; one that went offline keeps its last */
     struct lane *lanes[CPU_LIMIT];       /* of the events that are open, in any order */
@@ -417,6 +418,37 @@ void sampler_drain(struct sampler *sampler, int64_t until_ns, record_fn *deliver
                 context);
     sampler->gap_until_ns = 0;
     stream_drain(sampler->lanes, sampler->open_count, until_ns, sampler->scratch, deliver, context);
+}
+
+static void discard(const struct record *record UNUSED, void *context UNUSED)
+{
+}
+
+void sampler_fit_copies(struct sampler **sampler, bool for_java, record_fn *deliver, void *context)
+{
+    struct sampler *old = *sampler;
+    if (for_java == old->is_for_java || !old->options.java_stack_bytes || old->scope.pid)
+        return;
+    struct profiler_options options = old->options;
+    options.stack_bytes = old->options.java_stack_bytes;
+    options.java_stack_bytes = old->options.stack_bytes;
+    struct sampler *next = NULL;
+    struct error err;
+    if (sampler_create_for(&options, old->scope, &next, &err) < 0 ||
+        (for_java && next->ring_bytes < old->ring_bytes)) {
+        sampler_destroy(next);
+        old->options.java_stack_bytes = 0;
+        return;
+    }
+    int64_t now_ns = clock_monotonic_ns();
+    sampler_check_cpus(old);
+    sampler_drain(old, now_ns, deliver, context);
+    sampler_drain(next, now_ns, discard, NULL);
+    next->is_for_java = for_java;
+    next->wanted_ns = old->wanted_ns;
+    next->sampled_ns = old->sampled_ns;
+    sampler_destroy(old);
+    *sampler = next;
 }
 
 double sampler_take_coverage(struct sampler *sampler)

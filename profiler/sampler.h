@@ -36,6 +36,13 @@ void sampler_check_cpus(struct sampler *sampler);
 
 void sampler_drain(struct sampler *sampler, int64_t until_ns, record_fn *deliver, void *context);
 
+/*
+ * Changes to copies of the options' `java_stack_bytes`, or back, with no gap in the records. If it
+ * does change, it delivers those up to now. A sampler that follows a process stays as it is, and so
+ * does one that has once been refused the change.
+ */
+void sampler_fit_copies(struct sampler **sampler, bool for_java, record_fn *deliver, void *context);
+
 /* The share of CPU time in which the event was running, over the checks since the last call. */
 double sampler_take_coverage(struct sampler *sampler);
 

@@ -232,6 +232,8 @@ static void visit_rings(struct server *server, int64_t now_ns)
         server->visit_due_ns = now_ns + VISIT_INTERVAL_NS;
     }
     drain(server, now_ns);
+    sampler_fit_copies(&server->sampler, engine_wants_deep_copies(server->engine, now_ns),
+                       engine_consume, server->engine);
     if (is_due)
         engine_catch_up(server->engine, now_ns);
 }

@@ -111,7 +111,7 @@ int folded_write(const struct export_subject *subject, struct buffer *out)
     int stack_count = profile_stack_count(subject->profile);
     CLEANUP(folding_deinit)
     struct folding folding = {subject->profile, .path = calloc((size_t)stack_count, sizeof(int))};
-    intern_init(&folding.texts, PROFILE_MAX_STACKS, (uint32_t)MIN(subject->max_bytes, UINT32_MAX));
+    intern_init(&folding.texts, PROFILE_WIDE_STACKS, (uint32_t)MIN(subject->max_bytes, UINT32_MAX));
     int status = folding.path ? 0 : -ENOMEM;
     for (int stack = 0; stack < stack_count && status == 0; stack++) {
         struct tally tally = profile_stack_tally(subject->profile, stack);

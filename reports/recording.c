@@ -28,7 +28,7 @@ enum {
 
 #define LAST_SECOND INT64_C(253402300799) /* of the year 9999 */
 
-_Static_assert((int)PROFILE_MAX_STACKS <= MAX_ROWS, "larger tables need a new version");
+_Static_assert((int)PROFILE_WIDE_STACKS <= MAX_ROWS, "larger tables need a new version");
 
 void recording_deinit(struct recording *recording)
 {
@@ -220,6 +220,7 @@ static struct tally take_tally(struct reader *reader)
 static int stacks_decode(struct reader *reader)
 {
     size_t count = take_below(&reader->cursor, MAX_ROWS + 1);
+    profile_widen(reader->profile);
     CLEANUP(free) int *stacks = calloc(count + 1, sizeof *stacks);
     CLEANUP(free) uint16_t *depths = calloc(count + 1, sizeof *depths);
     if (!stacks || !depths)

@@ -143,7 +143,7 @@ static struct profile *profile_respell(const struct aligning *aligning, enum sid
                                        bool keeps_kernel)
 {
     const struct profile *from = aligning->from[side];
-    CLEANUP(profile_destroy) struct profile *to = profile_create();
+    CLEANUP(profile_destroy) struct profile *to = profile_create_like(from);
     CLEANUP(free) int *stacks = calloc((size_t)profile_stack_count(from), sizeof *stacks);
     if (!to || !stacks)
         return NULL;

@@ -185,7 +185,7 @@ static bool call_judge(uint64_t key, void *value, void *context)
 
 static int callers_find(struct comparing *comparing)
 {
-    struct calls calls = {comparing->result, MAP_OF(double[SIDES], SIDES *PROFILE_MAX_STACKS)};
+    struct calls calls = {comparing->result, MAP_OF(double[SIDES], SIDES *PROFILE_WIDE_STACKS)};
     int status = 0;
     for (enum side side = BEFORE; side < SIDES; side++) {
         for (int stack = 1; stack < profile_stack_count(calls.result->profiles[side]); stack++) {

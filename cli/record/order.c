@@ -7,6 +7,8 @@
 #include "cli/verb.h"
 #include "host/resolver.h"
 #include "model/thread_state.h"
+#include "profiler/jvm/jvms.h"
+#include "profiler/options.h"
 #include "profiler/wall/wall.h"
 
 enum {
@@ -84,6 +86,18 @@ static void wall_complete(const struct argp_state *state, struct order *order)
         order->threads_per_tick = DEFAULT_THREADS_PER_TICK;
 }
 
+uint64_t order_java_stack_bytes(void)
+{
+    return geteuid() == 0 ? PROFILER_MAX_STACK_BYTES : 2 * DEFAULT_STACK_BYTES;
+}
+
+static bool is_of_jvm(const struct order *order)
+{
+    char program[32];
+    snprintf(program, sizeof program, "/proc/%d/exe", order->pid);
+    return !order->job && jvm_is_launcher(order->command ? order->command[0] : program);
+}
+
 static void order_complete(const struct argp_state *state, struct order *order)
 {
     if (!!order->command + !!order->pid + !!order->job != 1)
@@ -91,6 +105,8 @@ static void order_complete(const struct argp_state *state, struct order *order)
     if (order->frequency_hz && order->period)
         argp_error(state, "give a period or a frequency, not both");
     wall_complete(state, order);
+    if (!order->has_stack_size && is_of_jvm(order))
+        order->stack_bytes = order_java_stack_bytes();
     if (!order->name[0])
         snprintf(order->name, sizeof order->name, "%d", getpid());
     TEXT_COPY(order->host, node_name_read().text);
@@ -135,6 +151,7 @@ static error_t sampling_parse(int key, char *argument, struct argp_state *state)
         order->stack_bytes = stack_size_parse(state, argument);
     else
         return ending_parse(key, argument, state);
+    order->has_stack_size |= key == OPTION_STACK_SIZE;
     return 0;
 }
 

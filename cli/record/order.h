@@ -22,6 +22,7 @@ struct order {
     uint64_t frequency_hz; /* both are 0 if neither was given */
     uint64_t period;
     uint64_t stack_bytes;
+    bool has_stack_size; /* it was given */
     bool is_wall;
     uint64_t threads_per_tick; /* 0 unless it is a wall-clock recording */
 
@@ -29,6 +30,9 @@ struct order {
     const char *function; /* or NULL */
     uint64_t entries;
 };
+
+/* The copy for a JVM, whose stacks are deep. Only root may lock rings that carry the largest. */
+uint64_t order_java_stack_bytes(void);
 
 /* Its input is a struct order. */
 extern const struct argp order_parser;

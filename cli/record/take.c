@@ -68,6 +68,8 @@ static int options_fill(struct take *take, struct error *err)
     struct profiler_options *options = &take->options;
     TEXT_COPY(options->event, order->event);
     options->stack_bytes = order->stack_bytes;
+    if (!order->has_stack_size && order->stack_bytes < order_java_stack_bytes())
+        options->java_stack_bytes = order_java_stack_bytes();
     options->period = order->period || order->frequency_hz ? order->period : event.period;
     if (!options->period)
         options->frequency_hz = order->frequency_hz ? order->frequency_hz : DEFAULT_FREQUENCY_HZ;
@@ -184,6 +186,7 @@ static int engine_prepare(struct take *take, struct error *err)
     TEXT_COPY(event.name, take->options.event);
     engine_set_event(take->engine, &event);
     engine_keep_unnamed(take->engine);
+    engine_widen(take->engine);
     return 0;
 }
 
@@ -380,6 +383,10 @@ static void endings_check(struct take *take, int64_t now_ns)
 
 static void upkeep(struct take *take)
 {
+    /* A change takes records early, which other sources of samples or endings would not expect. */
+    if (!take->wall && !take->allocations && !take->trigger &&
+        engine_wants_deep_copies(take->engine, take->drained_ns))
+        sampler_fit_copies(&take->sampler, true, on_record, take);
     if (take->drained_ns - take->checked_ns >= CPU_CHECK_INTERVAL_NS) {
         sampler_check_cpus(take->sampler);
         take->checked_ns = take->drained_ns;

@@ -1,6 +1,9 @@
 #include "profiler/jvm/jvms.h"
 
+#include <limits.h>
+#include <stdio.h>
 #include <sys/uio.h>
+#include <unistd.h>
 
 #include "base/text.h"
 #include "host/clock.h"
@@ -9,10 +12,13 @@
 #include "profiler/jvm/roles.h"
 
 #define FIRST_RETRY_NS (5 * NS_PER_MS)
+/* A library that has only just been loaded may lack what it will soon have. */
+#define DOUBTED_PAUSE_NS (50 * NS_PER_MS)
 #define LONGEST_RETRY_NS (10 * NS_PER_SEC)
 /* A JVM's last samples are lost to its exit, and all of them if it ends before it is noticed. */
 #define BUSY_PATIENCE_NS (100 * NS_PER_MS)
 #define BUSY_FOR_NS (2 * NS_PER_SEC)
+#define YOUNG_FOR_NS (20 * NS_PER_SEC)
 #define ALERT_PATIENCE_NS (400 * NS_PER_MS)
 #define ALERT_FOR_NS (300 * NS_PER_SEC)
 
@@ -20,6 +26,7 @@ struct followed {
     struct hotspot *jvm;
     uint64_t code_address;
     int64_t sampled_ns;
+    int64_t found_ns;
     int64_t retry_ns; /* when to try to open it */
     int64_t pause_ns;
 };
@@ -158,8 +165,9 @@ static void try_to_open(struct jvms *jvms, struct followed *followed, pid_t pid)
 {
     struct error err;
     int status = jvm_open(jvms->hotspots, pid, &followed->jvm, &err);
-    bool may_pass = status == -EAGAIN || status == -ENOMEM || status == -EMFILE;
-    followed->retry_ns = may_pass ? clock_monotonic_ns() + followed->pause_ns : INT64_MAX;
+    bool may_pass = status == -EAGAIN || status == -ENOMEM || status == -EMFILE ||
+                    followed->pause_ns < DOUBTED_PAUSE_NS;
+    followed->retry_ns = may_pass || status == 0 ? clock_monotonic_ns() + followed->pause_ns : INT64_MAX;
     followed->pause_ns = MIN(followed->pause_ns * 3 / 2, LONGEST_RETRY_NS);
 }
 
@@ -182,6 +190,10 @@ struct hotspot *jvms_find(struct jvms *jvms, const struct record *sample, uint64
     if (!followed)
         return NULL;
     followed->sampled_ns = sample->time_ns;
+    if (!followed->found_ns)
+        followed->found_ns = sample->time_ns;
+    if (sample->time_ns - followed->found_ns < YOUNG_FOR_NS && followed->retry_ns != INT64_MAX)
+        jvms->young_ns = sample->time_ns;
     if (!followed->jvm && clock_monotonic_ns() >= followed->retry_ns)
         try_to_open(jvms, followed, sample->pid);
     if (followed->jvm)
@@ -193,7 +205,7 @@ void jvms_apply(struct jvms *jvms, const struct record *record)
 {
     enum record_kind kind = record->kind;
     if (kind == RECORD_MAP && is_library(record->map.path))
-        jvms->seen_ns = record->time_ns;
+        jvms->seen_ns = jvms->young_ns = record->time_ns;
     if (!jvms->hotspots)
         return;
     if (kind == RECORD_GAP)
@@ -212,11 +224,43 @@ void jvms_let_go(struct jvms *jvms)
                           clock_monotonic_ns() - jvms->seen_ns > ALERT_FOR_NS;
     if (is_long_unused)
         jvms_deinit(jvms);
+    if (jvms->cut_ns && !jvms_want_deep_copies(jvms, clock_monotonic_ns()))
+        jvms->cut_ns = 0;
+}
+
+bool jvms_want_deep_copies(const struct jvms *jvms, int64_t now_ns)
+{
+    return jvms->cut_ns && now_ns - jvms->sampled_ns < ALERT_FOR_NS;
+}
+
+static bool has_launcher_library(const char *program)
+{
+    char path[PATH_MAX + 32];
+    if (!realpath(program, path))
+        return false;
+    char *name = strrchr(path, '/');
+    text_copy(name, sizeof path - (size_t)(name - path), "/../lib/libjli.so");
+    return access(path, F_OK) == 0;
+}
+
+bool jvm_is_launcher(const char *program)
+{
+    if (strchr(program, '/'))
+        return has_launcher_library(program);
+    for (const char *next = getenv("PATH"); next && *next; next += *next == ':') {
+        int length = (int)strcspn(next, ":");
+        char path[PATH_MAX];
+        snprintf(path, sizeof path, "%.*s/%s", length, next, program);
+        if (access(path, X_OK) == 0)
+            return has_launcher_library(path);
+        next += length;
+    }
+    return false;
 }
 
 int64_t jvms_patience_ns(const struct jvms *jvms, int64_t now_ns)
 {
-    if (jvms->sampled_ns && now_ns - jvms->sampled_ns < BUSY_FOR_NS)
+    if (jvms->young_ns && now_ns - jvms->young_ns < BUSY_FOR_NS)
         return BUSY_PATIENCE_NS;
     return jvms->seen_ns && now_ns - jvms->seen_ns < ALERT_FOR_NS ? ALERT_PATIENCE_NS : INT64_MAX;
 }

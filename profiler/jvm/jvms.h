@@ -22,6 +22,8 @@ struct jvms {
     struct map roles;   /* by thread */
     int64_t seen_ns;    /* when one last began or was sampled */
     int64_t sampled_ns; /* when one that we understand was last sampled */
+    int64_t young_ns;   /* the same, for one that we have known only a short while */
+    int64_t cut_ns;     /* when a Java thread's stack was last larger than its copy */
     bool is_aged;
     uint64_t dropped;
 };
@@ -42,6 +44,12 @@ void jvms_let_go(struct jvms *jvms);
 
 /* How long samples may wait, since a JVM's names end with it. INT64_MAX if there is no hurry. */
 int64_t jvms_patience_ns(const struct jvms *jvms, int64_t now_ns);
+
+/* From such a stack on, until no JVM has been sampled for some minutes. */
+bool jvms_want_deep_copies(const struct jvms *jvms, int64_t now_ns);
+
+/* Whether the program, which is looked for in PATH, is one of a JDK's launchers. */
+bool jvm_is_launcher(const char *program);
 
 /* The memory of live processes. */
 struct jvm_memory jvm_memory_live(void);

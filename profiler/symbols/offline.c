@@ -93,7 +93,7 @@ static struct frame frame_name(struct library *library, struct frame frame)
 
 static struct profile *copy_named(const struct profile *profile, struct library *library)
 {
-    CLEANUP(profile_destroy) struct profile *named = profile_create();
+    CLEANUP(profile_destroy) struct profile *named = profile_create_like(profile);
     CLEANUP(free) int *copies = calloc((size_t)profile_stack_count(profile) + 1, sizeof *copies);
     if (!named || !copies)
         return NULL;
