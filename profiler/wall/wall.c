@@ -256,7 +256,7 @@ static void unsampled_charge(const struct wall *wall, struct account *account,
     if (account->running_ns > most_ns)
         deliver(wall, &record, STATE_RUNNING, account_draw(&account->running_ns));
     record.sample.mode = SAMPLE_ELSEWHERE;
-    if (account->runnable_ns > UNSAMPLED_NS)
+    if (account->runnable_ns > UNSAMPLED_NS || is_settling(wall))
         deliver(wall, &record, STATE_RUNNABLE, account_draw(&account->runnable_ns));
 }
 
@@ -350,6 +350,8 @@ static bool thread_review(uint64_t tid, void *value, void *context)
     if (thread->round == wall->round)
         return true;
     held_charge(wall, (pid_t)tid, thread);
+    charge(wall, thread->pid, (pid_t)tid, &thread->stop, STATE_RUNNABLE,
+           account_draw(&thread->account.runnable_ns));
     stop_forget(wall, thread);
     return wall->round - thread->round < ROUNDS_KEPT;
 }
