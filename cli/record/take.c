@@ -36,8 +36,7 @@ struct take {
     struct job_watch *job;
     struct kin *kin; /* NULL for a job, and where the events follow the process themselves */
     struct sampler *sampler;
-    struct wall
-        *wall; /* for a wall-clock recording, which has the sampler's samples go through it */
+    struct wall *wall; /* NULL but for --event wall; the sampler's samples go through it */
     struct engine *engine;
     struct allocations *allocations; /* NULL but for --event alloc */
     struct trigger *trigger;

@@ -16,27 +16,49 @@ enum {
     ATTEMPTS = 3,
 };
 
-/* The start of a thread's file, with one read and no allocation: this is what a tick costs. */
-static int task_read(pid_t pid, pid_t tid, const char *name, char text[TEXT_BYTES])
+static int task_open(pid_t pid, pid_t tid, const char *name)
 {
     char path[64];
     snprintf(path, sizeof path, "/proc/%d/task/%d/%s", pid, tid, name);
-    CLEANUP(close) int fd = open(path, O_RDONLY | O_CLOEXEC);
-    ssize_t size = fd < 0 ? -1 : read(fd, text, TEXT_BYTES - 1);
-    text[MAX(size, 0)] = '\0';
-    return size < 0 ? last_errno() : 0;
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    return fd < 0 ? last_errno() : fd;
 }
 
-int schedule_read(pid_t pid, pid_t tid, struct schedule *out)
+/* The start of a file, with one read and no allocation. It passes on a failure to open. */
+static int text_read(int fd, char text[TEXT_BYTES])
+{
+    ssize_t size = fd < 0 ? 0 : pread(fd, text, TEXT_BYTES - 1, 0);
+    text[MAX(size, 0)] = '\0';
+    return size < 0 ? last_errno() : MIN(fd, 0);
+}
+
+static int task_read(pid_t pid, pid_t tid, const char *name, char text[TEXT_BYTES])
+{
+    CLEANUP(close) int fd = task_open(pid, tid, name);
+    return text_read(fd, text);
+}
+
+int schedule_open(pid_t pid, pid_t tid)
+{
+    return task_open(pid, tid, "schedstat");
+}
+
+int schedule_reread(int fd, struct schedule *out)
 {
     char text[TEXT_BYTES];
-    int status = task_read(pid, tid, "schedstat", text);
+    int status = text_read(fd, text);
     char *next = text;
     out->time_ns = clock_monotonic_ns();
     out->ran_ns = strtoll(next, &next, 10);
     out->queued_ns = strtoll(next, &next, 10);
     out->turns = strtoull(next, &next, 10);
     return status;
+}
+
+int schedule_read(pid_t pid, pid_t tid, struct schedule *out)
+{
+    CLEANUP(close) int fd = schedule_open(pid, tid);
+    return schedule_reread(fd, out);
 }
 
 /* From `status`, because `stat` waits for an exec to end. */

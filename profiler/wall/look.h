@@ -17,6 +17,10 @@ struct schedule {
 /* It never blocks. */
 int schedule_read(pid_t pid, pid_t tid, struct schedule *out);
 
+/* For reading it again and again, since opening costs more than reading. */
+int schedule_open(pid_t pid, pid_t tid);
+int schedule_reread(int fd, struct schedule *out);
+
 static inline bool schedule_has_run(const struct schedule *before, const struct schedule *after)
 {
     return before->turns != after->turns || before->ran_ns != after->ran_ns;

@@ -3,9 +3,9 @@
 #include "base/hash.h"
 #include "base/map.h"
 #include "host/clock.h"
-#include "host/file.h"
 #include "model/thread_state.h"
 #include "profiler/wall/account.h"
+#include "profiler/wall/kept.h"
 #include "profiler/wall/lookout.h"
 #include "profiler/wall/rota.h"
 
@@ -28,9 +28,8 @@ struct thread {
     pid_t pid;
     uint64_t round; /* of the last look */
     struct account account;
-    int64_t held_ns; /* for `stop`, until the next look shows whether the thread is still */
-    bool has_stop;   /* it holds until the thread runs, and its copy is ours */
-    struct stop stop;
+    int64_t held_ns; /* for `kept`, until the next look shows whether the thread is still */
+    struct kept kept;
 };
 
 struct wall {
@@ -38,7 +37,7 @@ struct wall {
     struct rota rota;
     struct lookout *lookout;
     struct map threads;
-    size_t cached_bytes;
+    struct keeping keeping;
     struct look batch[LOOKOUT_BATCH];
     size_t batch_count;
     int64_t interval_ns;
@@ -77,6 +76,7 @@ int wall_create(const struct wall_options *options, struct wall **out, struct er
         return error_no_memory(err);
     wall->options = *options;
     wall->rota = ROTA_EMPTY;
+    wall->keeping = keeping_within(options->cache_bytes);
     wall->threads = MAP_OF(struct thread, WALL_MAX_THREADS);
     wall->interval_ns = NS_PER_SEC / (int64_t)options->frequency_hz;
     wall->start_ns = wall->round_start_ns = clock_monotonic_ns();
@@ -90,32 +90,9 @@ int wall_create(const struct wall_options *options, struct wall **out, struct er
     return status;
 }
 
-static void stop_forget(struct wall *wall, struct thread *thread)
+static bool thread_drop(UNUSED uint64_t tid, void *thread, void *keeping)
 {
-    wall->cached_bytes -= thread->stop.copy_bytes;
-    free(thread->stop.copy);
-    thread->stop = (struct stop){0};
-    thread->has_stop = false;
-}
-
-static void stop_keep(struct wall *wall, struct thread *thread, const struct stop *stop)
-{
-    if (wall->cached_bytes + stop->copy_bytes > wall->options.cache_bytes)
-        return;
-    uint8_t *copy = stop->copy_bytes ? malloc(stop->copy_bytes) : NULL;
-    if (copy)
-        memcpy(copy, stop->copy, stop->copy_bytes);
-    else if (stop->copy_bytes)
-        return;
-    thread->has_stop = true;
-    thread->stop = *stop;
-    thread->stop.copy = copy;
-    wall->cached_bytes += stop->copy_bytes;
-}
-
-static bool thread_drop(UNUSED uint64_t tid, void *thread, void *wall)
-{
-    stop_forget(wall, thread);
+    kept_forget(keeping, &((struct thread *)thread)->kept);
     return false;
 }
 
@@ -123,32 +100,11 @@ void wall_destroy(struct wall *wall)
 {
     if (!wall)
         return;
-    map_sweep(&wall->threads, thread_drop, wall);
+    map_sweep(&wall->threads, thread_drop, &wall->keeping);
     map_deinit(&wall->threads);
     lookout_destroy(wall->lookout);
     rota_deinit(&wall->rota);
     free(wall);
-}
-
-int wall_check_access(pid_t pid, struct error *err)
-{
-    int status = look_try(pid, pid);
-    if (status != -EACCES && status != -EPERM)
-        return 0;
-    int64_t scope = 0;
-    file_read_integer(&scope, "/proc/sys/kernel/yama/ptrace_scope");
-    /* Another user's file cannot even be opened. */
-    if (status == -EACCES || scope == 0)
-        return error_set(err, -EACCES,
-                         "cannot see where process %d waits: it is another user's, or has "
-                         "privileges; that takes root, with CAP_SYS_PTRACE",
-                         pid);
-    const char *remedy = scope == 1   ? "record it as root, or start it with `record -- COMMAND`"
-                         : scope == 2 ? "record it as root, with CAP_SYS_PTRACE"
-                                      : "at that level nobody may";
-    return error_set(err, -EACCES,
-                     "cannot see where process %d waits, as kernel.yama.ptrace_scope is %d; %s",
-                     pid, (int)scope, remedy);
 }
 
 void wall_add_process(struct wall *wall, pid_t pid)
@@ -222,8 +178,8 @@ static void charge(const struct wall *wall, pid_t pid, pid_t tid, const struct s
 static void held_charge(const struct wall *wall, pid_t tid, struct thread *thread)
 {
     if (thread->held_ns > 0)
-        charge(wall, thread->pid, tid, &thread->stop, wait_kind_word(thread->stop.kind, false),
-               account_draw(&thread->held_ns));
+        charge(wall, thread->pid, tid, &thread->kept.stop,
+               wait_kind_word(thread->kept.stop.kind, false), account_draw(&thread->held_ns));
 }
 
 static bool is_settling(const struct wall *wall)
@@ -279,12 +235,12 @@ static void thread_begin(struct wall *wall, struct thread *thread, const struct 
     thread->pid = look->pid;
     thread->round = wall->round;
     thread->account = account_open(look, span_ns);
-    bool can_wait = wall->round == 0 || (thread->has_stop && look->tid != look->pid);
+    bool can_wait = wall->round == 0 || (thread->kept.is_set && look->tid != look->pid);
     if (look->sight != SIGHT_BLOCKED)
         return;
     if (is_settling(wall) || !can_wait)
         blocked_charge(wall, thread, look);
-    else if (thread->has_stop)
+    else if (thread->kept.is_set)
         thread->held_ns = account_draw(&thread->account.blocked_ns);
 }
 
@@ -299,9 +255,9 @@ static void look_apply(struct wall *wall, const struct look *look)
         return;
     }
     held_charge(wall, look->tid, thread);
-    stop_forget(wall, thread);
+    kept_forget(&wall->keeping, &thread->kept);
     if (look->sight == SIGHT_BLOCKED && look->is_lasting)
-        stop_keep(wall, thread, &look->stop);
+        kept_set(&wall->keeping, &thread->kept, &look->stop);
     if (thread->pid == look->pid && account_fits(&thread->account, &look->schedule))
         thread_advance(wall, thread, look);
     else
@@ -329,12 +285,10 @@ static void thread_visit(struct wall *wall, pid_t pid, pid_t tid)
 {
     wall->counts.looks++;
     wall->round_threads++;
-    struct look look = {.pid = pid, .tid = tid, .sight = SIGHT_BLOCKED};
+    struct look look = {.pid = pid, .tid = tid};
     struct thread *thread = map_find(&wall->threads, (uint64_t)tid);
-    if (thread && thread->has_stop && thread->pid == pid &&
-        schedule_read(pid, tid, &look.schedule) == 0 &&
-        !schedule_has_run(&thread->account.schedule, &look.schedule)) {
-        look.stop = thread->stop;
+    if (thread && thread->pid == pid &&
+        kept_recall(&wall->keeping, &thread->kept, &thread->account.schedule, &look)) {
         thread_advance(wall, thread, &look);
         return;
     }
@@ -350,9 +304,9 @@ static bool thread_review(uint64_t tid, void *value, void *context)
     if (thread->round == wall->round)
         return true;
     held_charge(wall, (pid_t)tid, thread);
-    charge(wall, thread->pid, (pid_t)tid, &thread->stop, STATE_RUNNABLE,
+    charge(wall, thread->pid, (pid_t)tid, &thread->kept.stop, STATE_RUNNABLE,
            account_draw(&thread->account.runnable_ns));
-    stop_forget(wall, thread);
+    kept_forget(&wall->keeping, &thread->kept);
     return wall->round - thread->round < ROUNDS_KEPT;
 }
 

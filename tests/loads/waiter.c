@@ -1,12 +1,14 @@
 /*
- * waiter MODE MICROSECONDS SECONDS: threads that wait in known ways. It is built with frame pointers.
+ * waiter MODE MICROSECONDS SECONDS: threads that wait in known ways. It is built with frame
+ * pointers.
  *
- *   shares  One thread computes, waits for a mutex, reads a pipe and sleeps, for 1, 2, 3 and 4 times
- *           MICROSECONDS in turn. It prints the seconds that each took, as JSON.
- *   churn   Four threads at a time, which sleep for MICROSECONDS and end. It prints their seconds.
- *   hang    A thread sleeps just below a page that nobody can read without hanging. It takes root.
+ *   shares  One thread computes, waits for a mutex, reads a pipe and sleeps, for 1, 2, 3 and 4
+ * times MICROSECONDS in turn. It prints the seconds that each took, as JSON. churn   Four threads
+ * at a time, which sleep for MICROSECONDS and end. It prints their seconds. hang    A thread sleeps
+ * just below a page that nobody can read without hanging. It takes root.
  *
- * Another thread waits in epoll_wait(), which any signal, stop or ptrace ends. The status is then 3.
+ * Another thread waits in epoll_wait(), which any signal, stop or ptrace ends. The status is
+ * then 3.
  */
 #include <fcntl.h>
 #include <linux/userfaultfd.h>
