@@ -51,7 +51,7 @@ static size_t check_length(const uint8_t *at)
         return 4;
     if (HAS(at, "\x49\x3b\xa7") || HAS(at, "\x4d\x8b\x97"))
         return 7;
-    if (HAS(at, "\x49\x83\x7f")) /* whether an exception is pending */
+    if (HAS(at, "\x49\x83\x7f") || HAS(at, "\x41\xf6\x47")) /* an exception, or a safepoint */
         return 5;
     if (HAS(at, "\x49\x81\x7f"))
         return 8;
@@ -65,7 +65,7 @@ static bool has_left_frame(const uint8_t *here, uint32_t frame_bytes)
     for (const uint8_t *end = here; end > here - LONGEST_EPILOGUE_BYTES; end--) {
         bool has_popped = end[-1] == POP_RBP &&
                           moves_rsp(end - 1, ADD_TO_RSP, frame_bytes - 2 * WORD_BYTES);
-        if (!has_popped && (end[-1] != LEAVE || !HAS(end, "\x49") || end[2] != 0x7f))
+        if (!has_popped && (end[-1] != LEAVE || !check_length(end)))
             continue;
         const uint8_t *at = end;
         while (at < here && check_length(at))
@@ -88,7 +88,9 @@ enum frame_stage stage_after_prologue(const struct code_window *window, uint32_t
     const uint8_t *here = window->bytes + CODE_BYTES_BEFORE;
     if (here[0] == POP_RBP)
         return STAGE_PUSHED;
-    bool is_bare = here[0] == RETURN || HAS(here, "\x49\x3b\x67") || HAS(here, "\x49\x3b\xa7") ||
+    const uint8_t *last = here + (HAS(here, "\x49\x83\x7f") ? 5 : 0);
+    bool is_returning = here[0] == RETURN || (HAS(last, "\x0f\x85") && last[6] == RETURN);
+    bool is_bare = is_returning || HAS(here, "\x49\x3b\x67") || HAS(here, "\x49\x3b\xa7") ||
                    has_left_frame(here, frame_bytes) || is_in_call_stub(here);
     return is_bare ? STAGE_BARE : STAGE_WHOLE;
 }

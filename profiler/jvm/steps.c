@@ -245,12 +245,14 @@ bool java_frame_is_interpreting(const struct java_stack *stack, const struct jav
     const struct jvm_frames *layout = hotspot_frames(stack->jvm);
     uint64_t lowest = slot_of(frame, layout->interpreter_bytecode_slot);
     uint64_t bytecode = value_of(registers, R13);
-    if (lowest < frame->sp || is_near_above(bytecode, frame->sp) ||
-        !java_frame_method(stack, frame).text)
+    bool is_entering = bytecode != frame->sp && is_near_above(bytecode, frame->sp);
+    if (lowest < frame->sp || is_entering || !java_frame_method(stack, frame).text)
         return false;
+    /* It pushes its own return address well before it has found the method to call. */
+    bool is_calling = kind_at(stack, word_at(stack, frame->sp)) == JVM_CODE_INTERPRETER;
     uint64_t method = word_at(stack, slot_of(frame, layout->interpreter_method_slot));
     return (bytecode && hotspot_method(stack->jvm, method, bytecode, stack->time_ns).text) ||
-           !has_return_below(stack, frame->sp, lowest);
+           !has_return_below(stack, MIN(frame->sp + (is_calling ? WORD : 0), lowest), lowest);
 }
 
 struct jvm_name java_frame_entered(const struct java_stack *stack,
@@ -322,6 +324,9 @@ static bool try_pushed(const struct java_stack *stack, const struct java_frame *
 static bool try_in_stub(const struct java_stack *stack, const struct java_frame *frame,
                         const struct registers *registers, struct java_frame *caller)
 {
+    bool is_whole = frame->fp + LINK_BYTES == frame->sp + frame->code.frame_bytes;
+    if (is_whole && try_stub_frame(stack, frame, caller))
+        return true;
     if (try_frameless(stack, frame, caller) || try_entering(stack, frame, registers, caller) ||
         (word_at(stack, frame->sp) == frame->fp && try_link(stack, frame, frame->sp, caller)))
         return true;
@@ -373,10 +378,8 @@ enum finding java_step_interrupted(const struct java_stack *stack, const struct 
                    try_leaving(stack, frame, registers, caller);
     else if (frame->code.kind == JVM_CODE_STUB)
         is_found = try_in_stub(stack, frame, registers, caller);
-    else /* the entry stub has a frame in all but its first and last instructions */
-        is_found = frame->pc > frame->code.begin + 4 && frame->fp > frame->sp + LINK_BYTES &&
-                   !has_return_below(stack, frame->sp, frame->sp + WORD) &&
-                   frame->pc <= hotspot_frames(stack->jvm)->entry_return &&
+    else
+        is_found = frame->pc == hotspot_frames(stack->jvm)->entry_return &&
                    step_by_pointer(stack, frame, caller) == FOUND;
     return is_found ? FOUND : FOUND_NOTHING;
 }

@@ -189,6 +189,7 @@ TEST(an_interpreter_that_has_no_frame_yet_does_not_skip_compiled_callers)
 {
     struct hotspot jvm = scene();
     assert_walk(AT(INTERPRETER, BODY), 14, "main native");
+    assert_walk(AT(INTERPRETER, BODY), 13, "main native");
     assert_walk(AT(INTERPRETER, BODY), 5, "Interpreter unsure");
     registers_set(&jvm.registers, R13, WORD(8));
     registers_set(&jvm.registers, RBX, METHOD + 8);
