@@ -20,6 +20,7 @@ void report_show(const json_t *report, struct buffer *out);
 void check_node(const struct setup *setup, json_t *report);
 void check_counters(const struct setup *setup, json_t *report);
 void check_profile(const struct setup *setup, json_t *report);
+void check_java(const struct setup *setup, json_t *report);
 void check_view(const struct setup *setup, json_t *report);
 void check_history(const struct setup *setup, json_t *report);
 void check_outputs(const struct setup *setup, json_t *report);

@@ -59,6 +59,7 @@ static int checks_print(const struct setup *setup, bool is_json)
     check_node(setup, report);
     check_counters(setup, report);
     check_profile(setup, report);
+    check_java(setup, report);
     check_view(setup, report);
     check_history(setup, report);
     check_outputs(setup, report);
