@@ -82,19 +82,36 @@ static void counters_find(struct hotspot *jvm)
             jvm->compiles.address = value;
         else if (strcmp(name, "java.cls.unloadedClasses") == 0)
             jvm->unloads.address = value;
+        else if (strcmp(name, "java.cls.loadedClasses") == 0)
+            jvm->loads.address = value;
         entry += jvm_field(jvm, entry, VM_COUNTER_BYTES);
     }
 }
 
-static void watch_check(struct hotspot *jvm, struct watch *watch, int64_t trust_ns)
+static bool watch_read(const struct hotspot *jvm, const struct watch *watch, uint64_t *count)
 {
     const struct jvm_memory *memory = &jvm->all->peek.memory;
-    uint64_t count = 0;
-    bool is_read = watch->address && memory->read(memory->context, jvm->pid, watch->address,
-                                                  &count, sizeof count) == 0;
-    if (is_read && count == watch->count && jvm->all->now_ns - watch->since_ns < trust_ns)
-        return;
-    *watch = (struct watch){watch->address, count, watch->epoch + 1, jvm->all->now_ns};
+    return watch->address &&
+           memory->read(memory->context, jvm->pid, watch->address, count, sizeof *count) == 0;
+}
+
+/* Whether a new epoch has begun. */
+static bool watch_check(struct hotspot *jvm, struct watch *watch, int64_t trust_ns)
+{
+    int64_t now_ns = jvm->all->now_ns;
+    uint64_t count = watch->count;
+    bool is_read = watch_read(jvm, watch, &count);
+    if (is_read && count == watch->count && now_ns - watch->since_ns < trust_ns)
+        return false;
+    int64_t moved_ns = count == watch->count ? watch->moved_ns : now_ns;
+    *watch = (struct watch){watch->address, count, watch->epoch + 1, now_ns, moved_ns};
+    return true;
+}
+
+bool hotspot_has_just_unloaded(const struct hotspot *jvm)
+{
+    uint64_t count;
+    return watch_read(jvm, &jvm->unloads, &count) && count != jvm->unloads.count;
 }
 
 void hotspot_refresh(struct hotspot *jvm)
@@ -110,6 +127,9 @@ void hotspot_refresh(struct hotspot *jvm)
     }
     watch_check(jvm, &jvm->compiles, CODE_TRUST_NS);
     watch_check(jvm, &jvm->unloads, METHOD_TRUST_NS);
+    /* An unloaded method can still be read, and so be cached, until a new class takes its place. */
+    if (jvm->unloads.count > 0 && watch_check(jvm, &jvm->loads, INT64_MAX))
+        jvm->unloads.epoch++;
 }
 
 static bool heaps_read(struct hotspot *jvm)

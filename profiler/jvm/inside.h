@@ -45,6 +45,7 @@ struct watch {
     uint64_t count;
     uint32_t epoch;
     int64_t since_ns;
+    int64_t moved_ns; /* when it was last seen to have moved */
 };
 
 struct hotspot {
@@ -56,6 +57,7 @@ struct hotspot {
     int counter_searches;
     struct watch compiles;
     struct watch unloads;
+    struct watch loads;
     size_t heap_count;
     struct code_heap heaps[MOST_HEAPS];
     struct jvm_frames frames;
@@ -117,6 +119,9 @@ static inline uint64_t jvm_field(struct hotspot *jvm, uint64_t object, enum vm_f
 
 /* Looks at the JVM's counters, once in a batch. */
 void hotspot_refresh(struct hotspot *jvm);
+
+/* Whether a class has been unloaded since then. */
+bool hotspot_has_just_unloaded(const struct hotspot *jvm);
 
 /* NULL in doubt. It lasts until the next call. */
 const struct blob *blob_at(struct hotspot *jvm, uint64_t address, int64_t time_ns);

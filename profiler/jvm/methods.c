@@ -95,8 +95,13 @@ const struct known_method *method_at(struct hotspot *jvm, uint64_t method, int64
         struct known_method fresh;
         if (!method_read(jvm, method, &fresh))
             return NULL;
-        if (known) /* the waiting samples may have met either of two */
-            fresh.valid_from_ns = known->name == fresh.name ? known->valid_from_ns : jvm->all->now_ns;
+        bool is_same = known && known->name == fresh.name;
+        if (!is_same && hotspot_has_just_unloaded(jvm))
+            return NULL;
+        /* The waiting samples may have met another method here, whether or not we saw that. */
+        fresh.valid_from_ns = is_same ? known->valid_from_ns
+                              : known ? jvm->all->now_ns
+                                      : jvm->unloads.moved_ns;
         known = memcpy(memo_add(&jvm->all->methods, key), &fresh, sizeof fresh);
     }
     return time_ns >= known->valid_from_ns ? known : NULL;
