@@ -8,7 +8,7 @@
     "--event alloc samples the Java heap; for a native program, try --event page-faults"
 
 enum {
-    DEFAULT_SAMPLES_PER_SECOND = 2000,
+    DEFAULT_SAMPLES_PER_SECOND = 1000,
     FEWEST_SAMPLES_PER_SECOND = 100,
 };
 

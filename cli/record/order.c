@@ -193,7 +193,7 @@ const struct argp order_parser = {
              0},
             {"frequency", 'F', "HZ", 0,
              "Samples a second on each CPU; by default 499. With wall, of each thread; by default "
-             "99. With alloc, at most in all; by default 2000",
+             "99. With alloc, at most in all; by default 1000",
              0},
             {"period", OPTION_PERIOD, "N", 0, "Take a sample every N events instead", 0},
             {"stack-size", OPTION_STACK_SIZE, "BYTES", 0,

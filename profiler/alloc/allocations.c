@@ -8,7 +8,7 @@
 #include "profiler/alloc/weighing.h"
 
 /* What a hit costs the JVM, by which the time that we spend on switching is turned into hits. */
-#define HIT_NS (10 * NS_PER_US)
+#define HIT_NS (30 * NS_PER_US)
 /* Two breakpoints on one address fire within this. */
 #define ECHO_NS (200 * NS_PER_US)
 #define MOST_OBJECT_BYTES (UINT64_C(1) << 35)

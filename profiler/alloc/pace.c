@@ -5,7 +5,7 @@
 
 /* In seconds' worth of hits. */
 #define MOST_CREDIT 0.1
-#define CREDIT_TO_RESUME 0.02
+#define CREDIT_TO_RESUME 0.04
 #define MOST_DEBT 0.2
 
 #define MEMORY_NS (100 * NS_PER_MS)

@@ -71,7 +71,7 @@ class Rig:
     def bytes_by_site(self, file=None):
         """By the leaf method and the class."""
         found = collections.Counter()
-        for line in self.product.run("export", file or self.file).stdout.splitlines():
+        for line in self.product.run("export", "--weights", file or self.file).stdout.splitlines():
             stack, count = line.rsplit(" ", 1)
             frames = [re.sub(r"_\[\w\]$|^\[allocated: (.*)\]$", r"\1", frame)
                       for frame in stack.split(";")]
@@ -147,7 +147,7 @@ def test_a_storm_is_held_to_the_limit_and_keeps_its_bytes(rig):
     true_bytes = allocate(jvm, 400)
     recorder.send_signal(signal.SIGINT)
     summary = json.loads(recorder.communicate(timeout=30)[0])
-    assert summary["samples"] < 2000 * (summary["seconds"] + 1.5) < true_bytes / 8192 / 4
+    assert summary["samples"] < 1000 * (summary["seconds"] + 1.5) < true_bytes / 8192 / 4
     rig.check(true_bytes, tolerance=0.2)
 
 
