@@ -87,8 +87,20 @@ void allocations_add_process(struct allocations *allocations, pid_t pid)
     probed_jvms_add(&allocations->jvms, pid);
 }
 
+/* Its count began at 0, so even what it allocates before its first sample can be made up for. */
+static void thread_begin(struct allocations *allocations, const struct record *fork)
+{
+    if (!map_find(&allocations->jvms.by_pid, (uint64_t)fork->pid))
+        return;
+    struct allocator *thread = map_add(&allocations->threads, (uint64_t)fork->tid);
+    if (thread && !thread->previewed.time_ns)
+        thread->weighing = (struct weighing){.has_count = true, .settled_ns = fork->time_ns};
+}
+
 void allocations_apply(struct allocations *allocations, const struct record *record)
 {
+    if (record->kind == RECORD_FORK)
+        thread_begin(allocations, record);
     if (record->kind == RECORD_EXIT)
         map_remove(&allocations->threads, (uint64_t)record->tid);
     probed_jvms_apply(&allocations->jvms, record);
@@ -131,12 +143,15 @@ static bool hit_decode(const struct allocations *allocations, const struct recor
            out->bytes <= MOST_OBJECT_BYTES && out->object_bytes <= out->bytes;
 }
 
-/* A thread that began while its JVM was being armed can have both inherited and own breakpoints. */
-static bool hit_is_new(const struct hit *hit, struct hit *last)
+/* The bytes that a thread's next hit stands for, before any scaling; 0 if it is to be left out. */
+static uint64_t hit_follow(const struct hit *hit, struct hit *last)
 {
+    /* A thread that began while its JVM was armed can have both inherited and own breakpoints. */
     bool is_echo = hit->object == last->object && llabs(hit->time_ns - last->time_ns) < ECHO_NS;
+    /* A thread takes a first buffer without having filled one, and may never fill that. */
+    uint64_t bytes = last->time_ns ? hit->bytes : hit->object_bytes;
     *last = *hit;
-    return !is_echo;
+    return is_echo ? 0 : bytes;
 }
 
 static void on_preview(const struct record *record, void *context)
@@ -149,11 +164,11 @@ static void on_preview(const struct record *record, void *context)
     } else if (hit_decode(allocations, record, &hit)) {
         allocations->hits.of_kind[hit.kind]++;
         struct allocator *thread = map_add(&allocations->threads, (uint64_t)record->tid);
-        if (!thread || !hit_is_new(&hit, &thread->previewed))
+        if (!thread)
             return;
         thread->pid = record->pid;
         thread->is_due = true;
-        thread->weighing.seen_bytes[hit.kind] += hit.bytes;
+        thread->weighing.seen_bytes[hit.kind] += hit_follow(&hit, &thread->previewed);
     }
 }
 
@@ -214,11 +229,8 @@ static void on_sample(const struct record *record, void *context)
     if (!hit_decode(allocations, record, &hit))
         return;
     struct allocator *thread = map_find(&allocations->threads, (uint64_t)record->tid);
-    if (!thread)
-        return;
-    /* A thread takes a first buffer without having filled one, and may never fill that. */
-    uint64_t bytes = thread->delivered.time_ns ? hit.bytes : hit.object_bytes;
-    if (!hit_is_new(&hit, &thread->delivered))
+    uint64_t bytes = thread ? hit_follow(&hit, &thread->delivered) : 0;
+    if (bytes == 0)
         return;
     struct hotspot *jvm = probed_jvms_read(&allocations->jvms, record->pid);
     const char *name = jvm ? hotspot_class(jvm, hit.klass, hit.time_ns).text : NULL;

@@ -26,7 +26,7 @@ PLANTED = {("Alloc.points", "Alloc$Point"): 0.5, ("Alloc.rows", "long[]"): 0.3,
            ("Alloc.giants", "byte[]"): 0.2}
 # Small buffers give many samples soon, and with this limit the probes need not pause for them.
 SMALL_BUFFERS = ["-XX:TLABSize=128k", "-XX:-ResizeTLAB"]
-NO_PAUSES = ["--frequency", 100000]
+NO_PAUSES = ["--frequency", 100000, "--stack-size", "2K"]
 
 
 class Rig:
@@ -99,9 +99,9 @@ def rig(product, jdk, workdir, closing):
     return closing(Rig(product, jdk, workdir))
 
 
-def allocate(jvm, rounds, threads=1):
+def allocate(jvm, rounds, threads=1, rest_ms=10):
     """Returns the bytes by the JVM's own count."""
-    print(rounds, threads, file=jvm.stdin, flush=True)
+    print(rounds, threads, rest_ms, file=jvm.stdin, flush=True)
     return int(jvm.stdout.readline().split()[1])
 
 
@@ -117,15 +117,15 @@ def finish(recorder):
 def test_a_user_gets_the_planted_bytes_of_new_threads(rig, collector):
     rig.prefix = AS_NOBODY
     jvm = rig.start_jvm(options=[*SMALL_BUFFERS, f"-XX:+Use{collector}GC"])
-    recorder = rig.attach("--pid", jvm.pid)
-    true_bytes = allocate(jvm, 40, threads=2)
+    recorder = rig.attach("--pid", jvm.pid, *NO_PAUSES)
+    true_bytes = allocate(jvm, 15, threads=2)
     finish(recorder)
-    rig.check(true_bytes, tolerance=0.12)
+    rig.check(true_bytes)
 
 
 @slow
 def test_a_command_is_probed_once_it_loads_the_jvm(rig):
-    result = rig.record(*NO_PAUSES, "--", "sh", "-c", '"$@"; true', "sh", *rig.command(60))
+    result = rig.record(*NO_PAUSES, "--", "sh", "-c", '"$@"; true', "sh", *rig.command(60, 1, 20))
     rig.check(int(result.stdout.split()[1]))
 
 
@@ -144,11 +144,12 @@ def test_a_job_leaves_out_other_jvms(rig, cgroups):
 def test_a_storm_is_held_to_the_limit_and_keeps_its_bytes(rig):
     jvm = rig.start_jvm(options=["-XX:TLABSize=8k", "-XX:-ResizeTLAB"])
     recorder = rig.attach("--pid", jvm.pid, "--json")
-    true_bytes = allocate(jvm, 400)
+    true_bytes = allocate(jvm, 800, rest_ms=0)
     recorder.send_signal(signal.SIGINT)
     summary = json.loads(recorder.communicate(timeout=30)[0])
     assert summary["samples"] < 1000 * (summary["seconds"] + 1.5) < true_bytes / 8192 / 4
-    rig.check(true_bytes, tolerance=0.2)
+    # The last pause is missed. Without the JVM's count, nine tenths or more would be.
+    assert 0.7 < rig.bytes_by_site().total() / true_bytes < 1.05
 
 
 @slow
@@ -158,7 +159,7 @@ def test_two_recordings_fit_and_a_killed_one_leaves_nothing(rig):
     killed, first = rig.attach("--pid", jvm.pid), rig.attach("--pid", jvm.pid, *NO_PAUSES)
     if os.uname().machine == "x86_64":
         assert "the CPU has none free" in rig.record("--pid", jvm.pid, status=1).stderr
-    print(10, 4, file=jvm.stdin, flush=True)
+    print(5, 4, 20, file=jvm.stdin, flush=True)
     killed.kill()
     killed.wait()
     early_bytes = int(jvm.stdout.readline().split()[1])
@@ -167,7 +168,7 @@ def test_two_recordings_fit_and_a_killed_one_leaves_nothing(rig):
     finish(second)
     rig.check(true_bytes, file=other_file)
     finish(first)
-    rig.check(early_bytes + true_bytes, tolerance=0.2)
+    rig.check(early_bytes + true_bytes)
     assert jvm.communicate(timeout=30) == ("", "") and jvm.returncode == 0
 
 

@@ -1,10 +1,12 @@
 import java.lang.management.ManagementFactory;
 import java.util.Scanner;
+import java.util.concurrent.locks.LockSupport;
 
 /**
  * Allocates known shares of bytes: 50% as Alloc$Point in points(), 30% as long[] in rows(), and 20%
- * as byte[] of 4 MB in giants(). After each line on its input, "ROUNDS [THREADS]", it runs that many
+ * as byte[] of 4 MB in giants(). After each line on its input, "ROUNDS [THREADS [MS]]", it runs that many
  * rounds of 20 MB on each of that many new threads, and prints the JVM's own count of their bytes.
+ * A thread rests for MS milliseconds after each round.
  * With arguments it takes those for the one line.
  */
 public class Alloc {
@@ -33,7 +35,7 @@ public class Alloc {
         sink = new byte[ROUND_BYTES / 5];
     }
 
-    static void work(int rounds) {
+    static void work(int rounds, long restMs) {
         var threads = (com.sun.management.ThreadMXBean) ManagementFactory.getThreadMXBean();
         var random = new java.util.SplittableRandom(rounds);
         long before = threads.getCurrentThreadAllocatedBytes();
@@ -45,6 +47,7 @@ public class Alloc {
                 else
                     rows(64);
             giants();
+            LockSupport.parkNanos(restMs * 1_000_000);
         }
         synchronized (Alloc.class) {
             bytes += threads.getCurrentThreadAllocatedBytes() - before;
@@ -54,10 +57,11 @@ public class Alloc {
 
     static void run(String[] words) throws InterruptedException {
         int rounds = Integer.parseInt(words[0]);
+        long restMs = words.length > 2 ? Long.parseLong(words[2]) : 0;
         Thread[] workers = new Thread[words.length > 1 ? Integer.parseInt(words[1]) : 1];
         bytes = cpuNanos = 0;
         for (int i = 0; i < workers.length; i++)
-            (workers[i] = new Thread(() -> work(rounds))).start();
+            (workers[i] = new Thread(() -> work(rounds, restMs))).start();
         for (Thread worker : workers)
             worker.join();
         System.out.println("allocated " + bytes + " in " + cpuNanos + " ns of CPU");
