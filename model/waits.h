@@ -47,7 +47,15 @@ bool profile_is_alloc(const struct profile *profile);
 struct waits_left_out {
     struct tally idle;
     struct tally others;
+    struct tally guessed; /* the part of `idle` that no library's name tells, only its behaviour */
+    char guessed_in[128]; /* the function with the heaviest such stack */
 };
+
+/* "lock,monitor", or a group such as "contended". 0 if a word is unknown. */
+unsigned waits_parse_states(const char *list);
+
+/* The bit of a refined state's word, or 0. */
+unsigned waits_state_bit(const char *word);
 
 /*
  * A new profile with the samples whose refined state is in `states`, and that state on each leaf.
@@ -55,3 +63,9 @@ struct waits_left_out {
  */
 struct profile *waits_select(const struct profile *profile, unsigned states,
                              struct waits_left_out *left_out);
+
+/*
+ * A new profile whose stacks end at the frame that answers for the wait, and then its state: the
+ * first from the leaf that is the program's own, or else the least lowly one. NULL without memory.
+ */
+struct profile *waits_charge(const struct profile *profile);
