@@ -4,8 +4,10 @@
 #include "base/text.h"
 #include "cli/ask.h"
 #include "cli/material.h"
+#include "cli/waiting.h"
 #include "host/output.h"
 #include "host/resolver.h"
+#include "model/waits.h"
 #include "reports/exports.h"
 
 enum {
@@ -132,7 +134,9 @@ static void counts_explain(const struct profile *profile, bool is_by_weight)
 {
     const struct sampled_event *event = profile_event(profile);
     const char *unit = event->is_time ? "nanoseconds" : event->name;
-    if (is_by_weight && !unit[0])
+    if (profile_is_alloc(profile))
+        log_info("the counts are bytes");
+    else if (is_by_weight && !unit[0])
         log_info("the event is not known, so the counts are samples");
     else if (!is_by_weight && misplaced_share(profile) > 0.01)
         log_info("the counts are samples, which here stand for unequal amounts; --weights counts "
@@ -158,7 +162,7 @@ static int material_export(const struct config *config, const struct material *m
         .host = host,
         .jobs = jobs.jobs,
         .job_count = jobs.count,
-        .is_by_weight = arguments->is_by_weight,
+        .is_by_weight = arguments->is_by_weight || profile_is_alloc(material->profile),
     };
     CLEANUP(buffer_deinit) struct buffer content = {0};
     int status = export_write((enum export_format)arguments->format, &subject, &content);
@@ -182,6 +186,10 @@ static int export_run(const struct config *config, const struct arguments *argum
         return status;
     if (material.is_limited && !material.resolved.job)
         log_info(OTHERS_HIDDEN_NOTE);
+    CLEANUP(buffer_deinit) struct buffer folded = {0};
+    waiting_put_folded(material.window, &folded);
+    if (folded.size > 0)
+        log_info("%s", buffer_text(&folded));
     if (arguments->format == EXPORT_FOLDED)
         counts_explain(material.profile, arguments->is_by_weight);
     return material_export(config, &material, arguments, err);

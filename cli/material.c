@@ -9,6 +9,7 @@
 #include "cli/feed.h"
 #include "cli/material_files.h"
 #include "cli/span.h"
+#include "cli/waiting.h"
 #include "host/output.h"
 #include "host/untrusted.h"
 #include "model/frame.h"
@@ -93,9 +94,12 @@ static void picking_check(const struct argp_state *state, const struct picking *
 static error_t frames_option_parse(int key, char *argument, struct argp_state *state)
 {
     struct picking *picking = state->input;
-    if (key == ARGP_KEY_INIT)
+    if (key == ARGP_KEY_INIT) {
         state->child_inputs[0] = &picking->mine;
-    else if (key == OPTION_DEBUG_DIR)
+        state->child_inputs[1] = picking;
+        return 0;
+    }
+    if (key == OPTION_DEBUG_DIR)
         folder_parse(state, picking, argument);
     else if (key == OPTION_LABEL)
         picking->label = argument[0] ? argument : PHASE_NONE;
@@ -119,7 +123,7 @@ const struct argp picking_frames_parser = {
             {0},
         },
     .parser = frames_option_parse,
-    .children = (const struct argp_child[]){{.argp = &charge_parser}, {0}},
+    .children = (const struct argp_child[]){{.argp = &charge_parser}, {.argp = &waiting_parser}, {0}},
 };
 
 static error_t option_parse(int key, char *argument, struct argp_state *state)
@@ -282,6 +286,8 @@ int material_load(const struct config *config, const struct picking *picking, st
                   struct error *err)
 {
     int status = uncharged_load(config, picking, out, err);
+    if (status == 0)
+        status = waiting_apply(out, picking, err);
     return status < 0 || picking->mine.count == 0 ? status : mine_apply(out, picking, err);
 }
 
@@ -290,6 +296,8 @@ int material_require_samples(const struct material *material, struct error *err)
     size_t file_count = json_array_size(material->files);
     if (profile_total(material->profile).samples > 0)
         return 0;
+    if (waiting_require_samples(material, err) < 0)
+        return -ENODATA;
     if (file_count > 0)
         return error_set(err, -ENODATA, "there are no samples in %s",
                          file_count > 1

@@ -7,7 +7,7 @@
 #include <zlib.h>
 
 #include "base/log.h"
-#include "model/thread_state.h"
+#include "model/waits.h"
 #include "profiler/symbols/offline.h"
 #include "reports/folded_reader.h"
 #include "reports/recording.h"
@@ -36,6 +36,7 @@ struct merge {
     uint64_t lost_samples;
     struct sampled_event event;
     const char *event_file;
+    const char *plain_file; /* folded stacks that do not say what they count */
     double start;
     double end;
 };
@@ -90,6 +91,25 @@ static int file_note(struct merge *merge, const char *path, json_t *fields, stru
     return 0;
 }
 
+static int event_check(struct merge *merge, const struct sampled_event *event, const char *name,
+                       struct error *err)
+{
+    if (!merge->event_file) {
+        merge->event = *event;
+        merge->event_file = name;
+    }
+    if (events_add_up(event, &merge->event))
+        return 0;
+    if (strcmp(event->name, merge->event.name) == 0)
+        return error_set(err, -EINVAL,
+                         "of %s and %s, one counts time and the other only samples; give them one "
+                         "at a time", merge->event_file, name);
+    return error_set(err, -EINVAL,
+                     "%s sampled %s and %s sampled %s; different events do not add up, so give "
+                     "them one at a time",
+                     merge->event_file, merge->event.name, name, event->name);
+}
+
 static int folded_take(struct merge *merge, struct input *input, const char *path,
                        struct error *err)
 {
@@ -105,6 +125,12 @@ static int folded_take(struct merge *merge, struct input *input, const char *pat
             return status;
     }
     int status = folded_read_end(&reader, err);
+    struct sampled_event event = {0};
+    TEXT_COPY(event.name, reader.event ? reader.event : "");
+    if (status == 0 && event.name[0])
+        status = event_check(merge, &event, input->name, err);
+    else if (reader.samples > 0)
+        merge->plain_file = input->name;
     if (status < 0)
         return status;
     json_t *fields =
@@ -125,22 +151,6 @@ static json_t *recording_to_json(const struct recording *recording)
                      json_from_number((double)profile_total(recording->profile).samples),
                      "lost_samples", json_from_number((double)recording->lost_samples),
                      "user_mode_only", recording->is_user_mode_only);
-}
-
-/* Nanoseconds add up whichever clock counted them. */
-static int event_check(struct merge *merge, const struct sampled_event *event, const char *name,
-                       struct error *err)
-{
-    if (!merge->event_file) {
-        merge->event = *event;
-        merge->event_file = name;
-    }
-    if (strcmp(event->name, merge->event.name) == 0 || (event->is_time && merge->event.is_time))
-        return 0;
-    return error_set(err, -EINVAL,
-                     "%s sampled %s and %s sampled %s; different events do not add up, so give "
-                     "them one at a time",
-                     merge->event_file, merge->event.name, name, event->name);
 }
 
 static int recording_add(struct merge *merge, const struct recording *recording, struct error *err)
@@ -185,17 +195,12 @@ static int file_take(struct merge *merge, const char *path, struct error *err)
         return status;
     if (status > 0 && recording_is_one(input.bytes.data, input.bytes.size))
         return recording_take(merge, &input, path, err);
-    if (merge->picking->is_folded_alloc &&
-        (status = event_check(merge, &(struct sampled_event){.name = EVENT_ALLOC}, input.name, err)) <
-            0)
-        return status;
     return folded_take(merge, &input, path, err);
 }
 
 static void caveats_log(const struct merge *merge, struct pile_fit fit)
 {
-    if (merge->recordings > 0 && merge->recordings < merge->picking->file_count &&
-        !merge->picking->is_folded_alloc)
+    if (merge->recordings > 0 && merge->plain_file)
         log_warning("folded files do not say what they count, so each count is taken as one "
                     "sample; shares are true only if all files sampled one event at one rate. They "
                     "name no binaries either, so a function can have two rows");
@@ -228,7 +233,12 @@ int material_read_files(const struct picking *picking, struct material *out, str
             return status;
     }
     /* Samples are all that recordings and folded files have in common. */
-    bool has_event = merge.recordings == picking->file_count || picking->is_folded_alloc;
+    bool has_event = !merge.plain_file;
+    if (!has_event && (strcmp(merge.event.name, EVENT_WALL) == 0 || strcmp(merge.event.name, EVENT_ALLOC) == 0))
+        return error_set(err, -EINVAL,
+                         "%s sampled %s and %s does not say what it counts; they do not add up, so "
+                         "give them one at a time",
+                         merge.event_file, merge.event.name, merge.plain_file);
     if (!has_event)
         pile_forget_weights(pile);
     struct pile_fit fit;

@@ -3,15 +3,24 @@
 #include <string.h>
 
 #include "cli/span.h"
+#include "cli/waiting.h"
+#include "model/waits.h"
 
 enum {
     LISTED_FILES = 8,
 };
 
+static bool has_toppings(const struct material *material)
+{
+    return profile_is_wall(material->profile) || profile_is_alloc(material->profile);
+}
+
 json_t *material_to_json(const struct material *material, const struct view *view)
 {
     CLEANUP(json_decref) json_t *window = json_copy(material->window);
-    if (json_object_set_new(window, "hot", hot_to_json(material->profile, view->by, view->limit)))
+    json_t *hot = has_toppings(material) ? waiting_to_json(material, view)
+                                         : hot_to_json(material->profile, view->by, view->limit);
+    if (json_object_set_new(window, "hot", hot))
         return NULL;
     if (json_array_size(material->files) > 0 && json_object_set(window, "files", material->files))
         return NULL;
@@ -56,6 +65,9 @@ void material_show(const struct material *material, const struct view *view, str
         span_show_heading(window, view->columns, out);
         show_counters(window, material->catalogue, view->columns, out);
     }
-    show_hot(window, material->resolved.job, view, out);
+    if (has_toppings(material))
+        waiting_show(window, view, out);
+    else
+        show_hot(window, material->resolved.job, view, out);
     out->failed |= !window;
 }

@@ -8,6 +8,7 @@
 struct view {
     enum rank_by by;
     bool is_by_job;          /* then `by` does not count */
+    bool is_by_state;        /* likewise; for a wall-clock profile */
     size_t limit;            /* hot rows, or jobs */
     int columns;             /* 0 for no limit */
     const char *config_path; /* the -c for suggested commands, or NULL */

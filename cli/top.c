@@ -6,6 +6,7 @@
 #include "cli/screen.h"
 #include "cli/span.h"
 #include "cli/verb.h"
+#include "model/waits.h"
 
 enum {
     OPTION_BY = 0x100,
@@ -22,7 +23,8 @@ struct arguments {
 static void by_parse(const struct argp_state *state, const char *text, struct view *view)
 {
     view->is_by_job = strcasecmp(text, "job") == 0;
-    if (view->is_by_job || strcasecmp(text, "function") == 0)
+    view->is_by_state = strcasecmp(text, "state") == 0;
+    if (view->is_by_job || view->is_by_state || strcasecmp(text, "function") == 0)
         view->by = RANK_BY_FUNCTION;
     else if (strcasecmp(text, "class") == 0)
         view->by = RANK_BY_CLASS;
@@ -31,7 +33,7 @@ static void by_parse(const struct argp_state *state, const char *text, struct vi
     else if (strcasecmp(text, "label") == 0)
         view->by = RANK_BY_LABEL;
     else
-        argp_error(state, "--by takes function, class, binary, job or label, not \"%s\"", text);
+        argp_error(state, "--by takes function, class, binary, job, label or state, not \"%s\"", text);
 }
 
 static void by_job_check(const struct argp_state *state, const struct picking *picking)
@@ -64,7 +66,7 @@ static const struct argp parser = {
     .options =
         (const struct argp_option[]){
             {"by", OPTION_BY, "WHAT", 0,
-             "Add up by function (the default), class, binary, job or label", 0},
+             "Add up by function (the default), class, binary, job, label or state", 0},
             {"limit", 'n', "N", 0, "Show at most N rows (20, or what fits the terminal)", 0},
             {"once", OPTION_ONCE, NULL, 0, "Print one window, even on a terminal", 0},
             {0},
@@ -125,8 +127,13 @@ static int material_print(const struct config *config, const struct picking *pic
     CLEANUP(material_deinit) struct material material = {0};
     struct error err;
     int status = material_load(config, picking, &material, &err);
-    if (status == 0 && picking->file_count > 0)
+    bool is_wall = status == 0 && profile_is_wall(material.profile);
+    if (status == 0 && picking->file_count > 0 && !is_wall)
         status = material_require_samples(&material, &err);
+    if (status == 0 && view->is_by_state && !is_wall)
+        status = error_set(&err, -EINVAL,
+                           "--by state is for wall-clock profiles; make one with `perfgauge "
+                           "record --event wall`");
     if (status < 0)
         return verb_fail(status, &err);
     if (material.is_limited && !picking->source.job)
@@ -194,6 +201,7 @@ static int top_run(struct arguments *arguments, const struct common_options *com
     bool history_can_rank = view->is_by_job || (!view->mine && view->by <= RANK_BY_BINARY);
     bool is_past = source_is_given(&picking->source);
     bool needs_stacks = picking->file_count > 0 || picking->label || (is_past && !history_can_rank);
+    needs_stacks |= view->is_by_state || picking->states || picking->keeps_idle;
     if (!is_past && !needs_stacks && !arguments->is_once && !common->is_json &&
         terminal_can_redraw())
         return windows_follow(config, view);

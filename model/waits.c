@@ -59,6 +59,14 @@ bool profile_is_alloc(const struct profile *profile)
     return profile && strcmp(profile_event(profile)->name, EVENT_ALLOC) == 0;
 }
 
+bool events_add_up(const struct sampled_event *left, const struct sampled_event *right)
+{
+    if (strcmp(left->name, right->name) == 0)
+        return left->is_time == right->is_time;
+    return left->is_time && right->is_time && strcmp(left->name, EVENT_WALL) != 0 &&
+           strcmp(right->name, EVENT_WALL) != 0;
+}
+
 unsigned waits_state_bit(const char *word)
 {
     for (size_t i = 0; i < ARRAY_SIZE(state_words); i++)
@@ -71,6 +79,8 @@ static unsigned word_parse(const char *word)
 {
     if (strcasecmp(word, "contended") == 0)
         return STATES_LOCK | STATES_MONITOR;
+    if (strcasecmp(word, "all") == 0)
+        return STATES_ALL;
     if (strcasecmp(word, "waiting") == 0)
         return STATES_BUT_IDLE & ~(unsigned)STATES_RUNNING;
     return strcasecmp(word, "i/o") == 0 ? STATES_IO : waits_state_bit(word);
@@ -111,7 +121,7 @@ static struct trail trail_extend(struct trail trail, int stack, struct frame fra
     /* What lies below the C library's start, or the first Java frame, only starts the thread. */
     bool is_first_java = marks & MARK_JAVA & ~trail.marks;
     if (marks & MARK_MAIN || is_first_java)
-        trail = (struct trail){trail.marks & (MARK_CUT | MARK_MAIN)};
+        trail = (struct trail){.marks = trail.marks & (MARK_CUT | MARK_MAIN)};
     if (is_first_java && text_ends_with(frame.function, ".main"))
         marks |= MARK_MAIN;
     if (marks & MARK_JAVA)
@@ -151,7 +161,7 @@ static void reading_deinit_at_exit(struct reading *reading)
 static int reading_init(struct reading *reading, const struct profile *profile)
 {
     int count = profile_stack_count(profile);
-    *reading = (struct reading){profile, calloc((size_t)count, sizeof *reading->trails)};
+    *reading = (struct reading){profile, .trails = calloc((size_t)count, sizeof *reading->trails)};
     CLEANUP(free) unsigned *marks = calloc(profile->frames.count, sizeof *marks);
     if (!reading->trails || !marks)
         return -ENOMEM;
@@ -299,7 +309,7 @@ struct profile *waits_select(const struct profile *profile, unsigned states,
 {
     size_t count = (size_t)profile_stack_count(profile);
     CLEANUP(reading_deinit) struct reading reading = {0};
-    CLEANUP(profile_destroy) struct profile *kept = profile_create();
+    CLEANUP(profile_destroy) struct profile *kept = profile_create_like(profile);
     CLEANUP(free) int *copies = calloc(2 * count, sizeof *copies);
     if (!kept || !copies || reading_init(&reading, profile) < 0)
         return NULL;
@@ -335,7 +345,7 @@ struct profile *waits_charge(const struct profile *profile)
 {
     size_t count = (size_t)profile_stack_count(profile);
     CLEANUP(reading_deinit) struct reading reading = {0};
-    CLEANUP(profile_destroy) struct profile *charged = profile_create();
+    CLEANUP(profile_destroy) struct profile *charged = profile_create_like(profile);
     CLEANUP(free) int *copies = calloc(2 * count, sizeof *copies);
     if (!charged || !copies || reading_init(&reading, profile) < 0)
         return NULL;

@@ -44,6 +44,9 @@ enum {
 bool profile_is_wall(const struct profile *profile);
 bool profile_is_alloc(const struct profile *profile);
 
+/* Nanoseconds add up whichever clock counted them, but not with those of waiting. */
+bool events_add_up(const struct sampled_event *left, const struct sampled_event *right);
+
 struct waits_left_out {
     struct tally idle;
     struct tally others;

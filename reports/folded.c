@@ -35,6 +35,10 @@ void folded_name(struct frame frame, struct buffer *out)
         buffer_printf(out, FOLDED_LABEL "%s]", frame.function);
     else if (frame_is_cut_off(frame))
         buffer_printf(out, FOLDED_CUT_OFF "%s]", frame.function);
+    else if (strcmp(frame.binary, BINARY_STATE) == 0)
+        buffer_printf(out, FOLDED_STATE "%s]", frame.function);
+    else if (strcmp(frame.binary, BINARY_ALLOCATED) == 0)
+        buffer_printf(out, FOLDED_ALLOCATED "%s]", frame.function);
     else if (is_unknown && frame.binary[0] && frame.binary[0] != '[')
         buffer_printf(out, FOLDED_UNKNOWN "%s)", frame.binary);
     else

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "model/thread_state.h"
 #include "reports/folded.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
@@ -46,6 +47,10 @@ static struct frame frame_parse(char *text, bool is_root)
         return (struct frame){inner, BINARY_LABEL};
     if ((inner = between(text, FOLDED_CUT_OFF, "]")))
         return (struct frame){inner, BINARY_CUT_OFF};
+    if ((inner = between(text, FOLDED_STATE, "]")))
+        return (struct frame){inner, BINARY_STATE};
+    if ((inner = between(text, FOLDED_ALLOCATED, "]")))
+        return (struct frame){inner, BINARY_ALLOCATED};
     if ((inner = between(text, FOLDED_UNKNOWN, ")")))
         return (struct frame){FRAME_UNKNOWN, inner};
     bool is_remainder = strcmp(text, FRAME_OVERFLOW) == 0 || strcmp(text, "[hidden]") == 0;
@@ -67,7 +72,9 @@ static struct frame allocating_frame_parse(char *text, bool is_root)
 /* Its mark says whether the object was in a TLAB. Unlike a method, it is written with dots. */
 static int class_parse(char *text, struct frame *out, struct error *err)
 {
-    if (!between(text, "", "_[i]") && !between(text, "", "_[k]") &&
+    char *own = between(text, FOLDED_ALLOCATED, "]");
+    text = own ? own : text;
+    if (!own && !between(text, "", "_[i]") && !between(text, "", "_[k]") &&
         (text_ends_with(text, "_[j]") || (strchr(text, '/') && !strstr(text, "/0x"))))
         return error_set(err, -EBADMSG,
                          "the last frame is no class, so this is no allocation profile; leave out "
@@ -92,6 +99,10 @@ static int stack_add(struct folded_reader *reader, char *frames, double count, s
             frame = allocating_frame_parse(text, is_root);
         else if (class_parse(text, &frame, err) < 0)
             return -EBADMSG;
+        if (strcmp(frame.binary, BINARY_STATE) == 0)
+            reader->event = EVENT_WALL;
+        else if (strcmp(frame.binary, BINARY_ALLOCATED) == 0)
+            reader->event = EVENT_ALLOC;
         stack = pile_stack(reader->pile, stack, frame, err);
         if (stack < 0)
             return stack;

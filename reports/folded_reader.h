@@ -13,6 +13,7 @@ struct folded_reader {
     const char *name;  /* for errors, which start with "NAME:LINE: " */
     /* It is async-profiler's allocation output: Java frames, and the class as each leaf. */
     bool is_alloc;
+    const char *event; /* EVENT_WALL or EVENT_ALLOC, once a leaf has told; else NULL */
     uint64_t lines_read;
     double samples;
     struct buffer line;

@@ -8,6 +8,7 @@
 #include "base/intern.h"
 #include "base/text.h"
 #include "model/frame.h"
+#include "model/waits.h"
 #include "reports/folded.h"
 
 /* The field numbers of profile.proto, by message. */
@@ -212,6 +213,7 @@ static void sample_write(struct writer *writer, struct portion portion)
 {
     const struct profile *profile = writer->subject->profile;
     const char *phase = "";
+    struct frame leaf = profile_stack_frame(profile, portion.stack);
     struct buffer numbers = {0};
     for (int stack = portion.stack; stack != PROFILE_NO_CALLER;
          stack = profile_stack_caller(profile, stack)) {
@@ -220,6 +222,9 @@ static void sample_write(struct writer *writer, struct portion portion)
             phase = frame.function;
             continue;
         }
+        /* As a label it leaves the flat weight to code. */
+        if (frame_is_topping(frame) && profile_stack_caller(profile, stack) != PROFILE_NO_CALLER)
+            continue;
         if (!writer->locations[stack])
             writer->locations[stack] = location_of(writer, frame);
         buffer_put_varint(&numbers, writer->locations[stack]);
@@ -232,6 +237,8 @@ static void sample_write(struct writer *writer, struct portion portion)
     put_part(&sample, SAMPLE_VALUES, &numbers);
     job_label(writer, portion.run, &sample);
     label_write(writer, "phase", phase, &sample);
+    if (frame_is_topping(leaf))
+        label_write(writer, profile_is_wall(profile) ? "state" : "class", leaf.function, &sample);
     put_part(&writer->out, PPROF_SAMPLE, &sample);
 }
 
@@ -251,6 +258,12 @@ static void types_write(struct writer *writer)
     const struct sampled_event *event = profile_event(writer->subject->profile);
     const char *name = event->is_time ? "cpu" : event->name;
     const char *unit = event->is_time ? "nanoseconds" : "count";
+    if (profile_is_wall(writer->subject->profile))
+        name = EVENT_WALL;
+    if (profile_is_alloc(writer->subject->profile)) {
+        name = "alloc_space";
+        unit = "bytes";
+    }
     type_write(writer, PPROF_SAMPLE_TYPE, name, unit);
     type_write(writer, PPROF_PERIOD_TYPE, name, unit);
     struct tally total = profile_total(writer->subject->profile);

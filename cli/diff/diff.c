@@ -4,6 +4,7 @@
 
 #include "base/log.h"
 #include "cli/charge.h"
+#include "cli/diff/charged.h"
 #include "cli/diff/summary.h"
 #include "cli/layout.h"
 #include "host/clock.h"
@@ -98,6 +99,8 @@ static void operand_finish(const struct argp_state *state, struct arguments *arg
     operand->picking.label = shared->label;
     operand->picking.is_folded_alloc = shared->is_folded_alloc;
     operand->picking.mine = shared->mine;
+    operand->picking.states = shared->states;
+    operand->picking.keeps_idle = shared->keeps_idle;
     operand->picking.is_compared = true;
     operand->picking.debug_folders = shared->debug_folders;
     operand->picking.debug_folder_count = shared->debug_folder_count;
@@ -173,7 +176,7 @@ static const struct argp parser = {
                                             {.argp = &source_job_parser},
                                             {0}},
     .args_doc = "A B",
-    .doc = "Compare two jobs, stretches of time or recordings, in CPU seconds and counts.\v"
+    .doc = "Compare two jobs, stretches of time or recordings, in CPU seconds, waiting or bytes.\v"
            "A is the earlier and B the later. Each is one of:\n"
            "  job:ID        a job's latest run; job:ID~1 is the run before it\n"
            "  T..T          a stretch of time; either end may be left out\n"
@@ -263,6 +266,8 @@ static int operands_load(struct arguments *arguments, const struct config *confi
         !operand_is_file(&arguments->operands[BEFORE]);
     for (enum side side = BEFORE; side < SIDES && status == 0; side++)
         status = operand_load(&arguments->operands[side], config, err);
+    for (enum side side = BEFORE; side < SIDES && status == 0; side++)
+        status = charged_prepare(&arguments->operands[side], err);
     return status < 0 ? status : mine_check(arguments, err);
 }
 
@@ -276,6 +281,8 @@ static int diff_run(struct arguments *arguments, const struct config *config, bo
         status = terms_settle(arguments->operands, &arguments->wishes, &terms, &err);
     if (status == 0 && comparison_init(&comparison, &terms.order) < 0)
         status = error_no_memory(&err);
+    if (status == 0 && terms.is_wall)
+        charged_judge(&comparison);
     if (status == 0 && arguments->output)
         status = graph_write(arguments, &terms, &comparison, &err);
     if (status < 0)

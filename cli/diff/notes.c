@@ -5,6 +5,7 @@
 
 #include "cli/diff/summary.h"
 #include "cli/layout.h"
+#include "cli/waiting.h"
 
 #define NOTABLE_DRIFT 0.10
 #define NOTABLE_NAMELESS 0.05
@@ -43,6 +44,7 @@ static double samples_of(const struct noting *noting, enum side side)
 
 static void rate_note(const struct noting *noting)
 {
+    if (!noting->terms->is_wall)
     note(noting, "The amount of work is unknown, so a rise may only be more work, and a program "
                  "that is always busy shows a slowdown only as a shift between its functions. "
                  "Give --work A:B if you know it.");
@@ -74,7 +76,7 @@ static void share_note(const struct noting *noting)
     const struct comparison *comparison = noting->comparison;
     const struct change *total = &comparison->total;
     enum basis basis = noting->terms->basis;
-    if (basis == BASIS_WHOLE || basis == BASIS_WORK || total->verdict != VERDICT_FASTER)
+    if (basis == BASIS_WHOLE || basis == BASIS_WORK || noting->terms->is_wall || total->verdict != VERDICT_FASTER)
         return;
     double error = 0.5 * sqrt(1 / samples_of(noting, BEFORE) + 1 / samples_of(noting, AFTER));
     for (size_t i = 0; i < comparison->count; i++) {
@@ -142,6 +144,10 @@ static void side_note(const struct noting *noting, enum side side)
     const struct compared *compared = &noting->terms->order.sides[side];
     double nameless = noting->comparison->nameless[side] / noting->comparison->total.amount[side];
     double gap_sec = json_get_number(window_of(noting, side), "gap_seconds");
+    CLEANUP(buffer_deinit) struct buffer folded = {0};
+    waiting_put_folded(window_of(noting, side), &folded);
+    if (folded.size > 0)
+        note(noting, "%c has %s.", letter, buffer_text(&folded));
     if (compared->lost_samples > 0)
         note(noting, "%c lost %s samples. They may be of any function, so they count as noise.",
              letter, show_number(compared->lost_samples).text);
@@ -175,6 +181,9 @@ json_t *diff_notes(const struct terms *terms, const struct comparison *compariso
     if (!comparison->is_conclusive)
         note(&noting, "There is too little data to see even a doubling. Take a longer time, or "
                       "record at a higher --frequency.");
+    if (terms->is_wall)
+        note(&noting, "Threads that wait less in one place spend more time in others. That is no "
+                      "regression, unless they are held up there or the total rose.");
     basis_note(&noting);
     share_note(&noting);
     builds_note(&noting);

@@ -5,6 +5,7 @@
 
 #include "base/moment.h"
 #include "cli/ask.h"
+#include "model/waits.h"
 
 #define JOB_PREFIX "job:"
 #define RAN_TO_END "its end"
@@ -140,7 +141,8 @@ int operand_load(struct operand *operand, const struct config *config, struct er
         status = run_find(operand, config, err);
     if (status == 0)
         status = material_load(config, &operand->picking, &operand->material, err);
-    if (status == 0)
+    /* A side on which no thread waited is an answer. */
+    if (status == 0 && !profile_is_wall(operand->material.profile))
         status = material_require_samples(&operand->material, err);
     if (status == 0 || operand_is_file(operand) || status == -ECONNREFUSED)
         return status;

@@ -5,6 +5,7 @@
 #include "cli/diff/summary.h"
 #include "cli/layout.h"
 #include "cli/table.h"
+#include "model/thread_state.h"
 
 enum {
     INDENT = 8
@@ -13,6 +14,11 @@ enum {
 static bool is_in_seconds(const json_t *summary)
 {
     return strcmp(json_get_text(summary, "units"), "seconds") == 0;
+}
+
+static bool is_of_waits(const json_t *summary)
+{
+    return strcmp(json_get_text(summary, "event"), EVENT_WALL) == 0;
 }
 
 static struct phrase amount_phrase(const json_t *summary, double amount)
@@ -47,9 +53,10 @@ static void side_show(const json_t *side, const char *letter, int columns, struc
 
 static void step_put(const json_t *summary, double before, double after, struct buffer *text)
 {
+    const char *seconds = is_of_waits(summary) ? "thread seconds" : "CPU seconds";
     buffer_printf(text, "%s to %s %s", amount_phrase(summary, before).text,
                   amount_phrase(summary, after).text,
-                  is_in_seconds(summary) ? "CPU seconds" : json_get_text(summary, "units"));
+                  is_in_seconds(summary) ? seconds : json_get_text(summary, "units"));
     if (before > 0)
         buffer_printf(text, " (%s)", percent_phrase(before, after).text);
 }
@@ -65,6 +72,8 @@ static void regression_put(const json_t *summary, struct buffer *text)
     buffer_printf(text, "Regression in %s", json_get_text(first, "function"));
     if (strcmp(json_get_text(first, "function"), FRAME_UNKNOWN) == 0)
         buffer_printf(text, " of %s", json_get_text(first, "binary"));
+    if (json_get_text(first, "state")[0])
+        buffer_printf(text, " (%s)", json_get_text(first, "state"));
     if (json_object_get(first, "caller"))
         buffer_printf(text, ", under %s", json_get_text(first, "caller"));
     buffer_append_text(text, ": ");
@@ -74,6 +83,21 @@ static void regression_put(const json_t *summary, struct buffer *text)
         count++;
     if (count > 1)
         buffer_printf(text, ", and in %zu more below", count - 1);
+}
+
+/* The largest wait that has ended is what a fix is judged by. */
+static void gone_put(const json_t *summary, struct buffer *text)
+{
+    const json_t *rows = json_object_get(summary, "functions");
+    for (size_t i = json_array_size(rows); i-- > 0;) {
+        const json_t *row = json_array_get(rows, i);
+        const char *state = json_get_text(row, "state");
+        if (strcmp(json_get_text(row, "verdict"), "gone") != 0 || !state[0] ||
+            strcmp(state, STATE_RUNNING) == 0)
+            continue;
+        buffer_printf(text, "; the wait in %s (%s) is gone", json_get_text(row, "function"), state);
+        return;
+    }
 }
 
 static void lead_show(const json_t *summary, int columns, struct buffer *out)
@@ -90,6 +114,7 @@ static void lead_show(const json_t *summary, int columns, struct buffer *out)
         regression_put(summary, &text);
     else
         buffer_append_text(&text, is_conclusive ? "No regression" : "Too little data to tell");
+    gone_put(summary, &text);
     show_labelled(out, "Result", INDENT, columns, "%s", buffer_text(&text));
 }
 
@@ -134,7 +159,9 @@ static void functions_show(const json_t *summary, int columns, struct buffer *ou
                        amount_phrase(summary, MAX(after - before, before - after)).text);
         table_add_cell(&table, "%s", amount_phrase(summary, json_get_number(row, "noise")).text);
         table_add_cell(&table, "%s", json_get_text(row, "verdict"));
-        table_add_cell(&table, "%s", json_get_text(row, "function"));
+        const char *state = json_get_text(row, "state");
+        table_add_cell(&table, "%s%s%s%s", json_get_text(row, "function"), state[0] ? " (" : "",
+                       state, state[0] ? ")" : "");
         if (!is_by_binary)
             table_add_cell(&table, "%s", json_get_text(row, "binary"));
         remark_add(&table, summary, row);

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "cli/diff/charged.h"
 #include "cli/show.h"
 
 #define STRAY_SHARE 0.01 /* of the earlier total */
@@ -125,15 +126,19 @@ static json_t *metrics_to_json(const struct terms *terms)
 
 json_t *diff_summary(const struct terms *terms, const struct comparison *comparison, size_t limit)
 {
+    json_t *functions = functions_to_json(comparison, limit);
+    if (terms->is_wall)
+        charged_split_rows(functions);
     return json_pack(
-        "{sb sb so so ss sb ss so so so so so so sI so}", "regression", comparison->new_cost > 0,
+        "{sb sb so so ss sb ss so so so so so so sI so so}", "regression", comparison->new_cost > 0,
         "conclusive", comparison->is_conclusive, "new_cost", amount_to_json(comparison->new_cost),
         "units", json_from_text(terms->units), "basis", basis_name(terms->basis), "work_known",
         terms->basis == BASIS_WHOLE || terms->basis == BASIS_WORK, "verdict",
         verdict_name(comparison->total.verdict), "noise", amount_to_json(comparison->total.noise),
         "before", side_to_json(terms, comparison, BEFORE), "after",
         side_to_json(terms, comparison, AFTER), "notes", diff_notes(terms, comparison), "metrics",
-        metrics_to_json(terms), "functions", functions_to_json(comparison, limit), "more",
+        metrics_to_json(terms), "functions", functions, "more",
         (json_int_t)(comparison->count - MIN(limit, comparison->count)), "by",
-        json_string(terms->order.is_by_binary ? "binary" : "function"));
+        json_string(terms->order.is_by_binary ? "binary" : "function"), "event",
+ json_text_or_null(profile_event(terms->operands[BEFORE].material.profile)->name));
 }

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "cli/show.h"
+#include "model/waits.h"
 
 /* How much slower a whole run may be by chance. With one build, chance is the likelier cause. */
 #define VARIATION_ONE_COMMAND 0.75
@@ -48,9 +49,11 @@ static int events_check(const struct operand operands[SIDES], struct error *err)
                              "stacks too, with `perfgauge export`",
                              operands[side].text, events[!side]->name);
     }
-    if (strcmp(events[BEFORE]->name, events[AFTER]->name) == 0 ||
-        (events[BEFORE]->is_time && events[AFTER]->is_time))
+    if (events_add_up(events[BEFORE], events[AFTER]))
         return 0;
+    if (strcmp(events[BEFORE]->name, events[AFTER]->name) == 0)
+        return error_set(err, -EINVAL, "one side counts time and the other only samples; turn both "
+                         "into folded stacks, with `perfgauge export`");
     return error_set(err, -EINVAL, "%s sampled %s and %s sampled %s; record both on one event",
                      operands[BEFORE].text, events[BEFORE]->name, operands[AFTER].text,
                      events[AFTER]->name);
@@ -93,7 +96,8 @@ static struct compared side_terms(const struct operand *operand, double factor)
 {
     const struct material *material = &operand->material;
     double count_factor = MAX(material->count_factor, 1);
-    bool is_folded = !event_of(operand)->name[0];
+    bool is_folded = !event_of(operand)->name[0] ||
+ strcmp(json_get_text(operand_file(operand), "format"), "folded") == 0;
     return (struct compared){
         .profile = material->profile,
         .scale = factor / count_factor / (event_of(operand)->is_time ? NS_PER_SEC : 1),
@@ -136,7 +140,7 @@ static double instructions_ratio(const struct terms *terms)
         counts[side] = show_metric_of(operand->material.window, "instructions");
         /* The counters are of all phases and all users, and the samples may not be. */
         bool is_partial = operand->picking.label || counts[side].state == VALUE_ESTIMATED;
-        if (!value_is_present(counts[side]) || counts[side].number <= 0 || is_partial)
+        if (terms->is_wall || !value_is_present(counts[side]) || counts[side].number <= 0 || is_partial)
             return 0;
     }
     return counts[AFTER].number * terms->factor / counts[BEFORE].number;
@@ -150,7 +154,7 @@ static void totals_calibrate(struct terms *terms)
         const struct operand *operand = &terms->operands[side];
         struct value counted = show_metric_of(operand->material.window, "cpu_seconds");
         double weight = (double)profile_total(operand->material.profile).weight;
-        if (!terms->is_time || !operand->picking.source.job || operand->picking.label ||
+        if (!terms->is_time || terms->is_wall || !operand->picking.source.job || operand->picking.label ||
             counted.state != VALUE_EXACT || counted.number <= 0 || weight <= 0)
             return;
         scales[side] = counted.number / weight;
@@ -165,6 +169,16 @@ static bool is_user_mode_only(const struct operand *operand)
     return json_is_true(json_object_get(operand_file(operand), "user_mode_only"));
 }
 
+static const char *units_of(const struct profile *profile)
+{
+    const struct sampled_event *event = profile_event(profile);
+    if (event->is_time)
+        return "seconds";
+    if (profile_is_alloc(profile))
+        return "bytes";
+    return event->name[0] && !profile_is_wall(profile) ? event->name : "samples";
+}
+
 int terms_settle(const struct operand operands[SIDES], const struct wishes *wishes,
                  struct terms *out, struct error *err)
 {
@@ -175,7 +189,8 @@ int terms_settle(const struct operand operands[SIDES], const struct wishes *wish
     struct build builds[] = {operand_build(&operands[BEFORE]), operand_build(&operands[AFTER])};
     *out = (struct terms){
         .operands = operands,
-        .units = event->is_time ? "seconds" : (event->name[0] ? event->name : "samples"),
+        .units = units_of(operands[BEFORE].material.profile),
+        .is_wall = profile_is_wall(operands[BEFORE].material.profile),
         .is_time = event->is_time,
         .is_same_build = builds[BEFORE].path && builds[AFTER].path && builds[BEFORE].build_id[0] &&
                          strcmp(builds[BEFORE].build_id, builds[AFTER].build_id) == 0,

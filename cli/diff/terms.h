@@ -24,6 +24,7 @@ struct terms {
     double factor;     /* by which all of B's amounts are multiplied */
     const char *units; /* "seconds", "samples" or an event's name */
     bool is_time;
+    bool is_wall;
     bool is_same_build;
 };
 
