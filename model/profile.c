@@ -197,8 +197,8 @@ static int stack_extend(struct profile *profile, int caller, int frame)
 {
     struct stack_key key = {caller, frame};
     int stack = intern_find(&profile->stacks, &key, sizeof key);
-    bool has_room =
-        profile->is_copying || caller == PROFILE_NO_CALLER || profile->stacks.count < profile->stacks.max_count - LEAF_STACKS;
+    bool has_room = profile->is_copying || caller == PROFILE_NO_CALLER ||
+                    profile->stacks.count < profile->stacks.max_count - LEAF_STACKS;
     return stack < 0 && has_room ? profile_stack_row(profile, key) : stack;
 }
 

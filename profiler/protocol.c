@@ -44,10 +44,11 @@ json_t *profiler_options_to_json(const struct profiler_options *options)
     for (size_t i = 0; i < options->target_count; i++)
         if (json_array_append_new(targets, target_to_json(&options->targets[i])) < 0)
             return NULL;
-    return json_pack("{so sO so sI sI sI sI so}", "event", json_from_text(options->event), "targets",
-                     targets, "excluded", cpus_to_json(&options->excluded), "frequency_hz",
-                     (json_int_t)options->frequency_hz, "period", (json_int_t)options->period,
-                     "stack_bytes", (json_int_t)options->stack_bytes, "java_stack_bytes", (json_int_t)options->java_stack_bytes, "procfs",
+    return json_pack("{so sO so sI sI sI sI so}", "event", json_from_text(options->event),
+                     "targets", targets, "excluded", cpus_to_json(&options->excluded),
+                     "frequency_hz", (json_int_t)options->frequency_hz, "period",
+                     (json_int_t)options->period, "stack_bytes", (json_int_t)options->stack_bytes,
+                     "java_stack_bytes", (json_int_t)options->java_stack_bytes, "procfs",
                      json_from_text(options->procfs));
 }
 

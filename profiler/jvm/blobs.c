@@ -1,5 +1,6 @@
 /* From an address to the blob of the code cache that holds it. */
 #include "base/macros.h"
+#include "host/clock.h"
 #include "profiler/jvm/inside.h"
 
 enum {
@@ -116,7 +117,8 @@ static bool is_unchanged(struct hotspot *jvm, uint64_t start, const struct blob 
     if (blob->kind != JVM_CODE_COMPILED || size > sizeof header / 4 * 3 ||
         block_bytes > sizeof header / 4 || facts[VM_BLOCK_USED] >= block_bytes ||
         MAX(facts[VM_NMETHOD_ID], facts[VM_NMETHOD_METHOD]) > size ||
-        memory->read(memory->context, jvm->pid, start - block_bytes, header, block_bytes + size) < 0)
+        memory->read(memory->context, jvm->pid, start - block_bytes, header, block_bytes + size) <
+            0)
         return false;
     const uint8_t *fields = header + block_bytes;
     return header[facts[VM_BLOCK_USED]] &&
@@ -145,6 +147,7 @@ static struct blob *blob_learn(struct hotspot *jvm, uint64_t start)
     struct blob fresh;
     if (!blob_read(jvm, start, &fresh))
         return NULL;
+    hotspot_check_unloads(jvm);
     struct blob *blob = memo_add(&jvm->all->blobs, jvm_key(jvm, start, 0));
     fresh.valid_from_ns = blob->id == fresh.id ? blob->valid_from_ns : 0;
     *blob = fresh;
@@ -167,10 +170,10 @@ const struct blob *blob_at(struct hotspot *jvm, uint64_t address, int64_t time_n
         if (!start || ((!blob || !holds(blob, address)) && !(blob = blob_learn(jvm, start))))
             return NULL;
         /* Code that ran here an epoch ago may be what the waiting samples met. */
-        bool was_lately_other = known->start && known->id != blob->id &&
-                                jvm->compiles.epoch - known->epoch <= 1;
+        bool was_lately_other =
+            known->start && known->id != blob->id && jvm->compiles.epoch - known->epoch <= 1;
         if (was_lately_other)
-            blob->valid_from_ns = jvm->all->now_ns;
+            blob->valid_from_ns = clock_monotonic_ns();
         *known = (struct known_start){start, blob->id, 0};
     }
     known->epoch = jvm->compiles.epoch;

@@ -64,7 +64,8 @@ uint64_t exports_find(struct peek *peek, const struct exports *exports, const ch
         return 0;
     uint64_t buckets = exports->hashes + sizeof table + table.filter_words * UINT64_C(8);
     uint64_t chains = buckets + table.buckets * UINT64_C(4);
-    uint64_t first = peek_number(peek, buckets + gnu_hash_of(name) % table.buckets * UINT64_C(4), 4);
+    uint64_t first =
+        peek_number(peek, buckets + gnu_hash_of(name) % table.buckets * UINT64_C(4), 4);
     for (uint64_t i = first; first && i < first + MOST_ENTRIES; i++) {
         Elf64_Sym symbol;
         char found[80];

@@ -1,11 +1,13 @@
 #include "base/cleanup.h"
 #include "base/macros.h"
+#include "host/clock.h"
 #include "profiler/jvm/inside.h"
 
 enum {
     MOST_COUNTERS = 2048,
     MOST_COUNTER_SEARCHES = 8,
     FIRST_WITH_OFFSET_BYTES = 20,
+    FIRST_WITHOUT_SWEEPER = 20,
     /* The tables give an interpreted frame's first slots, and the others follow in fixed order. */
     METHOD_BELOW_LAST_SP = 1,
     BYTECODE_BELOW_LAST_SP = 6,
@@ -35,6 +37,7 @@ struct hotspots *hotspots_create(struct jvm_memory memory)
         memo_init(&all->sites, 16384, sizeof(struct known_site)) &&
         memo_init(&all->scopes, 16384, sizeof(struct known_scope)) &&
         memo_init(&all->methods, 8192, sizeof(struct known_method)) &&
+        memo_init(&all->loaders, 1024, sizeof(struct known_loader)) &&
         (all->names = malloc(NAMES_BYTES)))
         return all;
     hotspots_destroy(all);
@@ -50,6 +53,7 @@ void hotspots_destroy(struct hotspots *all)
     memo_deinit(&all->sites);
     memo_deinit(&all->scopes);
     memo_deinit(&all->methods);
+    memo_deinit(&all->loaders);
     map_deinit(&all->names_by_key);
     free(all->names);
     free(all);
@@ -66,6 +70,7 @@ void hotspots_age(struct hotspots *all, int64_t now_ns)
     memo_clear(&all->blobs);
     memo_clear(&all->scopes);
     memo_clear(&all->methods);
+    memo_clear(&all->loaders);
 }
 
 static void counters_find(struct hotspot *jvm)
@@ -88,30 +93,43 @@ static void counters_find(struct hotspot *jvm)
     }
 }
 
-static bool watch_read(const struct hotspot *jvm, const struct watch *watch, uint64_t *count)
+/* For -XX:-UsePerfData. What is on a stack can be freed only by a collection that starts later. */
+static void collections_watch(struct hotspot *jvm)
+{
+    uint64_t heap = jvm_field(jvm, 0, VM_JAVA_HEAP);
+    if (!heap || !vm_has(&jvm->layout, VM_COLLECTIONS))
+        return;
+    uint64_t address = heap + jvm->layout.values[VM_COLLECTIONS];
+    jvm->unloads.address = address;
+    if (jvm_field(jvm, 0, VM_MAJOR_VERSION) >= FIRST_WITHOUT_SWEEPER)
+        jvm->compiles.address = address;
+}
+
+static bool watch_read(const struct hotspot *jvm, const struct watch *watch, uint32_t *count)
 {
     const struct jvm_memory *memory = &jvm->all->peek.memory;
     return watch->address &&
            memory->read(memory->context, jvm->pid, watch->address, count, sizeof *count) == 0;
 }
 
-/* Whether a new epoch has begun. */
-static bool watch_check(struct hotspot *jvm, struct watch *watch, int64_t trust_ns)
+void hotspot_check_unloads(struct hotspot *jvm)
 {
-    int64_t now_ns = jvm->all->now_ns;
-    uint64_t count = watch->count;
-    bool is_read = watch_read(jvm, watch, &count);
-    if (is_read && count == watch->count && now_ns - watch->since_ns < trust_ns)
-        return false;
-    int64_t moved_ns = count == watch->count ? watch->moved_ns : now_ns;
-    *watch = (struct watch){watch->address, count, watch->epoch + 1, now_ns, moved_ns};
-    return true;
+    uint32_t count;
+    if (!watch_read(jvm, &jvm->unloads, &count) || count == jvm->unloads.count)
+        return;
+    jvm->unloads.epoch++;
+    jvm->unloaded_ns = clock_monotonic_ns();
 }
 
-bool hotspot_has_just_unloaded(const struct hotspot *jvm)
+static void watch_check(struct hotspot *jvm, struct watch *watch, int64_t trust_ns)
 {
-    uint64_t count;
-    return watch_read(jvm, &jvm->unloads, &count) && count != jvm->unloads.count;
+    uint32_t count = 0;
+    bool is_read = watch_read(jvm, watch, &count);
+    /* What set it off may have been under way during the last batch, so it counts twice. */
+    bool has_moved = !is_read || count != watch->count;
+    if (!has_moved && !watch->has_moved && jvm->all->now_ns - watch->since_ns < trust_ns)
+        return;
+    *watch = (struct watch){watch->address, count, watch->epoch + 1, has_moved, jvm->all->now_ns};
 }
 
 void hotspot_refresh(struct hotspot *jvm)
@@ -124,12 +142,18 @@ void hotspot_refresh(struct hotspot *jvm)
         jvm->counter_searches++;
         peek_begin(&jvm->all->peek, jvm->pid);
         counters_find(jvm);
+        if (!jvm_field(jvm, 0, VM_COUNTERS))
+            collections_watch(jvm);
     }
     watch_check(jvm, &jvm->compiles, CODE_TRUST_NS);
     watch_check(jvm, &jvm->unloads, METHOD_TRUST_NS);
+    if (jvm->unloads.has_moved)
+        jvm->unloaded_ns = clock_monotonic_ns();
+    if (jvm->unloads.count == 0 || !jvm->loads.address)
+        return;
     /* An unloaded method can still be read, and so be cached, until a new class takes its place. */
-    if (jvm->unloads.count > 0 && watch_check(jvm, &jvm->loads, INT64_MAX))
-        jvm->unloads.epoch++;
+    watch_check(jvm, &jvm->loads, INT64_MAX);
+    jvm->unloads.epoch += jvm->loads.has_moved;
 }
 
 static bool heaps_read(struct hotspot *jvm)
@@ -154,7 +178,7 @@ static bool heaps_read(struct hotspot *jvm)
 static struct jvm_frames frames_read(struct hotspot *jvm)
 {
     const uint64_t *facts = jvm->layout.values;
-    int last_sp_slot = (int8_t)facts[VM_LAST_SP_SLOT];
+    int last_sp_slot = (int16_t)facts[VM_LAST_SP_SLOT];
     return (struct jvm_frames){
         .interpreter_method_slot = last_sp_slot - METHOD_BELOW_LAST_SP,
         .interpreter_bytecode_slot = last_sp_slot - BYTECODE_BELOW_LAST_SP,
@@ -183,6 +207,8 @@ int hotspot_open(struct hotspots *all, pid_t pid, uint64_t library, struct hotsp
     jvm->has_offset_bytes = jvm_field(jvm, 0, VM_MAJOR_VERSION) >= FIRST_WITH_OFFSET_BYTES;
     if (!jvm->frames.entry_return || !jvm_field(jvm, 0, VM_INTERPRETER_CODE) || !heaps_read(jvm))
         return error_set(err, -EAGAIN, "it has yet to start");
+    jvm->archive_begin = jvm_field(jvm, 0, VM_ARCHIVE_BEGIN);
+    jvm->archive_end = jvm_field(jvm, 0, VM_ARCHIVE_END);
     *out = TAKE(jvm);
     return 0;
 }

@@ -23,6 +23,7 @@ struct hotspots {
     struct memo sites;
     struct memo scopes;
     struct memo methods;
+    struct memo loaders;
     struct map names_by_key;
     char *names;
     size_t name_bytes;
@@ -42,10 +43,10 @@ struct code_heap {
 /* One of the JVM's counters. While it stands still, what was read of one kind still holds. */
 struct watch {
     uint64_t address; /* 0 if there is none, and then nothing outlasts a batch */
-    uint64_t count;
+    uint32_t count;   /* its low half */
     uint32_t epoch;
+    bool has_moved; /* at the last look */
     int64_t since_ns;
-    int64_t moved_ns; /* when it was last seen to have moved */
 };
 
 struct hotspot {
@@ -55,9 +56,12 @@ struct hotspot {
     uint64_t batch;
     bool has_offset_bytes; /* its packed numbers leave out the zero byte */
     int counter_searches;
+    uint64_t archive_begin; /* classes that come from the shared archive stay for good */
+    uint64_t archive_end;
     struct watch compiles;
     struct watch unloads;
     struct watch loads;
+    int64_t unloaded_ns; /* a method that is new to us may be younger than samples before this */
     size_t heap_count;
     struct code_heap heaps[MOST_HEAPS];
     struct jvm_frames frames;
@@ -104,7 +108,15 @@ struct known_method {
     int64_t valid_from_ns;
     uint32_t name;
     uint32_t epoch;
+    uint32_t loader; /* the low half of its address */
     uint16_t code_bytes;
+};
+
+struct known_loader {
+    uint64_t method; /* one of its own, by which it is told from a later loader in its place */
+    int64_t met_ns;
+    uint32_t name;
+    uint32_t epoch;
 };
 
 static inline uint64_t jvm_key(const struct hotspot *jvm, uint64_t first, uint64_t second)
@@ -120,8 +132,8 @@ static inline uint64_t jvm_field(struct hotspot *jvm, uint64_t object, enum vm_f
 /* Looks at the JVM's counters, once in a batch. */
 void hotspot_refresh(struct hotspot *jvm);
 
-/* Whether a class has been unloaded since then. */
-bool hotspot_has_just_unloaded(const struct hotspot *jvm);
+/* Looks again, after something new was read, since a class may have gone during the batch. */
+void hotspot_check_unloads(struct hotspot *jvm);
 
 /* NULL in doubt. It lasts until the next call. */
 const struct blob *blob_at(struct hotspot *jvm, uint64_t address, int64_t time_ns);

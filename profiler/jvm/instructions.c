@@ -63,8 +63,8 @@ static size_t check_length(const uint8_t *at)
 static bool has_left_frame(const uint8_t *here, uint32_t frame_bytes)
 {
     for (const uint8_t *end = here; end > here - LONGEST_EPILOGUE_BYTES; end--) {
-        bool has_popped = end[-1] == POP_RBP &&
-                          moves_rsp(end - 1, ADD_TO_RSP, frame_bytes - 2 * WORD_BYTES);
+        bool has_popped =
+            end[-1] == POP_RBP && moves_rsp(end - 1, ADD_TO_RSP, frame_bytes - 2 * WORD_BYTES);
         if (!has_popped && (end[-1] != LEAVE || !check_length(end)))
             continue;
         const uint8_t *at = end;

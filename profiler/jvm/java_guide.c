@@ -20,7 +20,8 @@ static bool add_name(struct walk *walk, struct jvm_name name, const char *binary
 {
     if (walk->count == UNWIND_MAX_FRAMES)
         return end_with(walk, WALK_TOO_DEEP);
-    walk->frames[walk->count++] = (struct walked_frame){.name = {name.text, binary}, .key = name.key};
+    walk->frames[walk->count++] =
+        (struct walked_frame){.name = {name.text, binary}, .key = name.key};
     return true;
 }
 

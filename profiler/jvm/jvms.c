@@ -167,7 +167,8 @@ static void try_to_open(struct jvms *jvms, struct followed *followed, pid_t pid)
     int status = jvm_open(jvms->hotspots, pid, &followed->jvm, &err);
     bool may_pass = status == -EAGAIN || status == -ENOMEM || status == -EMFILE ||
                     followed->pause_ns < DOUBTED_PAUSE_NS;
-    followed->retry_ns = may_pass || status == 0 ? clock_monotonic_ns() + followed->pause_ns : INT64_MAX;
+    followed->retry_ns =
+        may_pass || status == 0 ? clock_monotonic_ns() + followed->pause_ns : INT64_MAX;
     followed->pause_ns = MIN(followed->pause_ns * 3 / 2, LONGEST_RETRY_NS);
 }
 

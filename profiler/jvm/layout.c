@@ -60,6 +60,7 @@ static const struct {
     [VM_POOL_CLASS] = {"ConstantPool", "_pool_holder"},
     [VM_POOL_LENGTH] = {"ConstantPool", "_length"},
     [VM_CLASS_NAME] = {"Klass", "_name"},
+    [VM_CLASS_LOADER] = {"Klass", "_class_loader_data"},
     [VM_SYMBOL_LENGTH] = {"Symbol", "_length"},
     [VM_SYMBOL_TEXT] = {"Symbol", "_body"},
     [VM_ENTRY_RETURN] = {"StubRoutines", "_call_stub_return_address"},
@@ -78,6 +79,10 @@ static const struct {
     [VM_COUNTER_BYTES] = {"PerfDataEntry", "entry_length", true},
     [VM_COUNTER_NAME] = {"PerfDataEntry", "name_offset", true},
     [VM_COUNTER_VALUE] = {"PerfDataEntry", "data_offset", true},
+    [VM_JAVA_HEAP] = {"Universe", "_collectedHeap", true},
+    [VM_COLLECTIONS] = {"CollectedHeap", "_total_collections", true},
+    [VM_ARCHIVE_BEGIN] = {"MetaspaceObj", "_shared_metaspace_base", true},
+    [VM_ARCHIVE_END] = {"MetaspaceObj", "_shared_metaspace_top", true},
     [VM_THREAD_ALLOCATED] = {"Thread", "_allocated_bytes", true},
 };
 
@@ -200,8 +205,7 @@ int vm_layout_read(struct peek *peek, uint64_t library, struct vm_layout *out, s
     if (peek->status == -EFAULT)
         return error_set(err, -EAGAIN, "its library is still being loaded");
     if (peek->status < 0)
-        return error_set(err, peek->status,
-                         "cannot read its memory, which takes CAP_SYS_PTRACE");
+        return error_set(err, peek->status, "cannot read its memory, which takes CAP_SYS_PTRACE");
     if (reading.lacks_export)
         return error_set(err, -ENOTSUP, "it does not export HotSpot's tables (gHotSpotVMStructs)");
     return layout_check(out, err);

@@ -40,14 +40,15 @@ void *memo_find(const struct memo *memo, uint64_t key)
 
 void *memo_add(struct memo *memo, uint64_t key)
 {
-    void *value = memo_find(memo, key);
-    if (value)
-        return value;
     size_t first = set_of(memo, key);
-    size_t chosen = first + memo->turn++ % WAYS;
-    for (size_t i = first; i < first + WAYS; i++)
+    size_t chosen = first + memo->turn % WAYS;
+    for (size_t i = first; i < first + WAYS; i++) {
+        if (memo->keys[i] == (key | 1))
+            return memo->values + i * memo->value_bytes;
         if (!memo->keys[i])
             chosen = i;
+    }
+    memo->turn++;
     memo->keys[chosen] = key | 1;
     return memset(memo->values + chosen * memo->value_bytes, 0, memo->value_bytes);
 }

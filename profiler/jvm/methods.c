@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "base/text.h"
+#include "host/clock.h"
 #include "profiler/jvm/inside.h"
 
 enum {
@@ -70,6 +71,7 @@ static bool method_read(struct hotspot *jvm, uint64_t method, struct known_metho
                                  .code_bytes = (uint16_t)jvm_field(jvm, body, VM_BODY_CODE_BYTES),
                                  .epoch = jvm->unloads.epoch};
     uint64_t holder = jvm_field(jvm, pool, VM_POOL_CLASS);
+    out->loader = (uint32_t)jvm_field(jvm, holder, VM_CLASS_LOADER);
     uint64_t entry = pool + facts[VM_POOL_BYTES] + index * sizeof(uint64_t);
     char class[LONGEST_PART];
     char name[LONGEST_PART];
@@ -84,6 +86,30 @@ static bool method_read(struct hotspot *jvm, uint64_t method, struct known_metho
     return out->name;
 }
 
+/* Since when we have known the method's loader, which is the same while it has the same witness. */
+static int64_t loader_met_ns(struct hotspot *jvm, uint64_t method, const struct known_method *found)
+{
+    uint64_t key = jvm_key(jvm, found->loader, 0);
+    struct known_loader *loader = memo_add(&jvm->all->loaders, key);
+    struct known_method witness;
+    bool is_same =
+        loader->method && (loader->epoch == jvm->unloads.epoch ||
+                           (method_read(jvm, loader->method, &witness) &&
+                            witness.name == loader->name && witness.loader == found->loader));
+    if (!is_same)
+        *loader = (struct known_loader){method, clock_monotonic_ns(), found->name, 0};
+    loader->epoch = jvm->unloads.epoch;
+    return loader->met_ns;
+}
+
+/* From when on samples are sure to have met the method that has just been read. */
+static int64_t first_sure_ns(struct hotspot *jvm, uint64_t method, const struct known_method *found)
+{
+    hotspot_check_unloads(jvm);
+    int64_t met_ns = loader_met_ns(jvm, method, found);
+    return MIN(met_ns, jvm->unloaded_ns);
+}
+
 const struct known_method *method_at(struct hotspot *jvm, uint64_t method, int64_t time_ns)
 {
     if (!method || method % sizeof method)
@@ -91,17 +117,15 @@ const struct known_method *method_at(struct hotspot *jvm, uint64_t method, int64
     hotspot_refresh(jvm);
     uint64_t key = jvm_key(jvm, method, 0);
     struct known_method *known = memo_find(&jvm->all->methods, key);
-    if (!known || known->epoch != jvm->unloads.epoch) {
+    bool is_archived = method >= jvm->archive_begin && method < jvm->archive_end;
+    if (!known || (known->epoch != jvm->unloads.epoch && !is_archived)) {
         struct known_method fresh;
         if (!method_read(jvm, method, &fresh))
             return NULL;
-        bool is_same = known && known->name == fresh.name;
-        if (!is_same && hotspot_has_just_unloaded(jvm))
-            return NULL;
-        /* The waiting samples may have met another method here, whether or not we saw that. */
-        fresh.valid_from_ns = is_same ? known->valid_from_ns
-                              : known ? jvm->all->now_ns
-                                      : jvm->unloads.moved_ns;
+        if (known && known->name == fresh.name)
+            fresh.valid_from_ns = known->valid_from_ns;
+        else if (!is_archived)
+            fresh.valid_from_ns = known ? clock_monotonic_ns() : first_sure_ns(jvm, method, &fresh);
         known = memcpy(memo_add(&jvm->all->methods, key), &fresh, sizeof fresh);
     }
     return time_ns >= known->valid_from_ns ? known : NULL;

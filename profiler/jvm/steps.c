@@ -198,7 +198,8 @@ static bool try_stub_frame(const struct java_stack *stack, const struct java_fra
     /* The barrier at a method's entry puts a word of all ones under its frame. */
     bool is_barrier = word_at(stack, frame->fp + WORD) == UINT64_MAX;
     uint64_t address = frame->fp + (is_barrier ? LINK_BYTES : WORD);
-    return try_caller(stack, frame, returning_by(stack, address, word_at(stack, frame->fp)), caller);
+    return try_caller(stack, frame, returning_by(stack, address, word_at(stack, frame->fp)),
+                      caller);
 }
 
 /* Why no caller was found: it may be that the copy ends in the frame or soon after it. */

@@ -101,7 +101,7 @@ static bool add_caller(struct walker *walker, bool was_interrupted)
         return end_astray(walker, next ? WALK_UNKNOWN_CODE : WALK_BAD_STACK);
     if (walker->walk->count == UNWIND_MAX_FRAMES)
         return end_with(walker, WALK_TOO_DEEP);
-    walker->walk->frames[walker->walk->count++] = 
+    walker->walk->frames[walker->walk->count++] =
         (struct walked_frame){.address = address, .mapping = mapping};
     struct registers *spare = walker->frame;
     walker->frame = walker->caller;
@@ -211,7 +211,8 @@ static bool walk_on(struct unwinder *unwinder, struct walker *walker, struct rul
 }
 
 static void walk_from(struct unwinder *unwinder, const struct record *sample,
-                      const struct mappings *mappings, const struct guide *guide, int64_t deadline_ns, struct walk *out)
+                      const struct mappings *mappings, const struct guide *guide,
+                      int64_t deadline_ns, struct walk *out)
 {
     const struct machine *machine = &unwinder->machine;
     const struct record_stacks *stacks = &sample->sample.stacks;
@@ -252,7 +253,8 @@ void unwinder_walk_guided(struct unwinder *unwinder, const struct record *sample
 {
     const struct record_stacks *stacks = &sample->sample.stacks;
     uint64_t address = stacks->registers[unwinder->machine.address_in_sample];
-    out->frames[0] = (struct walked_frame){.address = address, .mapping = mappings_find(mappings, address)};
+    out->frames[0] =
+        (struct walked_frame){.address = address, .mapping = mappings_find(mappings, address)};
     out->count = 1;
     if (stacks->is_32_bit)
         out->end = WALK_32_BIT;

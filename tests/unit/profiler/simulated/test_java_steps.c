@@ -26,10 +26,18 @@ enum {
     RIP = 16,
 };
 
-enum blob { LEAF, MIDDLE, OTHER, INTERPRETER, ENTRY, STUB, BLOBS };
+enum blob {
+    LEAF,
+    MIDDLE,
+    OTHER,
+    INTERPRETER,
+    ENTRY,
+    STUB,
+    BLOBS
+};
 
 #define AT(blob, offset) ((uint64_t)CODE + (blob) * (uint64_t)BLOB_BYTES + (offset))
-#define WORD(index) ((uint64_t)STACK + (uint64_t)(index) * 8)
+#define WORD(index) ((uint64_t)STACK + (uint64_t)(index)*8)
 
 struct hotspot {
     uint8_t code[BLOBS * BLOB_BYTES];
@@ -116,7 +124,7 @@ static struct hotspot scene(void)
 }
 
 #define PUT_CODE(jvm, address, bytes)                                                              \
-    memcpy((jvm).code + ((address) - CODE), bytes, sizeof(bytes) - 1)
+    memcpy((jvm).code + ((address)-CODE), bytes, sizeof(bytes) - 1)
 
 static const char *walk_from(struct hotspot *jvm, uint64_t pc, size_t top, bool is_interrupted)
 {
@@ -159,7 +167,8 @@ TEST(a_method_is_left_from_each_instruction_of_its_prologue_and_epilogue)
 {
     struct hotspot jvm = scene();
     PUT_CODE(jvm, AT(LEAF, 0), "\x55\x48\x83\xec\x20");
-    PUT_CODE(jvm, AT(LEAF, 0x80), "\x48\x83\xc4\x20\x5d\x49\x3b\x67\x28\x0f\x87\x01\x01\x01\x01\xc3");
+    PUT_CODE(jvm, AT(LEAF, 0x80),
+             "\x48\x83\xc4\x20\x5d\x49\x3b\x67\x28\x0f\x87\x01\x01\x01\x01\xc3");
     static const size_t tops[][2] = {{0, 7},    {1, 6},    {5, 2},    {0x80, 2},
                                      {0x84, 6}, {0x85, 7}, {0x89, 7}, {0x8f, 7}};
     for (size_t i = 0; i < ARRAY_SIZE(tops); i++)
