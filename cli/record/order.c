@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "cli/record/heap.h"
 #include "cli/record/sign.h"
 #include "cli/verb.h"
 #include "host/resolver.h"
@@ -105,7 +106,7 @@ static void order_complete(const struct argp_state *state, struct order *order)
     if (order->frequency_hz && order->period)
         argp_error(state, "give a period or a frequency, not both");
     wall_complete(state, order);
-    if (!order->has_stack_size && is_of_jvm(order))
+    if (!order->has_stack_size && (order_is_alloc(order) || is_of_jvm(order)))
         order->stack_bytes = order_java_stack_bytes();
     if (!order->name[0])
         snprintf(order->name, sizeof order->name, "%d", getpid());
