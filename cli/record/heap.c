@@ -10,6 +10,7 @@
 enum {
     DEFAULT_SAMPLES_PER_SECOND = 1000,
     FEWEST_SAMPLES_PER_SECOND = 100,
+    FEWEST_SEEN_PCT = 2,
 };
 
 bool order_is_alloc(const struct order *order)
@@ -65,6 +66,12 @@ void heap_follow(struct allocations *allocations)
 
 int heap_check(const struct allocations *allocations, const struct order *order, struct error *err)
 {
+    double seen_pct = 100 * allocations_seen_share(allocations);
+    if (seen_pct < FEWEST_SEEN_PCT)
+        log_warning("the JVM took its slow path so often that the probes were on for only %.2g%% of "
+                    "the bytes. The sum holds, but the shares lean to small objects; larger TLABs "
+                    "or a higher --frequency help",
+                    seen_pct);
     if (allocations_jvm_count(allocations) > 0)
         return 0;
     return error_set(err, -ENODATA, "the %s ran no HotSpot JVM that could be probed. " ONLY_JAVA,

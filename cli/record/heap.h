@@ -18,5 +18,5 @@ int heap_start(struct allocations *allocations, const struct order *order, struc
 /* Probes those that have come since, and warns of any that it cannot. */
 void heap_follow(struct allocations *allocations);
 
-/* -ENODATA if no JVM was ever probed. */
+/* -ENODATA if no JVM was ever probed. It warns if the shares are not to be trusted. */
 int heap_check(const struct allocations *allocations, const struct order *order, struct error *err);

@@ -49,6 +49,8 @@ struct allocations {
     struct pace pace;
     struct hits hits; /* that are yet to be paid for */
     struct gaps gaps;
+    uint64_t seen_bytes; /* of the samples delivered, before and after scaling */
+    uint64_t weighed_bytes;
     record_fn *deliver;
     void *context;
 };
@@ -114,6 +116,13 @@ int allocations_arm(struct allocations *allocations, struct error *err)
 size_t allocations_jvm_count(const struct allocations *allocations)
 {
     return allocations->jvms.ever_count;
+}
+
+double allocations_seen_share(const struct allocations *allocations)
+{
+    if (allocations->seen_bytes >= allocations->weighed_bytes)
+        return 1;
+    return (double)allocations->seen_bytes / (double)allocations->weighed_bytes;
 }
 
 static void pace_obey(struct allocations *allocations)
@@ -237,6 +246,8 @@ static void on_sample(const struct record *record, void *context)
     struct record sample = *record;
     sample.sample.topping = (struct frame){name ? name : FRAME_UNKNOWN, BINARY_ALLOCATED};
     sample.sample.weight = MAX((uint64_t)((double)bytes * thread->weighing.scale[hit.kind]), 1);
+    allocations->seen_bytes += bytes;
+    allocations->weighed_bytes += sample.sample.weight;
     allocations->deliver(&sample, allocations->context);
 }
 

@@ -33,6 +33,9 @@ int allocations_arm(struct allocations *allocations, struct error *err);
 /* How many JVMs have been probed so far. */
 size_t allocations_jvm_count(const struct allocations *allocations);
 
+/* Of the bytes that the samples weigh, the share that was allocated while the probes were on. */
+double allocations_seen_share(const struct allocations *allocations);
+
 /* Sleeps until there is work, `other_fd` is readable, or the deadline. */
 void allocations_wait(struct allocations *allocations, int other_fd, int64_t deadline_ns);
 

@@ -146,7 +146,9 @@ def test_a_storm_is_held_to_the_limit_and_keeps_its_bytes(rig):
     recorder = rig.attach("--pid", jvm.pid, "--json")
     true_bytes = allocate(jvm, 800, rest_ms=0)
     recorder.send_signal(signal.SIGINT)
-    summary = json.loads(recorder.communicate(timeout=30)[0])
+    printed, said = recorder.communicate(timeout=30)
+    summary = json.loads(printed)
+    assert "the shares lean to small objects" in said
     assert summary["samples"] < 1000 * (summary["seconds"] + 1.5) < true_bytes / 8192 / 4
     # The last pause is missed. Without the JVM's count, nine tenths or more would be.
     assert 0.7 < rig.bytes_by_site().total() / true_bytes < 1.05
