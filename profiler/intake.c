@@ -156,7 +156,7 @@ static size_t first_shown(const struct intake *intake, const struct walk *walk)
     for (size_t i = 0; i < walk->count; i++)
         if (walk->frames[i].name.function && strcmp(walk->frames[i].name.binary, BINARY_JAVA) == 0)
             return i;
-    return 0;
+    return walk->count > 1;
 }
 
 static void push_walked(struct intake *intake, const struct walk *walk)

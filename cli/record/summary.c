@@ -87,6 +87,9 @@ static void leaves_fill(struct leaves *leaves, const struct profile *profile)
         struct frame frame = profile_stack_frame(profile, stack);
         if (tally.samples == 0)
             continue;
+        int caller = profile_stack_caller(profile, stack);
+        if (frame_is_topping(frame) && caller != PROFILE_NO_CALLER)
+            frame = profile_stack_frame(profile, caller);
         if (unnamed_parse(frame.function, &(struct unnamed){0})) {
             frame.function = FRAME_UNKNOWN;
             leaves->unnamed += tally.samples;

@@ -119,8 +119,10 @@ def test_a_user_gets_the_planted_bytes_of_new_threads(rig, collector):
     jvm = rig.start_jvm(options=[*SMALL_BUFFERS, f"-XX:+Use{collector}GC"])
     recorder = rig.attach("--pid", jvm.pid, *NO_PAUSES)
     true_bytes = allocate(jvm, 15, threads=2)
-    finish(recorder)
+    assert "Alloc.points" in finish(recorder)
     rig.check(true_bytes)
+    by_class = rig.product.run("top", rig.file, "--by", "class").stdout
+    assert re.search(r"BYTES.*\n.* MB +Alloc\$Point\n", by_class), by_class
 
 
 @slow
@@ -212,9 +214,9 @@ def test_async_profilers_output_is_read_as_bytes_by_class(product, workdir):
     file.write_text("App.main;java/util/ArrayList.grow;java.lang.Object[]_[i] 2000\n"
                     "App.main;java/util/ArrayList.grow;java.lang.Object[]_[k] 4000\n"
                     "App.main_[0];com/acme/Io.read_[j];byte[] 2000\n")
-    hot = product.json("top", "--folded-event", "alloc", file)["hot"]
-    assert [(row["function"], row["binary"], row["percent"]) for row in hot] == [
-        ("java.util.ArrayList.grow", "[java]", 75), ("com.acme.Io.read", "[java]", 25)]
+    assert product.run("export", "--folded-event", "alloc", file).stdout.splitlines() == [
+        "App.main;com.acme.Io.read;[allocated: byte[]] 2000",
+        "App.main;java.util.ArrayList.grow;[allocated: java.lang.Object[]] 6000"]
     file.write_text("App.main;java/util/ArrayList.grow 7\n")
     result = product.run("top", "--folded-event", "alloc", file, status=1)
     assert "alloc.collapsed:1: the last frame is no class" in result.stderr
