@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "cli/on_disk.h"
 #include "cli/span.h"
+#include "cli/waiting.h"
 #include "host/clock.h"
 #include "host/resolver.h"
 #include "reports/page.h"
@@ -12,6 +13,7 @@
 enum {
     MAX_CHARTS = 48,
     MAX_JOBS = 200,
+    MAX_ANSWERS = 200,
     MAX_FINDINGS = 100,
     CHART_POINTS = 240,
     /* For all of a report's questions together. The agent refuses a user who asks too fast. */
@@ -24,6 +26,7 @@ enum {
 struct inquiry {
     const struct config *config;
     const struct material *material;
+    const struct mine *mine; /* or NULL */
     int retries;
     int charts;
     /* After a failure other than "no such data" there are no more questions: each might wait. */
@@ -166,6 +169,10 @@ static json_t *data_of(struct inquiry *inquiry)
                               page_profile_to_json(material->profile));
     if (json_object_update_new(data, parts) < 0)
         return NULL;
+    const struct view view = {.limit = MAX_ANSWERS, .mine = inquiry->mine};
+    if (json_object_get(material->window, "event") &&
+        json_object_set_new(data, "answers", waiting_to_json(material, &view)) < 0)
+        return NULL;
     if (json_array_size(material->files) > 0)
         return TAKE(data);
     return json_object_update_new(data, history_part(inquiry)) < 0 ? NULL : TAKE(data);
@@ -176,6 +183,7 @@ int report_data_gather(const struct config *config, const struct picking *pickin
 {
     CLEANUP(material_deinit) struct material material = {0};
     struct inquiry inquiry = {.config = config, .material = &material};
+    inquiry.mine = picking->mine.count > 0 ? &picking->mine : NULL;
     int status;
     do {
         material_deinit(&material);

@@ -204,10 +204,11 @@ static json_t *row_to_json(const struct material *material, const struct row *ro
 
 json_t *waiting_to_json(const struct material *material, const struct view *view)
 {
-    /* --mine has already said who answers. */
+    /* --mine has already said who answers, and an allocation is its leaf's, as CPU time is. */
+    bool is_charged = view->mine || !profile_is_wall(material->profile);
     CLEANUP(profile_destroy)
-    struct profile *charged = view->mine ? NULL : waits_charge(material->profile);
-    const struct profile *profile = view->mine ? material->profile : charged;
+    struct profile *charged = is_charged ? NULL : waits_charge(material->profile);
+    const struct profile *profile = is_charged ? material->profile : charged;
     bool has_classes = profile && rank_is_by_class(view->by);
     CLEANUP(profile_destroy)
     struct profile *classes = has_classes ? profile_of_classes(profile) : NULL;

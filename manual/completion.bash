@@ -53,7 +53,8 @@ _perfgauge_value() {
             sed -En 's/^Finding ([0-9]+):.*/\1/p')
         ;;
     *:--scheduler=*) _perfgauge_offer < <(_perfgauge_field scheduler jobs) ;;
-    top:--by=*) _perfgauge_offer_words function class binary job label ;;
+    top:--by=*) _perfgauge_offer_words function class binary job label state ;;
+    *:--state=*) _perfgauge_offer_words running runnable lock monitor io sleep stopped idle contended waiting all ;;
     job:--by=*) _perfgauge_offer_words function class binary ;;
     *:--by=*) _perfgauge_offer_words function binary ;;
     export:--format=*) _perfgauge_offer_words folded pprof ;;

@@ -126,6 +126,9 @@ static struct trail trail_extend(struct trail trail, int stack, struct frame fra
         marks |= MARK_MAIN;
     if (marks & MARK_JAVA)
         trail.marks &= ~(unsigned)(MARK_NOT_JVM | MARK_PAUSE);
+    /* A JVM builds every kind of wait from a condition, so only the Java frames tell. */
+    if (trail.marks & MARK_JAVA && !(marks & MARK_JAVA) && !(trail.marks & MARK_NOT_JVM))
+        marks &= ~(unsigned)(MARK_SIGNAL | MARK_MUTEX);
     if (standing == STANDING_OWN) {
         trail.marks &= MARKS_LASTING;
         trail.entry = trail.depth++ ? trail.entry : stack;

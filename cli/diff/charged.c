@@ -9,7 +9,7 @@
 #define GONE_SHARE 0.02
 
 enum {
-    STATES_HELD_UP = STATES_LOCK | STATES_MONITOR | STATES_RUNNABLE | STATES_STOPPED,
+    STATES_HELD_UP = STATES_LOCK | STATES_MONITOR | STATES_STOPPED,
     STATE_ROOM = 16,
 };
 
@@ -55,8 +55,9 @@ int charged_prepare(struct operand *operand, struct error *err)
     if (!profile_is_wall(material->profile) && !profile_is_alloc(material->profile))
         return 0;
     CLEANUP(profile_destroy) struct profile *whole = TAKE(material->profile);
+    bool is_charged = operand->picking.mine.count > 0 || !profile_is_wall(whole);
     CLEANUP(profile_destroy)
-    struct profile *charged = operand->picking.mine.count > 0 ? TAKE(whole) : waits_charge(whole);
+    struct profile *charged = is_charged ? TAKE(whole) : waits_charge(whole);
     material->profile = charged ? toppings_join(charged) : NULL;
     return material->profile ? 0 : error_no_memory(err);
 }

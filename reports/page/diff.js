@@ -1,6 +1,8 @@
 // The page of `perfgauge diff`: its verdict and its tables. docs/diff.md describes the data.
 "use strict";
 
+const timeName = ({ event }) => (event === "wall" ? "thread time" : "CPU time");
+
 const VERDICT_STYLES = { slower: "more2", new: "more2", faster: "less2", gone: "less2" };
 
 // [style, sentence]
@@ -20,7 +22,7 @@ function showDiffSummary(data, clock) {
   const { before, after, units, notes, verdict, new_cost: newCost } = data.diff;
   const [style, title] = verdictOf(data.diff);
   byId("title").className = `verdict ${style}`;
-  byId("subtitle").textContent = `${before.label} → ${after.label} · in ${units === "seconds" ? "CPU time" : units}`;
+  byId("subtitle").textContent = `${before.label} → ${after.label} · in ${units === "seconds" ? timeName(data.diff) : units}`;
   showHeader(data, clock, title, [
     sideFigure("Before (A)", before, units, clock),
     sideFigure("After (B)", after, units, clock),
@@ -98,6 +100,8 @@ function showCounters(metrics) {
 }
 
 function showDiff(data) {
+  // The stacks of waits end in such names.
+  for (const row of data.diff.functions) row.function += row.state ? ` (${row.state})` : "";
   const profile = new DiffProfile(data.profile, data.diff);
   const explorer = profile.total.before + profile.total.after > 0 ? new DiffExplorer(profile) : null;
   showDiffSummary(data, new Clock(data.zone));

@@ -77,7 +77,7 @@ class DiffExplorer extends Explorer {
   annotate() {
     const { side, steps, diff } = this.profile;
     for (const each of SIDES) byId(`side-${each}`).setAttribute("aria-pressed", each === side);
-    byId("flame-about").textContent = `Width is ${diff.units === "seconds" ? "CPU time" : diff.units} ${side}, and colour is the change, ` +
+    byId("flame-about").textContent = `Width is ${diff.units === "seconds" ? timeName(diff) : diff.units} ${side}, and colour is the change, ` +
       (this.isInverted ? "from the functions that samples ended in down to their callers." : "with all that a frame calls. Click to zoom.");
     const [low, high] = steps.map((step) => this.amount(step));
     const names = [`−${high} or more`, `−${low} or more`, "Less", "Within the noise", "More", `+${low} or more`, `+${high} or more`];

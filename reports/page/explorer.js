@@ -3,11 +3,13 @@
 "use strict";
 
 const KIND_NAMES = {
-  user: "User code", kernel: "Kernel", jit: "JIT-compiled", cut: "Callers cut off", unknown: "No name",
+  user: "User code", kernel: "Kernel", jit: "JIT-compiled", java: "Java", jvm: "JVM", cut: "Callers cut off", unknown: "No name",
+  allocated: "Allocated class", "state-running": "Running", "state-runnable": "Waits for a CPU", "state-lock": "Waits for a lock",
+  "state-monitor": "Waits for a monitor", "state-io": "Waits for I/O", "state-sleep": "Sleeps", "state-stopped": "Stopped", "state-idle": "Idle",
 };
 
 const groupFrame = (name, meaning) => ({ name, binary: "", kind: "group", meaning });
-const isCode = ({ kind }) => kind !== "group" && kind !== "cut";
+const isCode = (frame) => frame.kind !== "group" && frame.kind !== "cut" && !isTopping(frame);
 
 // A test of a text: a regular expression between slashes, or else a part of it in any case.
 function textTest(query) {
@@ -174,7 +176,7 @@ class Explorer extends EventTarget {
     const { profile, root } = this;
     byId("flame-about").textContent = this.isInverted
       ? "Inverted: the functions that samples ended in are on top, and their callers below."
-      : "Callers are above what they call, and width is the share of samples. Click to zoom.";
+      : `Callers are above what they call, and width is the share of ${{ wall: "the threads’ time", alloc: "the bytes" }[profile.event.name] ?? "samples"}. Click to zoom.`;
     const kinds = new Set(profile.frames.map((frame) => frame.kind));
     byId("legend").replaceChildren(...Object.entries(KIND_NAMES).filter(([kind]) => kinds.has(kind))
       .map(([kind, name]) => element(`li.${kind}`, name)), element("li.thin", "Too thin to draw"));
@@ -202,7 +204,7 @@ class Explorer extends EventTarget {
 
   // A tooltip, as a list of elements.
   describe(node, top) {
-    const time = this.profile.event.is_time && `about ${formatDuration(node.weight / 1e9)} of CPU time`;
+    const time = formatWeight(node.weight, this.profile.event);
     return [
       ...this.introduce(node),
       element("div", joinKnown([this.measure(node), time])),

@@ -51,9 +51,17 @@ function formatDuration(seconds) {
   return `${formatCount(Math.floor(rounded / large))} ${largeName}${rest ? ` ${rest} ${smallName}` : ""}`;
 }
 
+// What a weight stands for, or false if it is only a count.
+function formatWeight(weight, event) {
+  if (event.name === "alloc") return `about ${formatNumber(weight)}B`;
+  return event.is_time && `about ${formatDuration(weight / 1e9)} of ${event.name === "wall" ? "thread" : "CPU"} time`;
+}
+
+const formatThreads = (threads) => (threads >= 10 ? threads.toFixed(0) : threads.toFixed(2));
+
 // An amount of a comparison, whose units are "seconds" or what is counted.
 function formatAmount(amount, units) {
-  if (units !== "seconds") return formatNumber(amount);
+  if (units !== "seconds") return formatNumber(amount) + (units === "bytes" ? "B" : "");
   return amount >= 0.9995 && amount < 10 ? `${amount.toFixed(2)} s` : formatDuration(amount);
 }
 

@@ -17,6 +17,25 @@ function functionColumns(explorer) {
   ];
 }
 
+// The rows of `perfgauge top`, for waits and allocations.
+function showAnswers({ answers, window }, explorer) {
+  const isWall = window.event === "wall";
+  const find = (row) => explorer.profile.frames.find(({ name }) => name === row.function);
+  if (!isWall) {
+    byId("answers").querySelector("h2").textContent = "Where memory is allocated";
+    byId("answers").querySelector("p").textContent = "By method and class. Click one to find it in the graph.";
+  }
+  new Table(reveal("answers"), [
+    {
+      title: "Function", style: "wide.code", value: (row) => row.function,
+      cell: (row) => (find(row) ? linkButton(row.function, () => explorer.pick(find(row))) : row.function),
+    },
+    { title: isWall ? "State" : "Class", style: "text", value: (row) => row.state ?? row.allocated ?? null },
+    isWall ? numberColumn("Threads", (row) => row.threads, formatThreads) : numberColumn("Bytes", (row) => row.bytes, formatNumber),
+    { title: "Share", style: "number", value: (row) => row.percent, cell: (row) => shareCell(row.percent, 100) },
+  ], { sortedBy: "Share", limit: 8 }).show(answers);
+}
+
 function passesFilter(...texts) {
   const part = byId("filter").value.toLowerCase();
   return texts.some((text) => text.toLowerCase().includes(part));

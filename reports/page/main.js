@@ -11,6 +11,7 @@ function showReport(data) {
   showTrends(data, clock);
   showJobs(owners, explorer);
   if (explorer) {
+    if (data.answers) showAnswers(data, explorer);
     showPhases(explorer);
     showFunctions(explorer);
   } else {

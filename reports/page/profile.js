@@ -10,10 +10,19 @@ const NO_PHASE = -1;
 // Whether it stands for stacks that were not kept, or that the reader may not see.
 const isRemainder = ({ name }) => name === "[overflow]" || name === "[hidden]";
 
+const STATES = ["running", "runnable", "lock", "monitor", "io", "sleep", "stopped", "idle"];
+
+// A thread's state or an allocated class, which lies on top of a stack's leaf.
+const isTopping = ({ binary }) => binary === "[state]" || binary === "[allocated]";
+
 function kindOf(name, binary, isKernel) {
   if (binary === "[label]") return "label";
   if (binary === "[cut off]") return "cut";
   if (name === "[unknown]" || binary === "[other]" || isRemainder({ name })) return "unknown";
+  if (binary === "[state]") return `state-${STATES.includes(name) ? name : "idle"}`;
+  if (binary === "[allocated]") return "allocated";
+  if (binary === "[java]") return "java";
+  if (binary === "[jvm]") return "jvm";
   if (binary === "[jit]") return "jit";
   return isKernel ? "kernel" : "user";
 }
@@ -97,7 +106,12 @@ class Profile {
   }
 
   leafOf(portion) {
-    return this.frames[this.frameOf[this.portions.stack[portion]]];
+    return this.frames[this.frameOf[this.codeOf(this.portions.stack[portion])]];
+  }
+
+  // The stack without its topping.
+  codeOf(stack) {
+    return isTopping(this.frames[this.frameOf[stack]]) && this.callerOf[stack] !== NO_STACK ? this.callerOf[stack] : stack;
   }
 
   tally(selection) {
@@ -142,7 +156,7 @@ class Profile {
     const rows = this.frames.map((frame) => ({ frame, self: 0, total: 0, samples: 0 }));
     const below = new Float64Array(this.frameOf.length);
     for (const portion of selection) {
-      const stack = this.portions.stack[portion];
+      const stack = this.codeOf(this.portions.stack[portion]);
       below[stack] += this.portions.weight[portion];
       rows[this.frameOf[stack]].self += this.portions.weight[portion];
       rows[this.frameOf[stack]].samples += this.portions.samples[portion];

@@ -46,7 +46,18 @@ function hottestFigure({ name, binary }, share) {
   return ["Hottest function", name, joinKnown([share, binary])];
 }
 
-function profileFigures(profile) {
+// For waits and allocations, where the leaf tells little.
+function answerFigures({ window, answers }, profile) {
+  const [first] = answers;
+  const { shown, idle, idle_samples: idleSamples } = window.threads ?? {};
+  return [
+    window.event === "alloc" && ["Allocated", `${formatNumber(profile.total.weight)}B`],
+    shown > 0 && ["Threads", formatThreads(shown), idleSamples > 0 ? `and ${formatThreads(idle)} idle, folded` : "on average"],
+    first && [window.event === "wall" ? "Most time in" : "Most bytes in", first.function, joinKnown([formatShare(first.percent, 100), first.state ?? first.allocated])],
+  ];
+}
+
+function profileFigures(profile, data) {
   const { total, all } = profile;
   if (!total.samples) return [];
   const hottest = profile.hottest(all);
@@ -54,8 +65,9 @@ function profileFigures(profile) {
   const kernel = profile.tally(all.filter((portion) => profile.leafOf(portion).isKernel));
   return [
     ["Samples", formatCount(total.samples), joinKnown([profile.event.name, cut > 0 ? `${formatShare(cut, total.weight)} cut off` : profile.event.name && "none cut off"])],
-    kernel.samples && ["In the kernel", formatShare(kernel.weight, total.weight)],
-    hottest && hottestFigure(hottest.frame, formatShare(hottest.weight, total.weight)),
+    ...(data.answers ? answerFigures(data, profile) : []),
+    !data.answers && kernel.samples && ["In the kernel", formatShare(kernel.weight, total.weight)],
+    !data.answers && hottest && hottestFigure(hottest.frame, formatShare(hottest.weight, total.weight)),
   ];
 }
 
@@ -72,6 +84,9 @@ function noticesOf({ window, files, is_limited: isLimited, trouble }, profile) {
     window.builds?.some((build) => build.on_disk === "changed") && "A program of this job has changed on disk since it ran, so the source at hand may not match. See Builds.",
     files.some((file) => file.format === "folded") && "“Samples” are a folded file's counts. Some tools write periods or times there.",
     window.mine && `Each stack ends at its innermost frame in “${window.mine.join("”, “")}”. That frame’s own share includes the code that it calls.`,
+    window.threads?.idle_samples > 0 && "Threads that only wait for work are folded away; --idle includes them.",
+    window.threads?.guessed_idle >= 0.5 && `${formatThreads(window.threads.guessed_idle)} of those only seem idle by their behaviour, most in ${window.threads.guessed_in}.`,
+    window.threads?.other_samples > 0 && "Only the states that --state asked for are shown.",
     window.label && `Only the samples of the phase “${window.label}” are shown. Any metrics are of all phases.`,
     window.mixed_events && "The profiler sampled on different events in this time, so the shares mix them.",
     lost > 0 && `${formatCounted(lost, "sample")} got lost in recording, and the shares leave them out.`,
@@ -91,11 +106,15 @@ function showHeader(data, clock, title, figures, notices) {
 
 function showSummary(data, profile, clock) {
   byId("subtitle").textContent = subtitleOf(data, clock);
-  showHeader(data, clock, titleOf(data), [...windowFigures(data), ...profileFigures(profile)], noticesOf(data, profile));
+  showHeader(data, clock, titleOf(data), [...windowFigures(data), ...profileFigures(profile, data)], noticesOf(data, profile));
 }
 
 function showNoSamples(data) {
   reveal("empty");
+  if (data.window.threads?.idle_samples > 0 || data.window.threads?.other_samples > 0) {
+    byId("empty-why").textContent = "All threads were idle, or in states that were not asked for.";
+    return;
+  }
   byId("empty-why").textContent = data.files.length
     ? "The files hold no stacks. A program that only waits, or ends at once, gives none: record for longer, or with a higher --frequency."
     : joinKnown([

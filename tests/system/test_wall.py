@@ -72,7 +72,8 @@ def test_planted_shares_come_back_and_no_call_is_interrupted(watcher_called, nam
     for function, seconds in spent.items():
         assert user.threads_in(summary, "main", "run_shares", function) == pytest.approx(
             seconds / summary["seconds"], abs=0.12), function
-    states = {function: {stack[-1] for stack, _ in user.stacks() if function in stack}
+    states = {function: {stack[-1].removeprefix("[state: ").rstrip("]")
+                         for stack, _ in user.stacks() if function in stack}
               for function in spent}
     assert "running" in states["compute"] and not states["compute"] & {"lock", "sleep"}
     assert "lock" in states["wait_for_mutex"] and "io" in states["read_pipe"]
