@@ -68,10 +68,11 @@ int heap_check(const struct allocations *allocations, const struct order *order,
 {
     double seen_pct = 100 * allocations_seen_share(allocations);
     if (seen_pct < FEWEST_SEEN_PCT)
-        log_warning("the JVM took its slow path so often that the probes were on for only %.2g%% of "
-                    "the bytes. The sum holds, but the shares lean to small objects; larger TLABs "
-                    "or a higher --frequency help",
-                    seen_pct);
+        log_warning(
+            "the JVM took its slow path so often that the probes were on for only %.2g%% of "
+            "the bytes. The sum holds, but the shares lean to small objects; larger TLABs "
+            "or a higher --frequency help",
+            seen_pct);
     if (allocations_jvm_count(allocations) > 0)
         return 0;
     return error_set(err, -ENODATA, "the %s ran no HotSpot JVM that could be probed. " ONLY_JAVA,

@@ -245,7 +245,8 @@ static void on_sample(const struct record *record, void *context)
     const char *name = jvm ? hotspot_class(jvm, hit.klass, hit.time_ns).text : NULL;
     struct record sample = *record;
     sample.sample.topping = (struct frame){name ? name : FRAME_UNKNOWN, BINARY_ALLOCATED};
-    sample.sample.weight = MAX((uint64_t)((double)bytes * thread->weighing.scale[hit.kind]), hit.object_bytes);
+    sample.sample.weight =
+        MAX((uint64_t)((double)bytes * thread->weighing.scale[hit.kind]), hit.object_bytes);
     allocations->seen_bytes += bytes;
     allocations->weighed_bytes += sample.sample.weight;
     allocations->deliver(&sample, allocations->context);
