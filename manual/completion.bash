@@ -47,7 +47,9 @@ _perfgauge_value() {
     record:--job=*) _perfgauge_jobs '' --running ;;
     *:--job=*) _perfgauge_jobs ;;
     *:--pid=*) _perfgauge_offer < <(cd /proc && printf '%s\n' [0-9]*) ;;
+    record:--event=*) _perfgauge_offer < <(_perfgauge_field name events; printf '%s\n' wall alloc) ;;
     *:--event=* | *:--encode=*) _perfgauge_offer < <(_perfgauge_field name events) ;;
+    *:--folded-event=*) _perfgauge_offer_words alloc ;;
     *:--accept=*)
         _perfgauge_offer < <(_perfgauge_run alerts "${config[@]}" |
             sed -En 's/^Finding ([0-9]+):.*/\1/p')
