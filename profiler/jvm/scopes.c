@@ -5,6 +5,7 @@
 enum {
     MOST_SCOPES = 256,
     MOST_SKIPPED_SITES = 16,
+    MOST_LOOP_BYTES = 256, /* on each side of its safepoint */
     /* A packed number's low bytes end it; each of the others carries six more bits. */
     PACKED_LOW = 192,
     PACKED_SHIFT = 6,
@@ -29,7 +30,50 @@ static int32_t site_field(struct hotspot *jvm, const struct blob *blob, uint32_t
     return (int32_t)jvm_field(jvm, blob->sites + index * jvm->layout.values[VM_SITE_BYTES], field);
 }
 
-/* A site describes the instructions that end at it, so the first from `offset` on is wanted. */
+/* A safepoint in a loop is `test [register], eax`. */
+static bool is_poll(struct hotspot *jvm, uint64_t address)
+{
+    uint8_t code[3];
+    peek_bytes(&jvm->all->peek, address, code, sizeof code);
+    const uint8_t *test = code + (code[0] == 0x41);
+    return test[0] == 0x85 && (test[1] & 0xb8) == 0;
+}
+
+/* How far these bytes jump from their own start if they are a jump; else 0. */
+static int64_t jump_distance(const uint8_t code[static 6])
+{
+    if ((code[0] & 0xf0) == 0x70 || code[0] == 0xeb)
+        return 2 + (int8_t)code[1];
+    bool is_conditional = code[0] == 0x0f && (code[1] & 0xf0) == 0x80;
+    int32_t distance;
+    memcpy(&distance, code + 1 + is_conditional, sizeof distance);
+    return is_conditional || code[0] == 0xe9 ? 5 + is_conditional + (int64_t)distance : 0;
+}
+
+/*
+ * Whether the code from `offset` jumps back to a loop's safepoint at `poll` before it comes to the
+ * site at `next`. Instructions are not told apart, so a wrong yes picks the other of two
+ * neighbours.
+ */
+static bool loops_back(struct hotspot *jvm, const struct blob *blob, int64_t poll, int64_t offset,
+                       int64_t next)
+{
+    if (poll < 0 || !is_poll(jvm, blob->code_begin + (uint64_t)poll))
+        return false;
+    for (int64_t at = offset; at < MIN(next, poll + MOST_LOOP_BYTES); at++) {
+        uint8_t code[6];
+        peek_bytes(&jvm->all->peek, blob->code_begin + (uint64_t)at, code, sizeof code);
+        int64_t distance = jump_distance(code);
+        if (distance < 0 && at + distance <= poll && at + distance > poll - MOST_LOOP_BYTES)
+            return true;
+    }
+    return false;
+}
+
+/*
+ * A site describes the instructions that end at it, so the one that is run next is wanted: the
+ * first from `offset` on, or that of the loop which `offset` is in.
+ */
 static struct known_site site_read(struct hotspot *jvm, const struct blob *blob, int32_t offset)
 {
     uint32_t low = 0;
@@ -40,6 +84,10 @@ static struct known_site site_read(struct hotspot *jvm, const struct blob *blob,
         else
             high = middle;
     }
+    int32_t next = low < blob->site_count ? site_field(jvm, blob, low, VM_SITE_PC) : offset;
+    if (low > 0 && next != offset && site_field(jvm, blob, low - 1, VM_SITE_SCOPE) &&
+        loops_back(jvm, blob, site_field(jvm, blob, low - 1, VM_SITE_PC), offset - 1, next))
+        low--;
     for (uint32_t i = low; i < MIN(blob->site_count, low + MOST_SKIPPED_SITES); i++) {
         uint32_t scope = (uint32_t)site_field(jvm, blob, i, VM_SITE_SCOPE);
         if (scope)
