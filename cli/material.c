@@ -123,7 +123,8 @@ const struct argp picking_frames_parser = {
             {0},
         },
     .parser = frames_option_parse,
-    .children = (const struct argp_child[]){{.argp = &charge_parser}, {.argp = &waiting_parser}, {0}},
+    .children =
+        (const struct argp_child[]){{.argp = &charge_parser}, {.argp = &waiting_parser}, {0}},
 };
 
 static error_t option_parse(int key, char *argument, struct argp_state *state)

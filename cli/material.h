@@ -13,12 +13,12 @@ struct picking {
     char **debug_folders; /* --debug-dir, for the frames that recordings could not name */
     size_t debug_folder_count;
     const char *label;    /* --label: only the samples of this phase; or NULL */
-    unsigned states; /* --state, as model/waits.h has them; 0 for all but idle */
-    bool keeps_idle; /* --idle */
+    unsigned states;      /* --state, as model/waits.h has them; 0 for all but idle */
+    bool keeps_idle;      /* --idle */
     bool is_folded_alloc; /* --folded-event alloc */
-    struct mine mine;  /* --mine */
-    bool is_compared;  /* it is one side, so the caller checks that --mine fits something */
-    bool is_follow_up; /* another has been loaded, which has logged the state of history */
+    struct mine mine;     /* --mine */
+    bool is_compared;     /* it is one side, so the caller checks that --mine fits something */
+    bool is_follow_up;    /* another has been loaded, which has logged the state of history */
 };
 
 /* A child for a verb's parser, whose input is a struct picking: SOURCE and FILE... */

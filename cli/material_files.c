@@ -103,7 +103,8 @@ static int event_check(struct merge *merge, const struct sampled_event *event, c
     if (strcmp(event->name, merge->event.name) == 0)
         return error_set(err, -EINVAL,
                          "of %s and %s, one counts time and the other only samples; give them one "
-                         "at a time", merge->event_file, name);
+                         "at a time",
+                         merge->event_file, name);
     return error_set(err, -EINVAL,
                      "%s sampled %s and %s sampled %s; different events do not add up, so give "
                      "them one at a time",
@@ -234,7 +235,8 @@ int material_read_files(const struct picking *picking, struct material *out, str
     }
     /* Samples are all that recordings and folded files have in common. */
     bool has_event = !merge.plain_file;
-    if (!has_event && (strcmp(merge.event.name, EVENT_WALL) == 0 || strcmp(merge.event.name, EVENT_ALLOC) == 0))
+    if (!has_event &&
+        (strcmp(merge.event.name, EVENT_WALL) == 0 || strcmp(merge.event.name, EVENT_ALLOC) == 0))
         return error_set(err, -EINVAL,
                          "%s sampled %s and %s does not say what it counts; they do not add up, so "
                          "give them one at a time",

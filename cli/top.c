@@ -33,7 +33,8 @@ static void by_parse(const struct argp_state *state, const char *text, struct vi
     else if (strcasecmp(text, "label") == 0)
         view->by = RANK_BY_LABEL;
     else
-        argp_error(state, "--by takes function, class, binary, job, label or state, not \"%s\"", text);
+        argp_error(state, "--by takes function, class, binary, job, label or state, not \"%s\"",
+                   text);
 }
 
 static void by_job_check(const struct argp_state *state, const struct picking *picking)

@@ -178,7 +178,7 @@ static int rows_gather(const struct profile *profile, const struct view *view, s
             continue;
         struct row row = row_of(profile, stack, view, phases);
         int number = intern_add(&seen, &row, sizeof row);
-        if (number < 0 || ((size_t)number == *count && !ARRAY_PUSH(*rows, *count)))
+        if (number < 0 || ((size_t)number >= *count && !ARRAY_PUSH(*rows, *count)))
             return -ENOMEM;
         row.tally = (struct tally){(*rows)[number].tally.samples + tally.samples,
                                    (*rows)[number].tally.weight + tally.weight};

@@ -33,9 +33,10 @@ static const struct rule function_rules[] = {
                 "java.lang.ProcessHandleImpl.waitForProcessExit0 "
                 "sun.nio.ch.*.accept sun.nio.ch.*.implAccept sun.nio.fs.AbstractWatchService.take "
                 "sun.nio.ch.EPollPort$EventHandlerTask.poll"},
-    {MARK_RESTS | MARK_GLUE, "java.util.TimerThread.mainLoop " JUC "DelayScheduler.loop "
-                             "sun.nio.ch.EPollPort$EventHandlerTask.run sun.nio.ch.Poller.poll* "
-                             "sun.nio.fs.LinuxWatchService.poll sun.net.www.http.KeepAliveCache.run"},
+    {MARK_RESTS | MARK_GLUE,
+     "java.util.TimerThread.mainLoop " JUC "DelayScheduler.loop "
+     "sun.nio.ch.EPollPort$EventHandlerTask.run sun.nio.ch.Poller.poll* "
+     "sun.nio.fs.LinuxWatchService.poll sun.net.www.http.KeepAliveCache.run"},
     {MARK_IDLE, "*io.netty.*EventExecutor.takeTask *io.netty.*.waitForNextTick "
                 "*io.netty.*.epollWait* *io.netty.*.epollBusyWait *io.netty.*.NioEventLoop.select "
                 "*io.netty.*.NioIoHandler.select org.apache.tomcat.util.threads.TaskQueue.take "
@@ -59,15 +60,15 @@ static const struct rule function_rules[] = {
     {MARK_EVENTS, "epoll_*wait* sun.nio.ch.SelectorImpl.select sun.nio.ch.EPoll.wait"},
     {MARK_POLL, "poll ppoll select pselect *__poll *__select"},
     {MARK_SLEEP, "java.lang.Thread.sleep*"},
-    {MARK_SIGNAL, "java.lang.Object.wait* " JUC "*$ConditionObject.await* " JUC "*Queue.take "
-                  JUC "*Queue.poll " JUC "CountDownLatch.await *pthread_cond_*wait* "
+    {MARK_SIGNAL, "java.lang.Object.wait* " JUC "*$ConditionObject.await* " JUC "*Queue.take " JUC
+                  "*Queue.poll " JUC "CountDownLatch.await *pthread_cond_*wait* "
                   "*sem_wait* *sem_timedwait* *sem_clockwait* cnd_*wait std::*Condvar::wait* "
                   "std::*condition_variable*::wait* std::*mpmc::*::recv* absl::*CondVar::Wait*"},
     {MARK_MUTEX, JUC "locks.*Lock.*ock* *pthread_mutex_*lock* *pthread_rwlock_*lock* mtx_*lock "
                      "*lll_lock_wait* std::*::lock_contended* omp_set_*lock* GOMP_critical*"},
-    {MARK_NEEDS, JUC "Semaphore.* " JUC "*Future*.get " JUC "*Future*.join " JUC "*Queue.put "
-                 JUC "*Queue.offer " JUC "CyclicBarrier.* " JUC "ForkJoinTask.awaitDone "
-                 "*pthread_barrier_wait* std::__atomic_futex*"},
+    {MARK_NEEDS, JUC "Semaphore.* " JUC "*Future*.get " JUC "*Future*.join " JUC "*Queue.put " JUC
+                     "*Queue.offer " JUC "CyclicBarrier.* " JUC "ForkJoinTask.awaitDone "
+                     "*pthread_barrier_wait* std::__atomic_futex*"},
     {MARK_JOIN, "java.lang.Thread.join " JUC "*.awaitTermination *pthread_*join* thrd_join "
                 "std::thread::join* std::*::Thread::join* py::Thread.join:*"},
     {MARK_JVM_WAITS, "java.lang.ref.Reference.waitForReferencePendingList "
@@ -75,8 +76,8 @@ static const struct rule function_rules[] = {
     {MARK_OBJECT_WAIT, "java.lang.Object.wait*"},
     {MARK_PARK, "*.misc.Unsafe.park"},
     {MARK_NAP, JUC "locks.LockSupport.parkNanos"},
-    {MARK_CONCURRENT, JUC "locks.Abstract* " JUC "locks.Stamped* " JUC "*Queue* " JUC "*Future*.*et "
-                      JUC "*.await* " JUC "Exchanger* " JUC "Phaser*"},
+    {MARK_CONCURRENT, JUC "locks.Abstract* " JUC "locks.Stamped* " JUC "*Queue* " JUC
+                          "*Future*.*et " JUC "*.await* " JUC "Exchanger* " JUC "Phaser*"},
     {MARK_PAUSE, "SafepointSynchronize::block* VMThread::execute* SafepointBlob* "
                  "*new_instance* *new_*array* *NewInstance*"},
 };

@@ -29,13 +29,14 @@ enum {
     MARK_PARK = 1 << 16,
     MARK_NAP = 1 << 17, /* a timed park, which is a sleep unless a lock does it */
     MARK_CONCURRENT = 1 << 18,
-    MARK_PAUSE = 1 << 19,    /* the JVM holds the thread for a collection or a safepoint */
-    MARK_NOT_JVM = 1 << 20,  /* native code that a Java method called */
+    MARK_PAUSE = 1 << 19,     /* the JVM holds the thread for a collection or a safepoint */
+    MARK_NOT_JVM = 1 << 20,   /* native code that a Java method called */
     MARK_SAYS_NEED = 1 << 21, /* by the words of an own frame, such as "borrow" */
     MARK_SAYS_WORK = 1 << 22, /* such as "queue" */
     MARK_SAYS_IDLE = 1 << 23, /* such as "idle" or "wait_for_work" */
     MARK_OBJECT_WAIT = 1 << 24,
-    MARK_JVM_WAITS = 1 << 25, /* a native method in which the JVM keeps a thread until it has work */
+    MARK_JVM_WAITS =
+        1 << 25, /* a native method in which the JVM keeps a thread until it has work */
 };
 
 unsigned wait_marks_of(struct frame frame);

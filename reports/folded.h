@@ -6,8 +6,8 @@
 /* How frames that are more than a function's name are spelled. */
 #define FOLDED_LABEL "[label: "           /* then the phase and "]" */
 #define FOLDED_CUT_OFF "[cut off: "       /* then the reason and "]" */
-#define FOLDED_STATE "[state: " /* then a thread's state and "]" */
-#define FOLDED_ALLOCATED "[allocated: " /* then the class and "]" */
+#define FOLDED_STATE "[state: "           /* then a thread's state and "]" */
+#define FOLDED_ALLOCATED "[allocated: "   /* then the class and "]" */
 #define FOLDED_UNKNOWN FRAME_UNKNOWN " (" /* then the binary and ")" */
 
 /* Appends that spelling, for any tool that shows a frame as one name. */

@@ -45,9 +45,10 @@ static double samples_of(const struct noting *noting, enum side side)
 static void rate_note(const struct noting *noting)
 {
     if (!noting->terms->is_wall)
-    note(noting, "The amount of work is unknown, so a rise may only be more work, and a program "
-                 "that is always busy shows a slowdown only as a shift between its functions. "
-                 "Give --work A:B if you know it.");
+        note(noting,
+             "The amount of work is unknown, so a rise may only be more work, and a program "
+             "that is always busy shows a slowdown only as a shift between its functions. "
+             "Give --work A:B if you know it.");
     if (fabs(noting->terms->factor - 1) > 0.005)
         note(noting, "The lengths differ, so rates are compared: B's %s are scaled to A's %s.",
              show_time_spent(json_get_number(window_of(noting, AFTER), "seconds")).text,
@@ -76,7 +77,8 @@ static void share_note(const struct noting *noting)
     const struct comparison *comparison = noting->comparison;
     const struct change *total = &comparison->total;
     enum basis basis = noting->terms->basis;
-    if (basis == BASIS_WHOLE || basis == BASIS_WORK || noting->terms->is_wall || total->verdict != VERDICT_FASTER)
+    if (basis == BASIS_WHOLE || basis == BASIS_WORK || noting->terms->is_wall ||
+        total->verdict != VERDICT_FASTER)
         return;
     double error = 0.5 * sqrt(1 / samples_of(noting, BEFORE) + 1 / samples_of(noting, AFTER));
     for (size_t i = 0; i < comparison->count; i++) {

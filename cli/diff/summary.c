@@ -140,5 +140,5 @@ json_t *diff_summary(const struct terms *terms, const struct comparison *compari
         metrics_to_json(terms), "functions", functions, "more",
         (json_int_t)(comparison->count - MIN(limit, comparison->count)), "by",
         json_string(terms->order.is_by_binary ? "binary" : "function"), "event",
- json_text_or_null(profile_event(terms->operands[BEFORE].material.profile)->name));
+        json_text_or_null(profile_event(terms->operands[BEFORE].material.profile)->name));
 }

@@ -52,7 +52,8 @@ static int events_check(const struct operand operands[SIDES], struct error *err)
     if (events_add_up(events[BEFORE], events[AFTER]))
         return 0;
     if (strcmp(events[BEFORE]->name, events[AFTER]->name) == 0)
-        return error_set(err, -EINVAL, "one side counts time and the other only samples; turn both "
+        return error_set(err, -EINVAL,
+                         "one side counts time and the other only samples; turn both "
                          "into folded stacks, with `perfgauge export`");
     return error_set(err, -EINVAL, "%s sampled %s and %s sampled %s; record both on one event",
                      operands[BEFORE].text, events[BEFORE]->name, operands[AFTER].text,
@@ -97,7 +98,7 @@ static struct compared side_terms(const struct operand *operand, double factor)
     const struct material *material = &operand->material;
     double count_factor = MAX(material->count_factor, 1);
     bool is_folded = !event_of(operand)->name[0] ||
- strcmp(json_get_text(operand_file(operand), "format"), "folded") == 0;
+                     strcmp(json_get_text(operand_file(operand), "format"), "folded") == 0;
     return (struct compared){
         .profile = material->profile,
         .scale = factor / count_factor / (event_of(operand)->is_time ? NS_PER_SEC : 1),
@@ -140,7 +141,8 @@ static double instructions_ratio(const struct terms *terms)
         counts[side] = show_metric_of(operand->material.window, "instructions");
         /* The counters are of all phases and all users, and the samples may not be. */
         bool is_partial = operand->picking.label || counts[side].state == VALUE_ESTIMATED;
-        if (terms->is_wall || !value_is_present(counts[side]) || counts[side].number <= 0 || is_partial)
+        if (terms->is_wall || !value_is_present(counts[side]) || counts[side].number <= 0 ||
+            is_partial)
             return 0;
     }
     return counts[AFTER].number * terms->factor / counts[BEFORE].number;
@@ -154,8 +156,9 @@ static void totals_calibrate(struct terms *terms)
         const struct operand *operand = &terms->operands[side];
         struct value counted = show_metric_of(operand->material.window, "cpu_seconds");
         double weight = (double)profile_total(operand->material.profile).weight;
-        if (!terms->is_time || terms->is_wall || !operand->picking.source.job || operand->picking.label ||
-            counted.state != VALUE_EXACT || counted.number <= 0 || weight <= 0)
+        if (!terms->is_time || terms->is_wall || !operand->picking.source.job ||
+            operand->picking.label || counted.state != VALUE_EXACT || counted.number <= 0 ||
+            weight <= 0)
             return;
         scales[side] = counted.number / weight;
     }

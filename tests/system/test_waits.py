@@ -20,7 +20,7 @@ def record(product, workdir):
         file = workdir / f"{name}.pgr"
         product.run("record", "--event", "wall", "--frequency", 99, "--duration", duration,
                     "--pid", service.pid, "-o", file)
-        service.close()
+        service.stop()
         return file
     return record_service
 
@@ -72,7 +72,8 @@ def test_a_java_pool_of_one_comes_first_and_is_gone_with_ten(product, jdk, recor
 def test_contended_java_locks_are_shown_alone(product, jdk, record, kind, function, state):
     file = record(jdk.start("Pool", 1, kind), kind)
     hot = product.json("top", "--state", "contended", file)["hot"]
-    assert (hot[0]["function"], hot[0]["state"]) == (f"shop.Pool.{function}", state)
+    assert (hot[0]["function"], hot[0]["state"]) == (f"shop.Pool.{function}", state), (
+        product.run("export", file).stdout)
     assert hot[0]["percent"] > 80 and {row["state"] for row in hot} <= {"lock", "monitor"}
     sleeps = product.json("top", "--state", "sleep", file)["hot"]
     assert sleeps[0]["function"] == "shop.Pool.query"
@@ -104,6 +105,6 @@ def test_waits_are_not_mixed_with_other_profiles(product, workdir, folded):
     alloc.write_text("main;grow;[allocated: byte[]] 4096\n")
     assert product.json("top", alloc)["hot"][0]["bytes"] == 4096
     for other in plain, alloc:
-        assert "do not add up" in product.run("top", folded, other, status=2).stderr
-        assert other.name in product.run("diff", folded, other, status=2).stderr
-    assert "wall-clock" in product.run("top", "--idle", plain, status=2).stderr
+        assert "do not add up" in product.run("top", folded, other, status=1).stderr
+        assert other.name in product.run("diff", folded, other, status=1).stderr
+    assert "wall-clock" in product.run("top", "--idle", plain, status=1).stderr
