@@ -149,7 +149,10 @@ static struct blob *blob_learn(struct hotspot *jvm, uint64_t start)
         return NULL;
     hotspot_check_unloads(jvm);
     struct blob *blob = memo_add(&jvm->all->blobs, jvm_key(jvm, start, 0));
-    fresh.valid_from_ns = blob->id == fresh.id ? blob->valid_from_ns : 0;
+    if (blob->id == fresh.id)
+        fresh.valid_from_ns = blob->valid_from_ns;
+    else if (blob->kind != JVM_CODE_NONE && jvm->compiles.epoch - blob->epoch <= 1)
+        fresh.valid_from_ns = jvm->all->now_ns;
     *blob = fresh;
     return blob;
 }
@@ -178,6 +181,19 @@ const struct blob *blob_at(struct hotspot *jvm, uint64_t address, int64_t time_n
     }
     known->epoch = jvm->compiles.epoch;
     return holds(blob, address) && time_ns >= blob->valid_from_ns ? blob : NULL;
+}
+
+bool blob_confirm(struct hotspot *jvm, uint64_t address)
+{
+    const struct known_start *known =
+        memo_find(&jvm->all->starts, jvm_key(jvm, address >> STRETCH_SHIFT, 0));
+    struct blob *blob = known ? memo_find(&jvm->all->blobs, jvm_key(jvm, known->start, 0)) : NULL;
+    if (!blob)
+        return false;
+    if (is_unchanged(jvm, known->start, blob))
+        return true;
+    blob->epoch = jvm->compiles.epoch - 1;
+    return false;
 }
 
 struct jvm_code hotspot_code_at(struct hotspot *jvm, uint64_t address, int64_t time_ns)

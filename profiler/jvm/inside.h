@@ -138,6 +138,10 @@ void hotspot_check_unloads(struct hotspot *jvm);
 /* NULL in doubt. It lasts until the next call. */
 const struct blob *blob_at(struct hotspot *jvm, uint64_t address, int64_t time_ns);
 
+/* Whether the code that blob_at() last gave for `address` is there even now. If not, it is doubted.
+ */
+bool blob_confirm(struct hotspot *jvm, uint64_t address);
+
 uint32_t name_add(struct hotspots *all, const char *text);
 struct jvm_name name_of(const struct hotspots *all, uint32_t name);
 

@@ -97,12 +97,13 @@ static struct known_site site_read(struct hotspot *jvm, const struct blob *blob,
 }
 
 static const struct known_site *site_at(struct hotspot *jvm, const struct blob *blob,
-                                        uint64_t address)
+                                        uint64_t address, bool *has_read)
 {
     uint64_t key = jvm_key(jvm, address, blob->id);
     const struct known_site *known = memo_find(&jvm->all->sites, key);
     if (known)
         return known;
+    *has_read = true;
     peek_begin(&jvm->all->peek, jvm->pid);
     struct known_site site = site_read(jvm, blob, (int32_t)(address - blob->code_begin));
     if (jvm->all->peek.status < 0)
@@ -112,12 +113,13 @@ static const struct known_site *site_at(struct hotspot *jvm, const struct blob *
 
 /* Scope 0 stands for the compiled method itself. Its name is 0 in doubt. */
 static struct known_scope scope_at(struct hotspot *jvm, const struct blob *blob, uint32_t offset,
-                                   int64_t time_ns)
+                                   int64_t time_ns, bool *has_read)
 {
     uint64_t key = jvm_key(jvm, blob->scopes + offset, blob->id);
     const struct known_scope *known = memo_find(&jvm->all->scopes, key);
     if (known)
         return *known;
+    *has_read = true;
     struct known_scope scope = {0};
     uint64_t method = blob->method;
     if (offset) {
@@ -125,7 +127,8 @@ static struct known_scope scope_at(struct hotspot *jvm, const struct blob *blob,
         peek_begin(&jvm->all->peek, jvm->pid);
         scope.caller = packed_read(jvm, &address);
         uint64_t index = packed_read(jvm, &address);
-        method = peek_word(&jvm->all->peek, blob->metadata + (index - 1) * sizeof method);
+        method =
+            index ? peek_word(&jvm->all->peek, blob->metadata + (index - 1) * sizeof method) : 0;
     }
     /* Callers are written first, and the last of them is the method that was compiled. */
     bool is_sound = scope.caller ? scope.caller < offset : method == blob->method;
@@ -144,22 +147,24 @@ size_t hotspot_methods_at(struct hotspot *jvm, uint64_t address, bool is_return,
     if (!blob || blob->kind != JVM_CODE_COMPILED || capacity == 0)
         return 0;
     uint32_t offset = 0;
+    bool has_read = false;
     bool is_in_prologue = (int64_t)(address - blob->code_begin) < blob->frame_complete;
     /* The wrapper of a native method has no sites. */
     if (blob->site_count > 0 && (is_return || !is_in_prologue)) {
-        const struct known_site *site = site_at(jvm, blob, address + !is_return);
+        const struct known_site *site = site_at(jvm, blob, address + !is_return, &has_read);
         if (!site || (is_return && !site->is_call))
             return 0;
         offset = site->scope;
     }
     for (size_t count = 0; count < MOST_SCOPES;) {
-        struct known_scope scope = scope_at(jvm, blob, offset, time_ns);
+        struct known_scope scope = scope_at(jvm, blob, offset, time_ns, &has_read);
         if (!scope.name)
             break;
         out[count++] = name_of(jvm->all, scope.name);
         offset = scope.caller;
+        /* The code may have been freed since it was found, and what was read be another's. */
         if (!offset || count == capacity)
-            return count;
+            return !has_read || blob_confirm(jvm, address) ? count : 0;
     }
     return 0;
 }

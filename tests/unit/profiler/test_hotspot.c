@@ -1,0 +1,132 @@
+#include <stdio.h>
+#include <string.h>
+
+#include "tests/unit/profiler/fake_jvm.h"
+#include "tests/unit/unit.h"
+
+struct scene {
+    struct fake_jvm *fake;
+    struct hotspots *all;
+    struct hotspot *jvm;
+    uint64_t outer, inner, code;
+    char text[4096];
+};
+
+static void scene_end(struct scene *scene)
+{
+    hotspot_close(scene->jvm);
+    hotspots_destroy(scene->all);
+    free(scene->fake);
+}
+
+static struct scene scene_begin(int seed)
+{
+    struct scene scene = {.fake = fake_jvm_create(seed + 1, seed % 2, NULL)};
+    scene.outer = fake_method(scene.fake, "app/Line", "run");
+    scene.inner = fake_method(scene.fake, "app/Stage$$Lambda$7+0x0800", "apply");
+    scene.code = fake_compile(scene.fake, scene.outer, scene.inner);
+    scene.all = hotspots_create(fake_jvm_memory(scene.fake));
+    struct error err;
+    assert_ok(hotspot_open(scene.all, 1, FAKE_BASE, &scene.jvm, &err), &err);
+    hotspots_age(scene.all, 100);
+    return scene;
+}
+
+#define SCENE __attribute__((cleanup(scene_end))) struct scene scene = scene_begin(_i)
+#define BOTH "app.Stage$$Lambda.apply;app.Line.run;"
+
+static const char *named(struct scene *scene, int offset, bool is_return, int64_t time_ns)
+{
+    struct jvm_name names[3];
+    size_t count =
+        hotspot_methods_at(scene->jvm, scene->code + offset, is_return, time_ns, names, 3);
+    scene->text[0] = 0;
+    for (size_t i = 0, size = 0; i < count; i++)
+        size += snprintf(scene->text + size, sizeof scene->text - size, "%s;", names[i].text);
+    return scene->text;
+}
+
+TEST_LOOP(planted_java_names_come_back, 6)
+{
+    SCENE;
+    ck_assert_str_eq(named(&scene, FAKE_INNER_CALL, true, 50), BOTH);
+    ck_assert_str_eq(named(&scene, FAKE_OUTER_CALL, true, 50), "app.Line.run;");
+    ck_assert_str_eq(named(&scene, FAKE_OUTER_CALL, false, 50), BOTH);
+    ck_assert_str_eq(named(&scene, FAKE_OUTER_CALL + 1, true, 50), "");
+    struct jvm_code code = hotspot_code_at(scene.jvm, scene.code + FAKE_CODE_BYTES - 8, 50);
+    ck_assert(code.kind == JVM_CODE_COMPILED && code.frame_bytes == 48 && code.is_deoptimized);
+    uint64_t bytecode = fake_bytecode(scene.fake, scene.outer);
+    ck_assert_str_eq(hotspot_method(scene.jvm, scene.outer, bytecode, 50).text, "app.Line.run");
+    ck_assert_ptr_null(hotspot_method(scene.jvm, scene.inner, bytecode, 50).text);
+    ck_assert_str_eq(hotspot_class(scene.jvm, fake_class(scene.fake, "[[B"), 50).text, "byte[][]");
+    size_t reads = scene.fake->reads;
+    ck_assert_str_eq(named(&scene, FAKE_INNER_CALL, true, 50), BOTH);
+    ck_assert_uint_eq(scene.fake->reads, reads);
+}
+
+TEST(a_jvm_is_refused_with_what_it_lacks)
+{
+    CLEANUP(free) struct fake_jvm *fake = fake_jvm_create(1, false, "_pool_holder");
+    struct hotspots *all = hotspots_create(fake_jvm_memory(fake));
+    struct hotspot *jvm;
+    struct error err;
+    ck_assert_int_eq(hotspot_open(all, 1, FAKE_BASE, &jvm, &err), -ENOTSUP);
+    assert_contains(err.message, "ConstantPool::_pool_holder");
+    hotspots_destroy(all);
+}
+
+TEST_LOOP(new_code_does_not_name_older_samples, 4)
+{
+    SCENE;
+    ck_assert_str_eq(named(&scene, _i < 2 ? FAKE_INNER_CALL : 20, false, 50), "app.Line.run;");
+    fake_compile(scene.fake, scene.outer, fake_method(scene.fake, "New", "one"));
+    hotspots_age(scene.all, 200);
+    ck_assert_str_eq(named(&scene, FAKE_INNER_CALL, true, 150), "");
+    ck_assert_str_eq(named(&scene, FAKE_INNER_CALL, true, 250), "New.one;app.Line.run;");
+}
+
+TEST_LOOP(code_replaced_within_a_batch_gives_no_name, 2)
+{
+    SCENE;
+    ck_assert_int_eq(hotspot_code_at(scene.jvm, scene.code + FAKE_INNER_CALL, 50).kind,
+                     JVM_CODE_COMPILED);
+    fake_compile(scene.fake, scene.outer, fake_method(scene.fake, "New", "one"));
+    for (int i = 0; i < 3; i++)
+        ck_assert_str_eq(named(&scene, FAKE_INNER_CALL, true, 50), "");
+}
+
+TEST_LOOP(a_new_method_does_not_name_older_samples, 2)
+{
+    SCENE;
+    ck_assert_str_eq(hotspot_method(scene.jvm, scene.outer, 0, 50).text, "app.Line.run");
+    fake_replace(scene.fake, scene.outer, "New", "one");
+    hotspots_age(scene.all, 200);
+    ck_assert_ptr_null(hotspot_method(scene.jvm, scene.outer, 0, 150).text);
+    ck_assert_str_eq(hotspot_method(scene.jvm, scene.outer, 0, 250).text, "New.one");
+}
+
+TEST_LOOP(a_corrupt_jvm_is_read_within_bounds, 2)
+{
+    SCENE;
+    CLEANUP(free) struct fake_jvm *whole = malloc(sizeof *whole);
+    *whole = *scene.fake;
+    uint64_t seed = _i + 1;
+    int opened = 0;
+    for (int round = 0; round < 300; round++) {
+        *scene.fake = *whole;
+        for (int hit = 0; hit < round % 60; hit++)
+            scene.fake->image[unit_random(&seed) % whole->used_bytes] = (uint8_t)unit_random(&seed);
+        hotspot_close(TAKE(scene.jvm));
+        if (hotspot_open(scene.all, 1, FAKE_BASE, &scene.jvm, NULL) < 0)
+            continue;
+        opened++;
+        for (int offset = 0; offset < FAKE_CODE_BYTES; offset += 50) {
+            hotspots_age(scene.all, 100);
+            named(&scene, offset, offset % 100 == 0, 100);
+            hotspot_method(scene.jvm, scene.inner + offset, 0, 100);
+            hotspot_class(scene.jvm, scene.inner + offset, 100);
+        }
+        ck_assert_uint_lt(scene.fake->reads, 200000);
+    }
+    ck_assert(opened > 10 && opened < 300);
+}
