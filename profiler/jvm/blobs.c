@@ -152,7 +152,7 @@ static struct blob *blob_learn(struct hotspot *jvm, uint64_t start)
     if (blob->id == fresh.id)
         fresh.valid_from_ns = blob->valid_from_ns;
     else if (blob->kind != JVM_CODE_NONE && jvm->compiles.epoch - blob->epoch <= 1)
-        fresh.valid_from_ns = jvm->all->now_ns;
+        fresh.valid_from_ns = clock_monotonic_ns();
     *blob = fresh;
     return blob;
 }

@@ -34,6 +34,29 @@ struct jvm_name name_of(const struct hotspots *all, uint32_t name)
     return out;
 }
 
+/* The JVM writes a zero as two bytes, and a character past U+FFFF as two halves of three each. */
+static void utf8_standardize(char *text)
+{
+    uint8_t *out = (uint8_t *)text;
+    for (const uint8_t *in = out; *in;) {
+        if (in[0] == 0xc0 && in[1] == 0x80) {
+            *out++ = '?';
+            in += 2;
+        } else if (in[0] == 0xed && in[1] >> 4 == 0xa && in[2] && in[3] == 0xed &&
+                   in[4] >> 4 == 0xb && in[5]) {
+            uint32_t point = 0x10000U + ((in[1] & 15U) << 16 | (in[2] & 63U) << 10 |
+                                         (in[4] & 15U) << 6 | (in[5] & 63U));
+            *out++ = (uint8_t)(0xf0 | point >> 18);
+            for (int shift = 12; shift >= 0; shift -= 6)
+                *out++ = (uint8_t)(0x80 | (point >> shift & 63));
+            in += 6;
+        } else {
+            *out++ = *in++;
+        }
+    }
+    *out = 0;
+}
+
 /* `out` has room for LONGEST_PART bytes. What has control characters is no symbol any more. */
 static bool symbol_read(struct hotspot *jvm, uint64_t symbol, char *out)
 {
@@ -44,6 +67,7 @@ static bool symbol_read(struct hotspot *jvm, uint64_t symbol, char *out)
     for (size_t i = 0; i < length; i++)
         if ((uint8_t)out[i] < ' ')
             return false;
+    utf8_standardize(out);
     return length > 0;
 }
 

@@ -140,31 +140,39 @@ static struct known_scope scope_at(struct hotspot *jvm, const struct blob *blob,
     return scope;
 }
 
+static size_t methods_list(struct hotspot *jvm, const struct blob *blob, uint64_t address,
+                           bool is_return, int64_t time_ns, struct jvm_name *out, size_t capacity,
+                           bool *has_read)
+{
+    uint32_t offset = 0;
+    bool is_in_prologue = (int64_t)(address - blob->code_begin) < blob->frame_complete;
+    /* The wrapper of a native method has no sites. */
+    if (blob->site_count > 0 && (is_return || !is_in_prologue)) {
+        const struct known_site *site = site_at(jvm, blob, address + !is_return, has_read);
+        if (!site || (is_return && !site->is_call))
+            return 0;
+        offset = site->scope;
+    }
+    for (size_t count = 0; count < MOST_SCOPES;) {
+        struct known_scope scope = scope_at(jvm, blob, offset, time_ns, has_read);
+        if (!scope.name)
+            break;
+        out[count++] = name_of(jvm->all, scope.name);
+        offset = scope.caller;
+        if (!offset || count == capacity)
+            return count;
+    }
+    return 0;
+}
+
 size_t hotspot_methods_at(struct hotspot *jvm, uint64_t address, bool is_return, int64_t time_ns,
                           struct jvm_name *out, size_t capacity)
 {
     const struct blob *blob = blob_at(jvm, address, time_ns);
     if (!blob || blob->kind != JVM_CODE_COMPILED || capacity == 0)
         return 0;
-    uint32_t offset = 0;
     bool has_read = false;
-    bool is_in_prologue = (int64_t)(address - blob->code_begin) < blob->frame_complete;
-    /* The wrapper of a native method has no sites. */
-    if (blob->site_count > 0 && (is_return || !is_in_prologue)) {
-        const struct known_site *site = site_at(jvm, blob, address + !is_return, &has_read);
-        if (!site || (is_return && !site->is_call))
-            return 0;
-        offset = site->scope;
-    }
-    for (size_t count = 0; count < MOST_SCOPES;) {
-        struct known_scope scope = scope_at(jvm, blob, offset, time_ns, &has_read);
-        if (!scope.name)
-            break;
-        out[count++] = name_of(jvm->all, scope.name);
-        offset = scope.caller;
-        /* The code may have been freed since it was found, and what was read be another's. */
-        if (!offset || count == capacity)
-            return !has_read || blob_confirm(jvm, address) ? count : 0;
-    }
-    return 0;
+    size_t count = methods_list(jvm, blob, address, is_return, time_ns, out, capacity, &has_read);
+    /* The code may have been freed since it was found, and what was read be another's. */
+    return !has_read || blob_confirm(jvm, address) ? count : 0;
 }

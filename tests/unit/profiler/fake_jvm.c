@@ -67,6 +67,7 @@ static const struct field {
     F(ConstantPool, _pool_holder, address, BOTH),
     F(ConstantPool, _length, int, BOTH),
     F(Klass, _name, address, BOTH),
+    F(Klass, _class_loader_data, address, BOTH),
     F(JavaCallWrapper, _anchor, address, BOTH),
     F(JavaFrameAnchor, _last_Java_sp, address, BOTH),
     F(JavaFrameAnchor, _last_Java_pc, address, BOTH),

@@ -1,6 +1,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "host/clock.h"
 #include "tests/unit/profiler/fake_jvm.h"
 #include "tests/unit/unit.h"
 
@@ -9,6 +10,7 @@ struct scene {
     struct hotspots *all;
     struct hotspot *jvm;
     uint64_t outer, inner, code;
+    int64_t sampled_ns; /* a time when the first code was in place */
     char text[4096];
 };
 
@@ -28,7 +30,9 @@ static struct scene scene_begin(int seed)
     scene.all = hotspots_create(fake_jvm_memory(scene.fake));
     struct error err;
     assert_ok(hotspot_open(scene.all, 1, FAKE_BASE, &scene.jvm, &err), &err);
-    hotspots_age(scene.all, 100);
+    hotspots_age(scene.all, clock_monotonic_ns());
+    hotspot_code_at(scene.jvm, scene.code, clock_monotonic_ns());
+    scene.sampled_ns = clock_monotonic_ns();
     return scene;
 }
 
@@ -49,18 +53,21 @@ static const char *named(struct scene *scene, int offset, bool is_return, int64_
 TEST_LOOP(planted_java_names_come_back, 6)
 {
     SCENE;
-    ck_assert_str_eq(named(&scene, FAKE_INNER_CALL, true, 50), BOTH);
-    ck_assert_str_eq(named(&scene, FAKE_OUTER_CALL, true, 50), "app.Line.run;");
-    ck_assert_str_eq(named(&scene, FAKE_OUTER_CALL, false, 50), BOTH);
-    ck_assert_str_eq(named(&scene, FAKE_OUTER_CALL + 1, true, 50), "");
-    struct jvm_code code = hotspot_code_at(scene.jvm, scene.code + FAKE_CODE_BYTES - 8, 50);
+    ck_assert_str_eq(named(&scene, FAKE_INNER_CALL, true, scene.sampled_ns), BOTH);
+    ck_assert_str_eq(named(&scene, FAKE_OUTER_CALL, true, scene.sampled_ns), "app.Line.run;");
+    ck_assert_str_eq(named(&scene, FAKE_OUTER_CALL, false, scene.sampled_ns), BOTH);
+    ck_assert_str_eq(named(&scene, FAKE_OUTER_CALL + 1, true, scene.sampled_ns), "");
+    struct jvm_code code =
+        hotspot_code_at(scene.jvm, scene.code + FAKE_CODE_BYTES - 8, scene.sampled_ns);
     ck_assert(code.kind == JVM_CODE_COMPILED && code.frame_bytes == 48 && code.is_deoptimized);
     uint64_t bytecode = fake_bytecode(scene.fake, scene.outer);
-    ck_assert_str_eq(hotspot_method(scene.jvm, scene.outer, bytecode, 50).text, "app.Line.run");
-    ck_assert_ptr_null(hotspot_method(scene.jvm, scene.inner, bytecode, 50).text);
-    ck_assert_str_eq(hotspot_class(scene.jvm, fake_class(scene.fake, "[[B"), 50).text, "byte[][]");
+    ck_assert_str_eq(hotspot_method(scene.jvm, scene.outer, bytecode, scene.sampled_ns).text,
+                     "app.Line.run");
+    ck_assert_ptr_null(hotspot_method(scene.jvm, scene.inner, bytecode, scene.sampled_ns).text);
+    ck_assert_str_eq(hotspot_class(scene.jvm, fake_class(scene.fake, "[[B"), scene.sampled_ns).text,
+                     "byte[][]");
     size_t reads = scene.fake->reads;
-    ck_assert_str_eq(named(&scene, FAKE_INNER_CALL, true, 50), BOTH);
+    ck_assert_str_eq(named(&scene, FAKE_INNER_CALL, true, scene.sampled_ns), BOTH);
     ck_assert_uint_eq(scene.fake->reads, reads);
 }
 
@@ -78,31 +85,36 @@ TEST(a_jvm_is_refused_with_what_it_lacks)
 TEST_LOOP(new_code_does_not_name_older_samples, 4)
 {
     SCENE;
-    ck_assert_str_eq(named(&scene, _i < 2 ? FAKE_INNER_CALL : 20, false, 50), "app.Line.run;");
+    ck_assert_str_eq(named(&scene, _i < 2 ? FAKE_INNER_CALL : 20, false, scene.sampled_ns),
+                     "app.Line.run;");
     fake_compile(scene.fake, scene.outer, fake_method(scene.fake, "New", "one"));
-    hotspots_age(scene.all, 200);
-    ck_assert_str_eq(named(&scene, FAKE_INNER_CALL, true, 150), "");
-    ck_assert_str_eq(named(&scene, FAKE_INNER_CALL, true, 250), "New.one;app.Line.run;");
+    hotspots_age(scene.all, clock_monotonic_ns());
+    ck_assert_str_eq(named(&scene, FAKE_INNER_CALL, true, scene.sampled_ns), "");
+    ck_assert_str_eq(named(&scene, FAKE_INNER_CALL, true, clock_monotonic_ns()),
+                     "New.one;app.Line.run;");
 }
 
 TEST_LOOP(code_replaced_within_a_batch_gives_no_name, 2)
 {
     SCENE;
-    ck_assert_int_eq(hotspot_code_at(scene.jvm, scene.code + FAKE_INNER_CALL, 50).kind,
-                     JVM_CODE_COMPILED);
+    ck_assert_int_eq(
+        hotspot_code_at(scene.jvm, scene.code + FAKE_INNER_CALL, scene.sampled_ns).kind,
+        JVM_CODE_COMPILED);
     fake_compile(scene.fake, scene.outer, fake_method(scene.fake, "New", "one"));
     for (int i = 0; i < 3; i++)
-        ck_assert_str_eq(named(&scene, FAKE_INNER_CALL, true, 50), "");
+        ck_assert_str_eq(named(&scene, FAKE_INNER_CALL, true, scene.sampled_ns), "");
 }
 
 TEST_LOOP(a_new_method_does_not_name_older_samples, 2)
 {
     SCENE;
-    ck_assert_str_eq(hotspot_method(scene.jvm, scene.outer, 0, 50).text, "app.Line.run");
+    ck_assert_str_eq(hotspot_method(scene.jvm, scene.outer, 0, scene.sampled_ns).text,
+                     "app.Line.run");
     fake_replace(scene.fake, scene.outer, "New", "one");
-    hotspots_age(scene.all, 200);
-    ck_assert_ptr_null(hotspot_method(scene.jvm, scene.outer, 0, 150).text);
-    ck_assert_str_eq(hotspot_method(scene.jvm, scene.outer, 0, 250).text, "New.one");
+    hotspots_age(scene.all, clock_monotonic_ns());
+    ck_assert_ptr_null(hotspot_method(scene.jvm, scene.outer, 0, scene.sampled_ns).text);
+    ck_assert_str_eq(hotspot_method(scene.jvm, scene.outer, 0, clock_monotonic_ns()).text,
+                     "New.one");
 }
 
 TEST_LOOP(a_corrupt_jvm_is_read_within_bounds, 2)
@@ -121,12 +133,20 @@ TEST_LOOP(a_corrupt_jvm_is_read_within_bounds, 2)
             continue;
         opened++;
         for (int offset = 0; offset < FAKE_CODE_BYTES; offset += 50) {
-            hotspots_age(scene.all, 100);
-            named(&scene, offset, offset % 100 == 0, 100);
-            hotspot_method(scene.jvm, scene.inner + offset, 0, 100);
-            hotspot_class(scene.jvm, scene.inner + offset, 100);
+            hotspots_age(scene.all, scene.sampled_ns);
+            named(&scene, offset, offset % 100 == 0, scene.sampled_ns);
+            hotspot_method(scene.jvm, scene.inner + offset, 0, scene.sampled_ns);
+            hotspot_class(scene.jvm, scene.inner + offset, scene.sampled_ns);
         }
         ck_assert_uint_lt(scene.fake->reads, 200000);
     }
     ck_assert(opened > 10 && opened < 300);
+}
+
+TEST(java_names_are_put_in_standard_utf8)
+{
+    SCENE;
+    uint64_t method = fake_method(scene.fake, "caf\xc3\xa9", "a\xed\xa0\xbd\xed\xb8\x80\xc0\x80z");
+    ck_assert_str_eq(hotspot_method(scene.jvm, method, 0, clock_monotonic_ns()).text,
+                     "caf\xc3\xa9.a\xf0\x9f\x98\x80?z");
 }
