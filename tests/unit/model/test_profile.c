@@ -213,3 +213,17 @@ TEST(a_merge_into_a_full_profile_keeps_leaves_too)
     ck_assert_str_eq(ranking.rows[2].frame.function, "solve");
     ck_assert_uint_eq(ranking.rows[2].tally.samples, 7);
 }
+
+TEST(a_wide_profile_and_its_copies_keep_more_stacks_whole)
+{
+    CLEANUP(profile_destroy) struct profile *wide = profile_create();
+    profile_widen(wide);
+    int frame = profile_frame(wide, (struct frame){"call", "app"}, true);
+    CLEANUP(free) int *frames = calloc(PROFILE_MAX_STACKS, sizeof *frames);
+    for (int i = 0; i < PROFILE_MAX_STACKS; i++)
+        frames[i] = frame;
+    ck_assert_int_eq(profile_stack_of(wide, frames, PROFILE_MAX_STACKS), PROFILE_MAX_STACKS);
+    CLEANUP(profile_destroy) struct profile *like = profile_create_like(wide);
+    ck_assert_int_eq(profile_frame(like, (struct frame){"call", "app"}, true), frame);
+    ck_assert_int_eq(profile_stack_of(like, frames, PROFILE_MAX_STACKS), PROFILE_MAX_STACKS);
+}
