@@ -86,6 +86,7 @@ static const struct rule binary_rules[] = {
     {MARK_SYSTEM | MARK_POOL, "libjvm.so libjli.so"},
     {MARK_SYSTEM, "libjava.so libnio.so libnet.so libzip.so libjimage.so libjsig.so"},
     {MARK_GLUE, "python[23]* libpython*"},
+    {MARK_GLUE | MARK_IDLE, "_queue.cpython*"}, /* SimpleQueue, which executors wait on */
     {MARK_GLUE | MARK_POOL, "libgomp* libomp* libiomp* libtbb* libuv.* libjemalloc*"},
 };
 
@@ -164,7 +165,7 @@ unsigned wait_marks_of(struct frame frame)
     if (!is_jvm)
         marks &= ~(unsigned)MARK_PAUSE;
     if (is_stub)
-        return marks | (frame_is_jvm_role(frame) ? MARK_GLUE : MARK_SYSTEM) | MARK_POOL;
+        return marks | (frame_is_jvm_role(frame) ? MARK_GLUE | MARK_RESTS : MARK_SYSTEM) | MARK_POOL;
     if (frame_is_runtime(frame) && !is_java && !is_jvm && !(marks & MARK_GLUE))
         return marks | MARK_SYSTEM;
     marks |= frame_is_runtime(frame) ? MARK_GLUE : 0;

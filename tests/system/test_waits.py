@@ -16,7 +16,7 @@ def record(product, workdir):
     if os.geteuid() != 0:
         pytest.skip("needs root, to read another process's threads")
 
-    def record_service(service, name, duration="0.6s"):
+    def record_service(service, name, duration="1.2s"):
         file = workdir / f"{name}.pgr"
         product.run("record", "--event", "wall", "--frequency", 99, "--duration", duration,
                     "--pid", service.pid, "-o", file)
@@ -50,7 +50,7 @@ def test_a_native_pool_of_one_comes_first_and_is_gone_with_ten(product, loads, c
         pool.wait_until(lambda: "ready" in pool.log, "the pool to start")
         return pool
 
-    narrow, wide = record(start(1), "narrow"), record(start(10), "wide", "0.4s")
+    narrow, wide = record(start(1), "narrow"), record(start(10), "wide", "0.8s")
     check_pool(product, narrow, wide, "pool_acquire")
     assert product.json("top", narrow)["threads"]["guessed_in"] == "await_work"
     pprof = narrow.with_suffix(".pb.gz")
@@ -60,7 +60,7 @@ def test_a_native_pool_of_one_comes_first_and_is_gone_with_ten(product, loads, c
 
 @slow
 def test_a_java_pool_of_one_comes_first_and_is_gone_with_ten(product, jdk, record):
-    narrow = record(jdk.start("Pool", 1), "narrow", "1s")
+    narrow = record(jdk.start("Pool", 1), "narrow", "2s")
     wide = record(jdk.start("Pool", 10), "wide", "1.5s")
     check_pool(product, narrow, wide, "shop.Pool.borrow")
     assert product.json("top", "--by", "class", narrow)["hot"][0]["function"] == "shop.Pool"
