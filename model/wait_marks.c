@@ -165,7 +165,8 @@ unsigned wait_marks_of(struct frame frame)
     if (!is_jvm)
         marks &= ~(unsigned)MARK_PAUSE;
     if (is_stub)
-        return marks | (frame_is_jvm_role(frame) ? MARK_GLUE | MARK_RESTS : MARK_SYSTEM) | MARK_POOL;
+        return marks | (frame_is_jvm_role(frame) ? MARK_GLUE | MARK_RESTS : MARK_SYSTEM) |
+               MARK_POOL;
     if (frame_is_runtime(frame) && !is_java && !is_jvm && !(marks & MARK_GLUE))
         return marks | MARK_SYSTEM;
     marks |= frame_is_runtime(frame) ? MARK_GLUE : 0;

@@ -23,6 +23,12 @@ static int compare_changes(const void *left_change, const void *right_change)
     return order ? order : strcmp(left->frame.binary, right->frame.binary);
 }
 
+void comparison_sort(struct comparison *comparison)
+{
+    if (comparison->count > 1)
+        qsort(comparison->changes, comparison->count, sizeof *comparison->changes, compare_changes);
+}
+
 static void comparison_finish(struct comparison *result)
 {
     size_t kept = 0;
@@ -32,7 +38,7 @@ static void comparison_finish(struct comparison *result)
             result->changes[kept++] = result->changes[i];
     }
     result->count = kept;
-    qsort(result->changes, result->count, sizeof *result->changes, compare_changes);
+    comparison_sort(result);
     /* A rise can be spread too thinly for the functions to show it. */
     if (result->is_uniform || result->new_cost <= 0)
         result->new_cost = MAX(result->new_cost, result->total.new_cost);

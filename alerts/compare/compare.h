@@ -66,6 +66,9 @@ struct comparison {
 int comparison_init(struct comparison *out, const struct compare_order *order);
 void comparison_deinit(struct comparison *comparison);
 
+/* Restores the order of the changes, for a caller that has judged them anew. */
+void comparison_sort(struct comparison *comparison);
+
 static inline void comparison_deinit_at_exit(struct comparison *comparison)
 {
     comparison_deinit(comparison);

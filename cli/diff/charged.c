@@ -80,17 +80,6 @@ static bool is_held_up(const struct change *change)
     return waits_state_bit(state) & STATES_HELD_UP;
 }
 
-static int compare_changes(const void *left_change, const void *right_change)
-{
-    const struct change *left = left_change;
-    const struct change *right = right_change;
-    if (left->new_cost != right->new_cost)
-        return left->new_cost > right->new_cost ? -1 : 1;
-    if (change_rise(left) != change_rise(right))
-        return change_rise(left) > change_rise(right) ? -1 : 1;
-    return strcmp(left->frame.function, right->frame.function);
-}
-
 /*
  * Threads that are let through spend their time elsewhere, so a rise in their work is no new cost.
  * A rise in being held up is one, unless another such wait fell by as much.
@@ -116,8 +105,7 @@ void charged_judge(struct comparison *comparison)
     }
     comparison->new_cost = MAX(comparison->new_cost, comparison->total.new_cost);
     comparison->is_conclusive |= comparison->new_cost > 0;
-    if (comparison->count > 1)
-        qsort(comparison->changes, comparison->count, sizeof *comparison->changes, compare_changes);
+    comparison_sort(comparison);
 }
 
 void charged_split_rows(json_t *rows)
