@@ -29,7 +29,7 @@ def java(rig: Rig, jdk: Path, heap: str) -> list[str | Path]:
     classes = rig.folder / "classes"
     subprocess.run([jdk / "bin/javac", "-d", classes, LOADS / "Service.java", LOADS / "Javac.java"],
                    check=True)
-    return [jdk / "bin/java", f"-Xmx{heap}", "-XX:-UsePerfData", "-cp", classes]
+    return [jdk / "bin/java", f"-Xmx{heap}", "-XX:+PerfDisableSharedMem", "-cp", classes]
 
 
 def service(rig: Rig, jdk: Path) -> list[str | Path]:
@@ -80,7 +80,8 @@ def measure_cpu(name: str, arguments: argparse.Namespace) -> Figures:
 def measure_memory(arguments: argparse.Namespace) -> Figures:
     """The most that all our processes hold, under gmond, in two windows."""
     with Rig(arguments.build) as rig:
-        command = [*java(rig, arguments.jdk, "48m"), "com.example.service.Service", FOR_EVER, "50"]
+        command: list[str | Path] = ["nice", *java(rig, arguments.jdk, "48m"),
+                                     "com.example.service.Service", FOR_EVER, "500"]
         rig.configure(f"interval = {arguments.seconds}")
         for _ in range(arguments.jvms):
             rig.start(command, stdout=subprocess.DEVNULL)

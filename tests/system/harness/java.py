@@ -16,7 +16,8 @@ LOADS = SOURCE / "tests/loads/java"
 OLDEST, CURRENT = 17, 25
 # scripts/test --all puts conda-forge's JDK here if none is installed.
 FETCHED = SOURCE / "build/jdk/lib/jvm"
-SMALL = ["-Xmx96m", "-XX:-UsePerfData"]
+# A JVM that is killed would leave its counters in /tmp.
+SMALL = ["-Xmx96m", "-XX:+PerfDisableSharedMem"]
 
 
 def version_of(home):
@@ -120,12 +121,15 @@ class Stacks(collections.Counter):
         """There are that many samples, and at least that share of them match the pattern."""
         others = self.lacking(pattern)
         print(f"{self.total() - others.total()} of {self.total()} samples match {pattern[:60]}")
-        assert self.total() >= samples, f"too few samples: {self}"
-        assert others.total() <= (1 - least) * self.total(), (
-            f"{others.total()} of {self.total()} samples do not match {pattern}: {others}")
+        if self.total() < samples:
+            pytest.fail(f"only {self.total()} samples: {self}")
+        if others.total() > (1 - least) * self.total():
+            pytest.fail(f"{others.total()} of {self.total()} samples do not match: {others}")
 
     def __repr__(self):
-        return "".join(f"\n{count:6} {stack[:1500]}" for stack, count in self.most_common(8))
+        return "".join(f"\n{count:6} {stack[:200]} ... {stack[-300:]}"
+                       if len(stack) >= 500 else f"\n{count:6} {stack}"
+                       for stack, count in self.most_common(5))
 
 
 def is_hot(method):
