@@ -9,6 +9,7 @@
 #include "cli/record/command.h"
 #include "cli/record/sign.h"
 #include "cli/record/summary.h"
+#include "cli/record/wall_summary.h"
 #include "cli/verb.h"
 #include "host/clock.h"
 #include "host/family.h"
@@ -174,6 +175,11 @@ static int recording_save(struct session *session, json_t **summary, struct erro
         status = file_save(order->path, &bytes, err);
     if (status == 0 && !(*summary = summary_make(&recording, order->path, bytes.size)))
         status = error_no_memory(err);
+    if (status == 0 && order->is_wall &&
+        wall_summary_add(*summary, &recording, order, take_progress(session->take).wall) < 0) {
+        json_decref(TAKE(*summary));
+        status = error_no_memory(err);
+    }
     return status;
 }
 

@@ -4,10 +4,12 @@
 #include <sys/ioctl.h>
 
 #include "base/text.h"
+#include "cli/record/wall_summary.h"
 #include "cli/show.h"
 #include "host/clock.h"
 #include "model/frame.h"
 #include "model/unnamed.h"
+#include "model/waits.h"
 
 #define DRAW_INTERVAL_NS (250 * NS_PER_MS)
 #define CLEAR_TO_END "\033[K"
@@ -66,8 +68,7 @@ void progress_line_clear(struct progress_line *line)
     line->is_drawn = false;
 }
 
-struct leaves {
-    struct profile *profile; /* with the frames that have no name as one for each file */
+struct flaws {
     uint64_t cut_off;
     uint64_t unnamed;
 };
@@ -80,24 +81,54 @@ static bool stack_is_cut_off(const struct profile *profile, int stack)
     return false;
 }
 
-static void leaves_fill(struct leaves *leaves, const struct profile *profile)
+/* The frame of code that a stack ends in. */
+static struct frame leaf_of(const struct profile *profile, int stack)
 {
+    struct frame frame = profile_stack_frame(profile, stack);
+    int caller = profile_stack_caller(profile, stack);
+    bool is_topped = frame_is_topping(frame) && caller != PROFILE_NO_CALLER;
+    return is_topped ? profile_stack_frame(profile, caller) : frame;
+}
+
+static bool is_unnamed(struct frame frame)
+{
+    return unnamed_parse(frame.function, &(struct unnamed){0});
+}
+
+static struct flaws flaws_count(const struct profile *profile)
+{
+    struct flaws flaws = {0};
     for (int stack = 0; stack < profile_stack_count(profile); stack++) {
+        uint64_t samples = profile_stack_tally(profile, stack).samples;
+        flaws.unnamed += samples && is_unnamed(leaf_of(profile, stack)) ? samples : 0;
+        flaws.cut_off += samples && stack_is_cut_off(profile, stack) ? samples : 0;
+    }
+    return flaws;
+}
+
+/* The frames that have no name count as one for each file. */
+static json_t *leaves_to_json(const struct profile *profile)
+{
+    CLEANUP(profile_destroy) struct profile *flat = profile ? profile_create() : NULL;
+    for (int stack = 0; flat && stack < profile_stack_count(profile); stack++) {
         struct tally tally = profile_stack_tally(profile, stack);
-        struct frame frame = profile_stack_frame(profile, stack);
+        struct frame frame = leaf_of(profile, stack);
         if (tally.samples == 0)
             continue;
-        int caller = profile_stack_caller(profile, stack);
-        if (frame_is_topping(frame) && caller != PROFILE_NO_CALLER)
-            frame = profile_stack_frame(profile, caller);
-        if (unnamed_parse(frame.function, &(struct unnamed){0})) {
+        if (is_unnamed(frame))
             frame.function = FRAME_UNKNOWN;
-            leaves->unnamed += tally.samples;
-        }
-        profile_add(leaves->profile, profile_stack(leaves->profile, PROFILE_NO_CALLER, frame),
-                    tally);
-        leaves->cut_off += stack_is_cut_off(profile, stack) ? tally.samples : 0;
+        profile_add(flat, profile_stack(flat, PROFILE_NO_CALLER, frame), tally);
     }
+    return flat ? hot_to_json(flat, RANK_BY_FUNCTION, HOT_ROWS) : NULL;
+}
+
+static json_t *hot_make(const struct profile *profile)
+{
+    if (!profile_is_wall(profile))
+        return leaves_to_json(profile);
+    CLEANUP(profile_destroy) struct profile *busy = waits_select(profile, STATES_BUT_IDLE, NULL);
+    CLEANUP(profile_destroy) struct profile *charged = busy ? waits_charge(busy) : NULL;
+    return leaves_to_json(charged);
 }
 
 static json_t *number_or_null(uint64_t number)
@@ -107,11 +138,7 @@ static json_t *number_or_null(uint64_t number)
 
 json_t *summary_make(const struct recording *recording, const char *path, size_t size_bytes)
 {
-    CLEANUP(profile_destroy) struct profile *flat = profile_create();
-    if (!flat)
-        return NULL;
-    struct leaves leaves = {.profile = flat};
-    leaves_fill(&leaves, recording->profile);
+    struct flaws flaws = flaws_count(recording->profile);
     CLEANUP(free) char *whole_path = realpath(path, NULL);
     return json_pack(
         "{so sI so so so so sI sf so so so sb sI sI sI sI sI so}", "file",
@@ -123,10 +150,10 @@ json_t *summary_make(const struct recording *recording, const char *path, size_t
         number_or_null(recording->frequency_hz), "period", number_or_null(recording->period),
         "user_mode_only", recording->is_user_mode_only, "samples",
         (json_int_t)profile_total(recording->profile).samples, "lost_samples",
-        (json_int_t)recording->lost_samples, "cut_off_samples", (json_int_t)leaves.cut_off,
-        "unnamed_samples", (json_int_t)leaves.unnamed, "overflow_samples",
+        (json_int_t)recording->lost_samples, "cut_off_samples", (json_int_t)flaws.cut_off,
+        "unnamed_samples", (json_int_t)flaws.unnamed, "overflow_samples",
         (json_int_t)profile_overflow(recording->profile).samples, "hot",
-        hot_to_json(flat, RANK_BY_FUNCTION, HOT_ROWS));
+        hot_make(recording->profile));
 }
 
 static double percent_of(const json_t *summary, const char *key)
@@ -192,6 +219,7 @@ void summary_show(const json_t *summary, const char *path)
     int columns = error_columns();
     CLEANUP(buffer_deinit) struct buffer text = {0};
     facts_show(summary, columns, &text);
+    wall_summary_show(summary, INDENT, columns, &text);
     notes_show(summary, columns, &text);
     show_hot(summary, false, &(struct view){.limit = HOT_ROWS, .columns = columns}, &text);
     buffer_append_text(&text, "\n");

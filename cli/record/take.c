@@ -204,10 +204,11 @@ static void records_take(int64_t until_ns, void *context);
 static void on_wall_sample(const struct record *record, void *context)
 {
     struct take *take = context;
-    if (record->time_ns > take->end_ns)
-        return;
+    /* The ending may have come within a tick, whose samples stand for the time before it. */
+    struct record sample = *record;
+    sample.time_ns = MIN(record->time_ns, take->end_ns);
     take->wall_samples++;
-    engine_consume(record, take->engine);
+    engine_consume(&sample, take->engine);
 }
 
 static int wall_start(struct take *take, struct error *err)

@@ -36,7 +36,7 @@ class Watcher(User):
         return json.loads(lines[0]), json.loads(lines[-1])
 
     def stacks(self):
-        result = self.product.run("export", "--format", "folded", "--state", "all", self.file)
+        result = self.product.run("export", "--format", "folded", "--weights", "--state", "all", self.file)
         rows = [line.rsplit(" ", 1) for line in result.stdout.splitlines()]
         return [(stack.split(";"), int(weight)) for stack, weight in rows]
 
