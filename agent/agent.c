@@ -11,6 +11,9 @@
 static void agent_deinit(struct agent *agent)
 {
     reload_destroy(agent->reload);
+    profiler_link_destroy(agent->wall.link);
+    profile_destroy(agent->cut.cpu.profile);
+    profile_destroy(agent->peek.cpu.profile);
     profiler_link_destroy(agent->profiler);
     counters_destroy(agent->counters);
     jobs_destroy(agent->jobs);

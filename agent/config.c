@@ -43,6 +43,7 @@ static const cfg_opt_t config_schema[] = {
     SECTION("jobs", jobs_schema),
     SECTION("history", history_schema),
     SECTION("alerts", alerts_schema),
+    OPTIONAL_SECTION("wall", wall_schema),
     OPTIONAL_SECTION("spool", spool_schema),
     OPTIONAL_SECTION("statsd", statsd_schema),
     OPTIONAL_SECTION("prometheus", prometheus_schema),
@@ -194,6 +195,8 @@ int config_load(const char *path, struct config **out, struct error *err)
         status = hot_options_read(cfg_getsec(config->root, "profile"), &config->hot, err);
     if (status == 0)
         status = jobs_options_read(cfg_getsec(config->root, "jobs"), &config->jobs, err);
+    if (status == 0)
+        status = wall_settings_read(config->root, &config->wall, err);
     if (status == 0)
         status = history_options_read(cfg_getsec(config->root, "history"), config->state_dir,
                                       &config->history, err);

@@ -6,6 +6,7 @@
 
 #include "agent/hook_options.h"
 #include "agent/hot.h"
+#include "agent/wall_settings.h"
 #include "alerts/options.h"
 #include "base/settings.h"
 #include "history/options.h"
@@ -30,6 +31,7 @@ struct config {
     int top;
     struct hot_options hot;
     struct jobs_options jobs;
+    struct wall_settings wall;
     struct history_options history;
     struct alerts_options alerts;
     struct hook_options hook;

@@ -14,6 +14,8 @@
 /* A window that is this near its end is not cut short for a reload. */
 #define RELOAD_WAIT_NS (5 * NS_PER_SEC)
 #define PEEK_PATIENCE_NS (400 * NS_PER_MS)
+/* The counters wait for a wall-clock profile too, and so not as long. */
+#define WALL_PATIENCE_NS (4 * NS_PER_SEC)
 #define LAST_PATIENCE_NS (500 * NS_PER_MS)
 
 static void window_publish(struct agent *agent)
@@ -55,15 +57,35 @@ static bool is_scrap(const struct agent *agent, const struct window *window)
     return !agent->tick || window->seconds * NS_PER_SEC < (double)agent->config->interval_ns / 2;
 }
 
-static void on_profile(struct profiler_result result, void *context)
+static void cut_gather(struct agent *agent)
 {
-    struct agent *agent = context;
+    if (--agent->cut.awaited > 0)
+        return;
+    struct profiler_result result = agent->cut.cpu;
+    agent->cut.cpu.profile = NULL;
     profile_join(agent, agent->closing, result, &agent->slots);
     health_fill(agent, agent->closing, &result);
     alerting_observe(agent->alerting, agent->closing, is_scrap(agent, agent->closing));
     window_publish(agent);
     reload_note_published(agent->reload);
     cycle_go_on(agent);
+}
+
+static void on_profile(struct profiler_result result, void *context)
+{
+    struct agent *agent = context;
+    agent->cut.cpu = result;
+    cut_gather(agent);
+}
+
+static void on_wall_profile(struct profiler_result result, void *context)
+{
+    struct agent *agent = context;
+    bool is_lost = !result.profile && agent->wall.process_count > 0;
+    agent->wall.dropped +=
+        result.dropped + result.lost_samples + agent->wall.unfollowed_count + is_lost;
+    wall_watch_fill(agent, agent->closing, result);
+    cut_gather(agent);
 }
 
 static struct profiler_result no_profile(void)
@@ -112,6 +134,10 @@ static void window_close(struct agent *agent, int64_t patience_ns)
         changeover_turn_counting(agent, changeover);
     window_open(agent, end_ns);
 
+    agent->cut.awaited = agent->wall.link ? 2 : 1;
+    if (agent->wall.link)
+        profiler_link_cut(agent->wall.link, end_ns, MIN(patience_ns, WALL_PATIENCE_NS),
+                          on_wall_profile, agent);
     if (agent->profiler)
         profiler_link_cut(agent->profiler, end_ns, patience_ns, on_profile, agent);
     else
@@ -133,14 +159,31 @@ void cycle_hasten(struct agent *agent)
         agent->end_wall_ns = schedule_end_ns(wall_ns, NS_PER_SEC);
 }
 
-static void on_peeked_profile(struct profiler_result result, void *context)
+static void peek_gather(struct agent *agent)
 {
-    struct agent *agent = context;
+    if (--agent->peek.awaited > 0)
+        return;
+    struct profiler_result result = agent->peek.cpu;
+    agent->peek.cpu.profile = NULL;
     CLEANUP(window_release) struct window *window = TAKE(agent->peeked);
     struct slots slots = agent->slots;
     profile_join(agent, window, result, &slots);
     alerting_show(agent->alerting, window);
     TAKE(agent->on_peek)(agent, window);
+}
+
+static void on_peeked_profile(struct profiler_result result, void *context)
+{
+    struct agent *agent = context;
+    agent->peek.cpu = result;
+    peek_gather(agent);
+}
+
+static void on_peeked_wall_profile(struct profiler_result result, void *context)
+{
+    struct agent *agent = context;
+    wall_watch_fill(agent, agent->peeked, result);
+    peek_gather(agent);
 }
 
 void cycle_peek(struct agent *agent, peek_fn *done)
@@ -157,6 +200,10 @@ void cycle_peek(struct agent *agent, peek_fn *done)
     }
     accounting_fill(agent, &counts, end_ns, window);
     agent->peeked = TAKE(window);
+    agent->peek.awaited = agent->wall.link ? 2 : 1;
+    if (agent->wall.link)
+        profiler_link_peek(agent->wall.link, end_ns, PEEK_PATIENCE_NS, on_peeked_wall_profile,
+                           agent);
     if (agent->profiler)
         profiler_link_peek(agent->profiler, end_ns, PEEK_PATIENCE_NS, on_peeked_profile, agent);
     else
@@ -192,12 +239,14 @@ static void on_tick(int fd UNUSED, short what UNUSED, void *context)
     /* First, or a second that begins while we work would be slept through. */
     timer_start(agent->tick, schedule_tick_delay_ns(wall_ns));
     agent->end_wall_ns = schedule_correct_ns(agent->end_wall_ns, wall_ns, agent->interval_ns);
+    wall_watch_retire(agent);
     if (wall_ns >= agent->end_wall_ns && can_measure(agent))
         window_close(agent, MIN(agent->config->interval_ns * 9 / 10, PROFILE_PATIENCE_NS));
     else
         counters_tick(agent->counters);
     if (agent->jobs)
         jobs_tick(agent->jobs, counters_cpus(agent->counters));
+    wall_watch_tick(agent);
     if (agent->options->gmond_user)
         attendance_check(agent);
     if (agent->retired_alerting && !alerting_is_delivering(agent->retired_alerting))

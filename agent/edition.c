@@ -107,6 +107,7 @@ unsigned edition_compare(const struct edition *edition, const struct edition *ne
         {CHANGE_COUNTERS, counters_equal(edition->setup, next->setup)},
         {CHANGE_PROFILE, profiles_equal(edition->setup, next->setup)},
         {CHANGE_JOBS, settings_equal(old->root, new->root, "jobs")},
+        {CHANGE_WALL, settings_equal(old->root, new->root, "wall")},
         {CHANGE_HISTORY, old->history.max_bytes == new->history.max_bytes},
         {CHANGE_ALERTS, settings_equal(old->root, new->root, "alerts") &&
                             hook_options_equal(&old->hook, &new->hook)},
@@ -129,7 +130,7 @@ json_t *changes_to_json(unsigned changes)
 {
     static const char *const names[] = {"interval", "metrics",    "counters", "profile",
                                         "jobs",     "history",    "alerts",   "spool",
-                                        "statsd",   "prometheus", "access"};
+                                        "statsd",   "prometheus", "access",   "wall"};
     json_t *list = json_array();
     for (size_t i = 0; i < ARRAY_SIZE(names); i++)
         if (changes >> i & 1)

@@ -39,8 +39,10 @@ enum change {
     CHANGE_STATSD = 1 << 8,
     CHANGE_PROMETHEUS = 1 << 9,
     CHANGE_ACCESS = 1 << 10,
+    CHANGE_WALL = 1 << 11,
     /* No window can be half of the one and half of the other. */
-    CHANGES_OF_WINDOW = CHANGE_INTERVAL | CHANGE_METRICS | CHANGE_COUNTERS | CHANGE_PROFILE,
+    CHANGES_OF_WINDOW =
+        CHANGE_INTERVAL | CHANGE_METRICS | CHANGE_COUNTERS | CHANGE_PROFILE | CHANGE_WALL,
 };
 
 /* The parts that would behave otherwise under `next`, as bits. */

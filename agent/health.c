@@ -9,8 +9,11 @@ struct process_usage health_usage(const struct agent *agent)
     struct process_usage child = {0};
     if (agent->profiler)
         child = profiler_link_usage(agent->profiler);
-    return (struct process_usage){own.cpu_ns + child.cpu_ns + agent->ended_cpu_ns,
-                                  own.rss_bytes + child.rss_bytes};
+    struct process_usage wall = {0};
+    if (agent->wall.link)
+        wall = profiler_link_usage(agent->wall.link);
+    return (struct process_usage){own.cpu_ns + child.cpu_ns + wall.cpu_ns + agent->ended_cpu_ns,
+                                  own.rss_bytes + child.rss_bytes + wall.rss_bytes};
 }
 
 double health_lifetime_cpu_pct(const struct agent *agent)
@@ -37,7 +40,7 @@ uint64_t health_drops(const struct agent *agent)
            (agent->statsd ? statsd_dropped(agent->statsd) : 0) +
            (agent->prometheus ? prometheus_dropped(agent->prometheus) : 0) +
            (agent->spool ? spool_dropped(agent->spool) : 0) +
-           (agent->jobs ? jobs_dropped(agent->jobs) : 0);
+           (agent->jobs ? jobs_dropped(agent->jobs) : 0) + agent->wall.dropped;
 }
 
 void health_fill(struct agent *agent, struct window *window, const struct profiler_result *result)

@@ -36,6 +36,7 @@ struct query {
 struct profiler_link {
     struct event_base *loop;
     json_t *options;
+    json_t *followed; /* pids; NULL but for a wall-clock profile */
     enum link_state state;
     enum value_state failure; /* what a window gets while the state is LINK_FAILED */
     bool is_paused;
@@ -79,12 +80,17 @@ static void child_end(struct profiler_link *link)
     link->is_peek_owed = false;
 }
 
+static const char *prefix_of(const struct profiler_link *link)
+{
+    return protocol_integer(link->options, "threads_per_tick") ? "wall-clock: " : "";
+}
+
 static void fail(struct profiler_link *link, enum value_state failure, const char *reason)
 {
     child_end(link);
     link->state = LINK_FAILED;
     link->failure = failure;
-    complaint_raise(&link->trouble, "%s", reason);
+    complaint_raise(&link->trouble, "%s%s", prefix_of(link), reason);
     /* A refusal is unlikely to be lifted soon. */
     timer_start(link->retry_timer,
                 failure == VALUE_UNAVAILABLE ? link->retry_ns : LONGEST_RETRY_NS);
@@ -128,11 +134,18 @@ static void request_owners(struct profiler_link *link)
         request(link, json_pack("{ss sb}", "request", "owners", "wanted", is_wanted));
 }
 
+static void request_follow(struct profiler_link *link)
+{
+    if (link->brood.pid && link->followed)
+        request(link, json_pack("{ss sO}", "request", "follow", "pids", link->followed));
+}
+
 static void request_start(struct profiler_link *link)
 {
     link->state = LINK_STARTING;
     request(link, json_pack("{ss sO}", "request", "start", "options", link->options));
     request_owners(link);
+    request_follow(link);
 }
 
 static void request_peek(struct profiler_link *link)
@@ -173,8 +186,9 @@ static struct profiler_result result_of(const struct profiler_link *link, const 
     struct profiler_result result = {
         .lost_samples = (uint64_t)protocol_integer(answer->body, "lost_samples"),
         .dropped = (uint64_t)protocol_integer(answer->body, "dropped"),
+        .sampled_ns = protocol_integer(answer->body, "sampled_ns"),
     };
-    double sampled_ns = (double)protocol_integer(answer->body, "sampled_ns");
+    double sampled_ns = (double)result.sampled_ns;
     double coverage = json_get_number(answer->body, "coverage");
     if (!answer->profile || sampled_ns <= 0) {
         result.trust = value_missing(reason_for_nothing(link));
@@ -192,11 +206,12 @@ static void take_profile(struct profiler_link *link, struct message *answer)
 {
     json_object_set(link->facts, "tables", json_object_get(answer->body, "tables"));
     json_object_set(link->facts, "cpus", json_object_get(answer->body, "cpus"));
+    json_object_set(link->facts, "looks", json_object_get(answer->body, "looks"));
     if (link->owed_answers == 0 || --link->owed_answers > 0 || !link->cut.done)
         return;
     link->retry_ns = FIRST_RETRY_NS;
     if (link->state == LINK_ACTIVE)
-        complaint_clear(&link->trouble, "the profiler is working again");
+        complaint_clear(&link->trouble, "%sthe profiler is working again", prefix_of(link));
     finish_cut(link, result_of(link, &link->cut, answer));
 }
 
@@ -376,6 +391,7 @@ void profiler_link_destroy(struct profiler_link *link)
     event_discard(link->cut.timer);
     event_discard(link->peek.timer);
     json_decref(link->options);
+    json_decref(link->followed);
     json_decref(link->facts);
     free(link);
 }
@@ -428,6 +444,24 @@ void profiler_link_retune(struct profiler_link *link, const struct profiler_opti
     link->options = TAKE(wanted);
     if (!link->is_paused)
         start(link);
+}
+
+static int compare_pids(const void *left, const void *right)
+{
+    return *(const pid_t *)left - *(const pid_t *)right;
+}
+
+void profiler_link_follow(struct profiler_link *link, pid_t *pids, size_t count)
+{
+    qsort(pids, count, sizeof *pids, compare_pids);
+    CLEANUP(json_decref) json_t *wanted = json_array();
+    for (size_t i = 0; i < count; i++)
+        json_array_append_new(wanted, json_integer(pids[i]));
+    if (!wanted || json_equal(wanted, link->followed))
+        return;
+    json_decref(link->followed);
+    link->followed = TAKE(wanted);
+    request_follow(link);
 }
 
 void profiler_link_pause(struct profiler_link *link, bool is_paused)

@@ -17,6 +17,7 @@ struct profiler_result {
     struct value trust;      /* estimated, with the share of the window sampled; or why not */
     uint64_t lost_samples;   /* by full rings and throttling */
     uint64_t dropped;        /* entries that full tables evicted or refused */
+    int64_t sampled_ns;      /* for how long its events were open */
 };
 
 typedef void profiler_done_fn(struct profiler_result result, void *context);
@@ -56,6 +57,9 @@ void profiler_link_set_owners(struct profiler_link *link, void (*catch_up)(void 
 
 /* Samples with these options from now on. For another event, pause before the window is cut. */
 void profiler_link_retune(struct profiler_link *link, const struct profiler_options *options);
+
+/* Says which processes a wall-clock profile is of. It may sort `pids`. */
+void profiler_link_follow(struct profiler_link *link, pid_t *pids, size_t count);
 
 /* While paused there is no sampling event, so it takes no hardware counter. */
 void profiler_link_pause(struct profiler_link *link, bool is_paused);

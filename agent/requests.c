@@ -206,6 +206,8 @@ static void on_status(struct agent *agent, struct client *client, const json_t *
                         reload_status(agent->reload, client_session(client)->is_trusted));
     json_object_set_new(status, "pauses", courtesy_status(agent));
     json_object_set_new(status, "jobs", accounting_status(agent));
+    json_object_set_new(status, "wall",
+                        wall_watch_status(agent, client_session(client)->is_trusted));
     json_object_set_new(status, "history", archive_status(recall_archive(agent->recall)));
     json_object_set_new(status, "alerts",
                         alerting_status(agent->alerting, client_session(client)->is_trusted));

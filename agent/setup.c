@@ -105,6 +105,33 @@ static int profile_plan(struct setup *setup, cfg_t *section, struct error *err)
     return stack_size_read(section, options, err);
 }
 
+static int wall_plan(struct setup *setup, struct error *err)
+{
+    const struct wall_settings *settings = &setup->config->wall;
+    if (!settings->section)
+        return 0;
+    if (setup->profile == PROFILE_OFF || !setup->config->jobs.is_enabled) {
+        error_format(err, 0,
+                     "wall-clock profiling needs %s; change that, or remove the wall section",
+                     setup->profile == PROFILE_OFF ? "the profile, whose frequency is 0"
+                                                   : "jobs, which the config has turned off");
+        return settings_blame(settings->section, "jobs", -EINVAL, err);
+    }
+    struct profiler_options *options = &setup->wall;
+    *options = setup->profiler;
+    TEXT_COPY(options->event, "cpu-clock");
+    options->target_count = options->period = 0;
+    options->frequency_hz = settings->frequency_hz;
+    options->threads_per_tick = settings->threads_per_tick;
+    CLEANUP(event_deinit) struct event clock = {0};
+    int status = event_resolve(setup->node, options->event, &clock, err);
+    if (status == 0)
+        status = setup_targets(setup->node, &clock, options, err);
+    for (size_t i = 0; i < options->target_count; i++)
+        cpu_set_intersect(&options->targets[i].cpus, &setup->node->allowed);
+    return status;
+}
+
 /* It is made while the catalogue holds the counters' metrics alone. */
 static int usage_catalogue_make(struct setup *setup, struct error *err)
 {
@@ -158,6 +185,8 @@ int setup_create(const struct config *config, bool wants_all_presets, struct set
             setup->catalogue, &setup->plan, err);
     if (status == 0)
         status = profile_plan(setup, cfg_getsec(config->root, "profile"), err);
+    if (status == 0)
+        status = wall_plan(setup, err);
     event_release_tables();
     if (status == 0)
         status = layouts_create(config->jobs.section, &setup->layouts, err);

@@ -25,6 +25,7 @@ struct setup {
     struct error profile_problem; /* why it is unsupported */
     struct event sampled;
     struct profiler_options profiler;
+    struct profiler_options wall; /* all zeros without a wall section */
 };
 
 int setup_create(const struct config *config, bool wants_all_presets, struct setup **out,

@@ -12,6 +12,7 @@
 #include "agent/recall.h"
 #include "agent/reload.h"
 #include "agent/slots.h"
+#include "agent/wall_watch.h"
 #include "counters/counters.h"
 #include "host/notify.h"
 #include "jobs/jobs.h"
@@ -26,6 +27,12 @@ struct courtesy {
 };
 
 typedef void peek_fn(struct agent *agent, const struct window *window);
+
+/* A cut or peek of both profilers, which is done when the later has answered. */
+struct gathering {
+    int awaited;
+    struct profiler_result cpu; /* owns its profile until then */
+};
 
 struct agent {
     struct edition *edition;     /* in force */
@@ -55,6 +62,7 @@ struct agent {
     struct spool *spool;               /* likewise */
     struct alerting *alerting;         /* likewise */
     struct alerting *retired_alerting; /* until its command has had the last findings */
+    struct wall_watch wall;
     struct courtesy courtesy;
     struct recall *recall;
 
@@ -66,7 +74,8 @@ struct agent {
     int64_t end_wall_ns;    /* of the open window */
     struct window *closing; /* has its counters, and waits for its profile */
     struct window *peeked;  /* likewise, of the open window */
-    peek_fn *on_peek;       /* NULL unless a peek has been asked for */
+    struct gathering cut, peek;
+    peek_fn *on_peek; /* NULL unless a peek has been asked for */
     const struct window *last;
     int64_t last_end_ns;
     uint64_t window_count;

@@ -158,7 +158,7 @@ static int material_export(const struct config *config, const struct material *m
     struct export_subject subject = {
         .profile = material->profile,
         .start = (int64_t)json_get_number(material->window, "start"),
-        .seconds = json_get_number(material->window, "seconds"),
+        .seconds = material_sampled_seconds(material),
         .host = host,
         .jobs = jobs.jobs,
         .job_count = jobs.count,

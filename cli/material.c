@@ -14,6 +14,7 @@
 #include "host/untrusted.h"
 #include "model/frame.h"
 #include "model/phase.h"
+#include "model/waits.h"
 #include "reports/recording.h"
 
 enum {
@@ -186,14 +187,15 @@ static struct source source_resolve(struct source source, const json_t *window)
     return source;
 }
 
-static int span_load(const struct config *config, const struct source *source, bool is_follow_up,
-                     struct material *out, struct error *err)
+static int span_load(const struct config *config, const struct picking *picking,
+                     const struct source *source, struct material *out, struct error *err)
 {
     CLEANUP(answer_deinit) struct answer answer = {0};
-    json_t *request =
-        source_request(source, "span", json_pack("{sb si}", "profile", true, "limit", 0));
-    int status = is_follow_up ? history_ask_again(config, request, &answer, err)
-                              : history_ask(config, request, &answer, err);
+    json_t *request = source_request(source, "span",
+                                     json_pack("{sb si ss*}", "profile", true, "limit", 0, "event",
+                                               picking->is_wall ? EVENT_WALL : NULL));
+    int status = picking->is_follow_up ? history_ask_again(config, request, &answer, err)
+                                       : history_ask(config, request, &answer, err);
     if (status < 0)
         return status;
     out->window = json_incref(answer_get(&answer, "window"));
@@ -201,10 +203,14 @@ static int span_load(const struct config *config, const struct source *source, b
     out->profile = TAKE(answer.message.profile);
     out->resolved = source_resolve(*source, out->window);
     out->is_limited = answer.is_limited;
+    if (picking->is_wall && !profile_is_wall(out->profile))
+        return error_set(err, -ENODATA,
+                         "the running agent keeps no wall-clock profiles; restart it");
     return 0;
 }
 
-static int last_window_load(const struct config *config, struct material *out, struct error *err)
+static int last_window_load(const struct config *config, const struct picking *picking,
+                            struct material *out, struct error *err)
 {
     CLEANUP(feed_close) struct feed feed = FEED_CLOSED;
     CLEANUP(window_release) struct window *window = NULL;
@@ -213,8 +219,8 @@ static int last_window_load(const struct config *config, struct material *out, s
         return status;
     out->resolved = span_source_of(window);
     /* A window's profile is not divided by user, but history's answers are. */
-    if (feed.are_names_hidden)
-        return span_load(config, &out->resolved, false, out, err);
+    if (feed.are_names_hidden || picking->is_wall)
+        return span_load(config, picking, &out->resolved, out, err);
     out->window = window_to_json(window, RANK_BY_FUNCTION, 0);
     out->catalogue = TAKE(feed.catalogue);
     out->profile = TAKE(window->profile);
@@ -266,9 +272,9 @@ static int uncharged_load(const struct config *config, const struct picking *pic
     if (picking->file_count > 0)
         status = material_read_files(picking, out, err);
     else if (source_is_given(&picking->source))
-        status = span_load(config, &picking->source, picking->is_follow_up, out, err);
+        status = span_load(config, picking, &picking->source, out, err);
     else
-        status = last_window_load(config, out, err);
+        status = last_window_load(config, picking, out, err);
     if (status < 0)
         return status;
     if (!out->profile)
@@ -290,6 +296,12 @@ int material_load(const struct config *config, const struct picking *picking, st
     if (status == 0)
         status = waiting_apply(out, picking, err);
     return status < 0 || picking->mine.count == 0 ? status : mine_apply(out, picking, err);
+}
+
+double material_sampled_seconds(const struct material *material)
+{
+    bool is_partly = json_object_get(material->window, "wall_seconds") != NULL;
+    return json_get_number(material->window, is_partly ? "wall_seconds" : "seconds");
 }
 
 int material_require_samples(const struct material *material, struct error *err)

@@ -14,6 +14,7 @@ struct picking {
     size_t debug_folder_count;
     const char *label;    /* --label: only the samples of this phase; or NULL */
     unsigned states;      /* --state, as model/waits.h has them; 0 for all but idle */
+    bool is_wall;         /* --event wall */
     bool keeps_idle;      /* --idle */
     bool is_folded_alloc; /* --folded-event alloc */
     struct mine mine;     /* --mine */
@@ -74,6 +75,9 @@ struct material {
  */
 int material_load(const struct config *config, const struct picking *picking, struct material *out,
                   struct error *err);
+
+/* For how long its samples were taken. A job's wall-clock profile may cover less than its life. */
+double material_sampled_seconds(const struct material *material);
 
 /* -ENODATA with the reason, if the profile has no samples. */
 int material_require_samples(const struct material *material, struct error *err);

@@ -112,6 +112,29 @@ static void jobs_show(const json_t *jobs, struct buffer *out)
                  show_number(json_get_number(jobs, "storms")).text);
 }
 
+static void wall_show(const json_t *wall, struct buffer *out)
+{
+    if (wall)
+        state_show("Wall-clock", wall, out);
+    if (json_get_number(wall, "jobs") <= 0)
+        return;
+    const json_t *looks = json_object_get(wall, "looks");
+    row_show(out, "",
+             "jobs %.0f, processes %.0f, threads %.0f; up to %.0f threads %.0f times a "
+             "second; %s dropped",
+             json_get_number(wall, "jobs"), json_get_number(wall, "processes"),
+             json_get_number(looks, "threads"), json_get_number(wall, "threads_per_tick"),
+             json_get_number(wall, "frequency"),
+             show_number(json_get_number(wall, "dropped")).text);
+    const json_t *ids = json_object_get(wall, "job_ids");
+    CLEANUP(buffer_deinit) struct buffer list = {0};
+    for (size_t i = 0; i < json_array_size(ids); i++)
+        buffer_printf(&list, "%s%s", i ? ", " : "", json_string_value(json_array_get(ids, i)));
+    if (list.size > 0)
+        row_show(out, "  following", "%.1000s%s", buffer_text(&list),
+                 json_get_number(wall, "jobs") > (double)json_array_size(ids) ? " and more" : "");
+}
+
 static void history_show(const json_t *history, struct buffer *out)
 {
     if (!history)
@@ -192,6 +215,7 @@ int verb_status(int argc, char **argv)
     pauses_show(json_object_get(answer.body, "pauses"), &text);
     part_show("Profiler", json_object_get(answer.body, "profiler"), &text);
     jobs_show(json_object_get(answer.body, "jobs"), &text);
+    wall_show(json_object_get(answer.body, "wall"), &text);
     history_show(json_object_get(answer.body, "history"), &text);
     alerts_show(json_object_get(answer.body, "alerts"), &text);
     part_show("Spool", json_object_get(answer.body, "spool"), &text);

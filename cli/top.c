@@ -39,6 +39,8 @@ static void by_parse(const struct argp_state *state, const char *text, struct vi
 
 static void by_job_check(const struct argp_state *state, const struct picking *picking)
 {
+    if (picking->is_wall)
+        argp_error(state, "--by job divides CPU time; for one job's waits, give --job");
     const char *other = picking->label ? "--label" : "files";
     if (picking->source.job || picking->label || picking->file_count > 0)
         argp_error(state, "--by job divides the whole node, so it does not go with %s",
@@ -87,6 +89,7 @@ static const struct argp parser = {
         "  perfgauge top --by class --mine com.acme\n"
         "  perfgauge top --at 03:10 --for 20m --by binary\n"
         "  perfgauge top --job 4711 --since -10m\n"
+        "  perfgauge top --job shop.service --event wall\n"
         "  perfgauge top --by label node*.pgr",
 };
 
@@ -134,7 +137,7 @@ static int material_print(const struct config *config, const struct picking *pic
     if (status == 0 && view->is_by_state && !is_wall)
         status = error_set(&err, -EINVAL,
                            "--by state is for wall-clock profiles; make one with `perfgauge "
-                           "record --event wall`");
+                           "record --event wall`, or give --event wall for the agent's");
     if (status < 0)
         return verb_fail(status, &err);
     if (material.is_limited && !picking->source.job)
@@ -202,7 +205,7 @@ static int top_run(struct arguments *arguments, const struct common_options *com
     bool history_can_rank = view->is_by_job || (!view->mine && view->by <= RANK_BY_BINARY);
     bool is_past = source_is_given(&picking->source);
     bool needs_stacks = picking->file_count > 0 || picking->label || (is_past && !history_can_rank);
-    needs_stacks |= view->is_by_state || picking->states || picking->keeps_idle;
+    needs_stacks |= view->is_by_state || picking->states || picking->keeps_idle || picking->is_wall;
     if (!is_past && !needs_stacks && !arguments->is_once && !common->is_json &&
         terminal_can_redraw())
         return windows_follow(config, view);

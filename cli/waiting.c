@@ -14,6 +14,7 @@
 enum {
     OPTION_STATE = 0x340,
     OPTION_IDLE,
+    OPTION_EVENT,
 };
 
 static error_t option_parse(int key, char *argument, struct argp_state *state)
@@ -28,6 +29,11 @@ static error_t option_parse(int key, char *argument, struct argp_state *state)
         picking->states |= waits_parse_states(argument);
     else if (key == OPTION_IDLE)
         picking->keeps_idle = true;
+    else if (key == OPTION_EVENT && strcmp(argument, EVENT_WALL) != 0 &&
+             strcmp(argument, "cpu") != 0)
+        argp_error(state, "--event takes cpu or wall, not \"%s\"", argument);
+    else if (key == OPTION_EVENT)
+        picking->is_wall = strcmp(argument, EVENT_WALL) == 0;
     else
         return ARGP_ERR_UNKNOWN;
     return 0;
@@ -36,6 +42,9 @@ static error_t option_parse(int key, char *argument, struct argp_state *state)
 const struct argp waiting_parser = {
     .options =
         (const struct argp_option[]){
+            {"event", OPTION_EVENT, "WHICH", 0,
+             "The agent's cpu profile (the default), or the wall-clock one of chosen jobs: wall",
+             0},
             {"state", OPTION_STATE, "LIST", 0,
              "Of a wall-clock profile, only these: running, runnable, lock, monitor, io, sleep, "
              "stopped, idle; contended (lock and monitor), waiting or all",
@@ -49,7 +58,7 @@ const struct argp waiting_parser = {
 /* Null where the length is not known, as for folded stacks. */
 static json_t *threads_to_json(const struct material *material, uint64_t weight)
 {
-    double seconds = json_get_number(material->window, "seconds");
+    double seconds = material_sampled_seconds(material);
     if (seconds <= 0 || !profile_event(material->profile)->is_time)
         return json_null();
     return json_from_number(round((double)weight / NS_PER_SEC / seconds * 1e3) / 1e3);
@@ -71,11 +80,16 @@ int waiting_apply(struct material *material, const struct picking *picking, stru
 {
     const char *event = profile_event(material->profile)->name;
     bool is_wall = profile_is_wall(material->profile);
-    if (!is_wall && (picking->states || picking->keeps_idle))
+    if (!is_wall && picking->is_wall)
         return error_set(err, -EINVAL,
-                         "%s is for wall-clock profiles, and this one has no states; make one "
-                         "with `perfgauge record --event wall`",
-                         picking->states ? "--state" : "--idle");
+                         "--event wall is given, but this is no wall-clock profile; "
+                         "make one with `perfgauge record --event wall`");
+    if (!is_wall && (picking->states || picking->keeps_idle))
+        return error_set(
+            err, -EINVAL,
+            "%s is for wall-clock profiles, and this one has no states; make one "
+            "with `perfgauge record --event wall`, or give --event wall for the agent's",
+            picking->states ? "--state" : "--idle");
     if ((is_wall || profile_is_alloc(material->profile)) &&
         json_object_set_new(material->window, "event", json_string(event)))
         return error_no_memory(err);

@@ -39,9 +39,10 @@ static struct span_head head_of(const struct window *window, int64_t clock)
     };
 }
 
-void append_window(struct store *store, const struct window *window, const struct profile *profile,
+void append_window(struct store *store, const struct window *window, unsigned parts,
                    enum thrift thrift)
 {
+    const struct profile *profile = parts & APPEND_PROFILE ? window->profile : NULL;
     if (!(window->seconds >= 0 && window->seconds < 0x1p30 && fabs((double)window->start) < 0x1p40))
         db_fail(&store->db, -EINVAL, "a window has an impossible start or length");
     if (store->db.status < 0)
@@ -63,6 +64,10 @@ void append_window(struct store *store, const struct window *window, const struc
                     thrift == THRIFT_NO_NEW_RUNS ? 0 : runs_max_running(store));
     if (thrift != THRIFT_NO_NEW_RUNS && findings_record(store, window) > 0)
         upkeep_trim_findings(store);
+    /* Last, so that it takes no room for names from the rest. */
+    if (thrift == THRIFT_NONE && parts & APPEND_WALL)
+        wall_row_import(store, window, &span.wall);
+    wall_rows_deal_out(store, &span.wall);
     spans_insert(store, &span);
     store->state.clock = span.head.until;
 }

@@ -10,7 +10,12 @@ enum thrift {
     THRIFT_NO_NEW_RUNS, /* and jobs that have no row get none, and findings wait */
 };
 
+/* The `parts` of a window that an append may leave out. */
+enum {
+    APPEND_PROFILE = 1 << 0,
+    APPEND_WALL = 1 << 1,
+};
+
 /* Within a transaction. It does not roll up, and deletes only surplus findings. */
-/* `profile` is the window's, or NULL to leave it out. */
-void append_window(struct store *store, const struct window *window, const struct profile *profile,
+void append_window(struct store *store, const struct window *window, unsigned parts,
                    enum thrift thrift);

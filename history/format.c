@@ -49,6 +49,10 @@ static const char findings_schema[] =
     "CREATE INDEX findings_by_time ON findings (since, is_open, closed_at);"
     "CREATE INDEX findings_by_run ON findings (run, since);";
 
+/* And format 3. */
+static const char wall_schema[] =
+    "CREATE TABLE wall (id INTEGER PRIMARY KEY, times BLOB, stacks BLOB);";
+
 static const char *const side_suffixes[] = {"-wal", "-shm"};
 
 struct path {
@@ -98,8 +102,9 @@ static void schema_create(struct db *db)
     db_script(db,
               "PRAGMA page_size = %d; PRAGMA auto_vacuum = INCREMENTAL;"
               "PRAGMA journal_mode = MEMORY; BEGIN; PRAGMA application_id = %d;"
-              "PRAGMA user_version = %d; %s %s COMMIT",
-              FORMAT_PAGE_BYTES, APPLICATION_ID, FORMAT_VERSION, schema, findings_schema);
+              "PRAGMA user_version = %d; %s %s %s COMMIT",
+              FORMAT_PAGE_BYTES, APPLICATION_ID, FORMAT_VERSION, schema, findings_schema,
+              wall_schema);
 }
 
 bool format_is_old(struct db *db)
@@ -110,7 +115,9 @@ bool format_is_old(struct db *db)
 void format_upgrade(struct db *db)
 {
     db_begin(db, true);
-    db_script(db, "%s PRAGMA user_version = %d", findings_schema, FORMAT_VERSION);
+    int64_t version = db_run(db, "PRAGMA user_version", "");
+    db_script(db, "%s %s PRAGMA user_version = %d",
+              version < FORMAT_WITH_FINDINGS ? findings_schema : "", wall_schema, FORMAT_VERSION);
     db_commit(db);
 }
 

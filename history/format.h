@@ -5,8 +5,9 @@
 #include "history/store.h"
 
 enum {
-    FORMAT_VERSION = 2,
+    FORMAT_VERSION = 3,
     FORMAT_WITH_FINDINGS = 2,
+    FORMAT_WITH_WALL = 3,
     FORMAT_PAGE_BYTES = 4096,
 };
 

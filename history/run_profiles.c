@@ -1,11 +1,14 @@
 #include "history/run_profiles.h"
 
+#include "history/wall_rows.h"
+
 enum {
     MANY_STACKS = 8192,
     /* Each window rewrites the rows of its busy jobs, which takes time and room in the journal. */
     STACKS_OF_ALL_JOBS = 32 * MANY_STACKS,
     LEAST_FEW_STACKS = 256,
     MOST_FEW_STACKS = 4096,
+    FEW_WALL_STACKS = 1024,
     SAMPLES_PER_FEW_STACK = 1000,
     BARE_BUILD_BYTES = 512, /* so that long paths do not stay while details have to go */
 };
@@ -86,6 +89,13 @@ void run_profiles_add(struct store *store, int64_t key, struct run_profile *adde
     profile_put(store, key, &profile, has_many ? STACKS_KEPT_MANY : STACKS_KEPT_FEW);
 }
 
+void run_profiles_note_stacks(struct store *store, int64_t key, size_t count)
+{
+    int64_t kept = count > FEW_WALL_STACKS ? STACKS_KEPT_MANY : STACKS_KEPT_FEW;
+    db_run(&store->db, "UPDATE runs SET stacks_kept = ?1 WHERE key = ?2 AND stacks_kept < ?1", "ii",
+           kept, key);
+}
+
 void run_profiles_reduce(struct store *store, int64_t key, enum stacks_kept kept)
 {
     CLEANUP(run_profile_deinit) struct run_profile profile = {0};
@@ -94,6 +104,10 @@ void run_profiles_reduce(struct store *store, int64_t key, enum stacks_kept kept
     if (kept == STACKS_KEPT_NONE)
         builds_trim(&profile.builds, &store->names, BARE_BUILD_BYTES);
     profile_put(store, key, &profile, kept);
+    if (kept == STACKS_KEPT_NONE)
+        wall_rows_delete(store, wall_row_id_of_run(key));
+    else
+        wall_rows_trim(store, wall_row_id_of_run(key), FEW_WALL_STACKS);
 }
 
 void run_profiles_delete(struct store *store, int64_t key)
@@ -101,4 +115,5 @@ void run_profiles_delete(struct store *store, int64_t key)
     CLEANUP(run_profile_deinit) struct run_profile profile = {0};
     profile_take(store, key, &profile);
     db_run(&store->db, "DELETE FROM run_profiles WHERE key = ?", "i", key);
+    wall_rows_delete(store, wall_row_id_of_run(key));
 }

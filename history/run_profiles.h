@@ -30,6 +30,9 @@ void run_profiles_load_builds(struct store *store, int64_t key, struct builds *o
 void run_profiles_add(struct store *store, int64_t key, struct run_profile *added,
                       size_t sampled_jobs);
 
+/* Notes that it has so many wall-clock stacks, so that those too are given up in their turn. */
+void run_profiles_note_stacks(struct store *store, int64_t key, size_t count);
+
 /* Cuts its stacks down to STACKS_KEPT_FEW, or to the count of their samples. */
 void run_profiles_reduce(struct store *store, int64_t key, enum stacks_kept kept);
 

@@ -30,6 +30,7 @@ void span_deinit(struct span *span)
     sums_deinit(&span->sums);
     shares_deinit(&span->shares);
     stacks_deinit(&span->stacks);
+    wall_row_deinit(&span->wall);
 }
 
 /* Windows sort last, where SQLite appends to a table most cheaply. */
@@ -179,6 +180,12 @@ void spans_add_stacks(struct store *store, const struct span_head *head, stacks_
     stacks_merge(into, &stacks, choose, context);
 }
 
+void spans_add_wall(struct store *store, const struct span_head *head, stacks_choose_fn *choose,
+                    const void *context, struct shares *times, struct stacks *stacks)
+{
+    wall_rows_add(store, head_id(head), choose, context, times, stacks);
+}
+
 bool spans_add_shares(struct store *store, const struct span_head *head, stacks_choose_fn *choose,
                       const void *context, struct shares *into)
 {
@@ -237,6 +244,7 @@ void spans_insert(struct store *store, struct span *span)
            head_id(head), head->until, head->start, head->last_start, head->stop, head->seconds,
            head->windows, &sums);
     details_insert(store, span);
+    wall_rows_insert(store, head_id(head), &span->wall, tiers[head->tier].kept_stacks);
 }
 
 void spans_strip_stacks(struct store *store, const struct span_head *head)
@@ -248,6 +256,7 @@ void spans_strip_stacks(struct store *store, const struct span_head *head)
     stacks_trim(&stacks, 0);
     tables_pack_stacks(store, &stacks, &blob);
     db_run(&store->db, "UPDATE details SET stacks = ? WHERE id = ?", "bi", &blob, head_id(head));
+    wall_rows_delete(store, head_id(head));
 }
 
 void spans_delete_details(struct store *store, const struct span_head *head)
@@ -256,6 +265,7 @@ void spans_delete_details(struct store *store, const struct span_head *head)
     stacks_load(store, head, &stacks);
     stacks_count_uses(&stacks, &store->names, -1);
     db_run(&store->db, "DELETE FROM details WHERE id = ?", "i", head_id(head));
+    wall_rows_delete(store, head_id(head));
 }
 
 void spans_delete(struct store *store, const struct span_head *head)
@@ -293,6 +303,9 @@ static void span_absorb(struct store *store, struct span *into, const struct spa
     spans_add_stacks(store, part, NULL, NULL, &into->stacks);
     if (into->stacks.count > HELD_STACKS)
         stacks_trim(&into->stacks, HELD_STACKS / 2);
+    spans_add_wall(store, part, NULL, NULL, &into->wall.times, &into->wall.stacks);
+    if (into->wall.stacks.count > HELD_STACKS)
+        stacks_trim(&into->wall.stacks, HELD_STACKS / 2);
 }
 
 /* How many of the waiting spans go up now. The newest never does, as it may still grow. */

@@ -8,6 +8,7 @@
 
 #include "history/shares.h"
 #include "history/tables.h"
+#include "history/wall_rows.h"
 
 struct span_head {
     enum tier tier;
@@ -33,6 +34,7 @@ struct span {
     struct sums sums;
     struct shares shares;
     struct stacks stacks;
+    struct wall_row wall;
 };
 
 void span_deinit(struct span *span);
@@ -64,6 +66,9 @@ void spans_add_sums(struct store *store, const struct span_head *head, struct su
 void spans_add_stacks(struct store *store, const struct span_head *head, stacks_choose_fn *choose,
                       const void *context, struct stacks *into);
 
+void spans_add_wall(struct store *store, const struct span_head *head, stacks_choose_fn *choose,
+                    const void *context, struct shares *times, struct stacks *stacks);
+
 /* Fills the empty `out` with the seconds of its sums and the cell of one metric. */
 void spans_load_metric(struct store *store, const struct span_head *head, uint32_t metric,
                        struct sums *out);
@@ -78,7 +83,7 @@ void spans_insert(struct store *store, struct span *span);
 void spans_delete(struct store *store, const struct span_head *head);
 void spans_delete_details(struct store *store, const struct span_head *head);
 
-/* Leaves only the count of each run's samples. */
+/* Leaves only the count of each run's samples, and no wall-clock profile. */
 void spans_strip_stacks(struct store *store, const struct span_head *head);
 
 /* Adds a few of the spans that wait for it to the next tier. */

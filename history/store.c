@@ -63,7 +63,7 @@ static void append_attempt(struct store *store, const struct window *window, enu
 {
     upkeep_make_room(store, free_bytes);
     tables_begin(store, true);
-    append_window(store, window, window->profile, thrift);
+    append_window(store, window, APPEND_PROFILE | APPEND_WALL, thrift);
     spans_roll_up(store, TIER_WINDOWS);
     spans_roll_up(store, TIER_QUARTERS);
     /* More runs may expire than a window can add, so that they never pile up. */
@@ -114,15 +114,21 @@ int store_list_running(struct store *store, struct job **jobs, size_t *count, st
  * Recent windows are appended in a transaction that is never committed, so the answer is just what
  * it will be later. Its pages stay in memory, where neither the cap nor a full disk is in the way.
  */
-static void trial_begin(struct store *store, const struct question *question, bool needs_stacks)
+static void trial_begin(struct store *store, const struct question *question, unsigned parts)
 {
     db_check(&store->db, store->is_read_only ? -EROFS : 0);
     upkeep_limit_file(store, 2 * store->budget.file_bytes + (64 << 20));
     db_script(&store->db, "PRAGMA cache_spill = OFF");
     tables_begin(store, true);
     for (size_t i = 0; i < question->recent_count; i++)
-        append_window(store, question->recent[i],
-                      needs_stacks ? question->recent[i]->profile : NULL, THRIFT_NONE);
+        append_window(store, question->recent[i], parts, THRIFT_NONE);
+}
+
+static unsigned parts_needed(const struct request *request)
+{
+    if (request->is_wall)
+        return APPEND_WALL;
+    return request->kind == REQUEST_JOB || request->kind == REQUEST_SPAN ? APPEND_PROFILE : 0;
 }
 
 static void trial_end(struct store *store)
@@ -140,7 +146,7 @@ int store_answer(struct store *store, const struct question *question, struct me
     if (status < 0)
         return status;
     if (question->recent_count > 0)
-        trial_begin(store, question, request.kind == REQUEST_JOB || request.kind == REQUEST_SPAN);
+        trial_begin(store, question, parts_needed(&request));
     else
         tables_begin(store, false);
     CLEANUP(message_deinit) struct message message = {0};

@@ -377,6 +377,27 @@ uint64_t jobs_run_at(const struct jobs *jobs, pid_t pid, uint64_t cgroup_id, int
     return owners_run_at(&jobs->owners, pid, cgroup_id, time_ns);
 }
 
+struct choosing {
+    job_choose_fn *choose;
+    void *context;
+    bool has_any;
+};
+
+static void on_candidate(struct entry *entry, void *context)
+{
+    struct choosing *choosing = context;
+    entry->is_chosen = entry->is_running && choosing->choose(&entry->job, choosing->context);
+    choosing->has_any |= entry->is_chosen;
+}
+
+size_t jobs_list_processes(struct jobs *jobs, job_choose_fn *choose, void *context, pid_t *pids,
+                           size_t room)
+{
+    struct choosing choosing = {choose, context, false};
+    roster_visit(&jobs->roster, on_candidate, &choosing);
+    return choosing.has_any ? owners_list_chosen(&jobs->owners, pids, room) : 0;
+}
+
 uint64_t jobs_dropped(const struct jobs *jobs)
 {
     return jobs->roster.dropped + jobs->owners.dropped;

@@ -66,6 +66,14 @@ void jobs_set_finding(struct jobs *jobs, const struct jobs_setup *setup, bool di
 void jobs_catch_up(struct jobs *jobs);
 uint64_t jobs_run_at(const struct jobs *jobs, pid_t pid, uint64_t cgroup_id, int64_t time_ns);
 
+/*
+ * Puts up to `room` processes of the running jobs that `choose` takes into `pids`, and returns how
+ * many there are.
+ */
+typedef bool job_choose_fn(const struct job *job, void *context);
+size_t jobs_list_processes(struct jobs *jobs, job_choose_fn *choose, void *context, pid_t *pids,
+                           size_t room);
+
 /* Jobs, processes and folders that full tables had no room for, since the start. */
 uint64_t jobs_dropped(const struct jobs *jobs);
 

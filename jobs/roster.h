@@ -44,6 +44,7 @@ struct entry {
     bool is_due;            /* it belongs in the open window */
     bool is_rough;          /* in the open window, some of its tasks were found late */
     bool began_unseen;
+    bool is_chosen; /* by the last listing of processes */
     struct account account;
 
     struct {

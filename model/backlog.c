@@ -32,6 +32,7 @@ static size_t readings_bytes(const struct window *window)
 static size_t window_bytes(const struct window *window)
 {
     size_t bytes = readings_bytes(window) + (window->profile ? profile_bytes(window->profile) : 0);
+    bytes += window->wall ? profile_bytes(window->wall) : 0;
     for (size_t i = 0; i < window->usage_count; i++)
         bytes += sizeof(struct usage) + readings_bytes(window->usages[i].window);
     return bytes + window->finding_count * sizeof(struct finding);

@@ -42,6 +42,7 @@ void window_release(const struct window *window)
     free(owned->findings);
     profile_destroy(owned->profile);
     profile_destroy(owned->published);
+    profile_destroy(owned->wall);
     catalogue_release(owned->catalogue);
     free(owned);
 }

@@ -41,6 +41,9 @@ struct window {
     struct profile *profile; /* owned; NULL if there is none */
     /* Owned; NULL unless the config has outputs name other frames than the profile's leaves. */
     struct profile *published;
+    /* Owned; the chosen jobs' wall-clock samples, with raw states (model/waits.h). Often NULL. */
+    struct profile *wall;
+    double wall_seconds; /* for how long those were being taken */
     /*
      * Every job that was running at some time in the window, idle or not, the largest by CPU time
      * first; then RUN_SYSTEM and RUN_UNATTRIBUTED. None at all if jobs are not counted.

@@ -22,5 +22,6 @@ struct profiler_options {
     uint64_t period;               /* events between samples */
     uint64_t stack_bytes;          /* copied from the top of the stack; 0 gives leaf frames alone */
     uint64_t java_stack_bytes;     /* in its place while JVMs need more; or 0 */
+    uint64_t threads_per_tick;     /* unless it is 0, the profile is a wall-clock one */
     char procfs[MOUNT_PATH_BYTES]; /* has the kernel's symbols */
 };

@@ -44,11 +44,12 @@ json_t *profiler_options_to_json(const struct profiler_options *options)
     for (size_t i = 0; i < options->target_count; i++)
         if (json_array_append_new(targets, target_to_json(&options->targets[i])) < 0)
             return NULL;
-    return json_pack("{so sO so sI sI sI sI so}", "event", json_from_text(options->event),
+    return json_pack("{so sO so sI sI sI sI sI so}", "event", json_from_text(options->event),
                      "targets", targets, "excluded", cpus_to_json(&options->excluded),
                      "frequency_hz", (json_int_t)options->frequency_hz, "period",
                      (json_int_t)options->period, "stack_bytes", (json_int_t)options->stack_bytes,
-                     "java_stack_bytes", (json_int_t)options->java_stack_bytes, "procfs",
+                     "java_stack_bytes", (json_int_t)options->java_stack_bytes, "threads_per_tick",
+                     (json_int_t)options->threads_per_tick, "procfs",
                      json_from_text(options->procfs));
 }
 
@@ -61,6 +62,7 @@ int profiler_options_from_json(json_t *json, struct profiler_options *out, struc
         .period = (uint64_t)protocol_integer(json, "period"),
         .stack_bytes = (uint64_t)protocol_integer(json, "stack_bytes"),
         .java_stack_bytes = (uint64_t)protocol_integer(json, "java_stack_bytes"),
+        .threads_per_tick = (uint64_t)protocol_integer(json, "threads_per_tick"),
     };
     TEXT_COPY(out->event, json_get_text(json, "event"));
     TEXT_COPY(out->procfs, json_get_text(json, "procfs"));

@@ -6,12 +6,13 @@
  *   {"request": "cut", "end_ns", "deadline_ns"}    answered by "profile"
  *   {"request": "peek", "end_ns"}             answered by "peek", which is laid out as "profile"
  *   {"request": "owners", "wanted": true}     whether to ask whose samples are: profiler/owners.h
+ *   {"request": "follow", "pids": [...]}      the processes of a wall-clock profile, after a start
  *
  *   {"type": "state", "failure": a value state or absent, "reason", "cpus", "ring_bytes", ...}
  *   {"type": "profile", "sampled_ns", "coverage", "lost_samples", "dropped", "tables": {...}}
  *
  * "sampled_ns" is how long the events were open in the window, and "coverage" the share of that
- * time and of the CPUs in which they ran.
+ * time and of the CPUs in which they ran. A wall-clock profile also has "looks": {...}.
  */
 #pragma once
 

@@ -11,9 +11,11 @@
 #include "host/privileges.h"
 #include "host/stream.h"
 #include "model/message.h"
+#include "model/thread_state.h"
 #include "profiler/engine.h"
 #include "profiler/protocol.h"
 #include "profiler/sampler.h"
+#include "profiler/wall/wall.h"
 
 /* How long a new file may go unread. Once its process has ended, only its path leads to it. */
 #define VISIT_INTERVAL_NS (2 * NS_PER_SEC)
@@ -22,6 +24,10 @@
 /* The rings fill meanwhile, and the agent has only so much patience for a cut. */
 #define OWNERS_PATIENCE_NS (250 * NS_PER_MS)
 
+enum {
+    WALL_CACHE_BYTES = 4 << 20
+};
+
 struct server {
     int channel_fd;
     struct asker asker;
@@ -29,6 +35,8 @@ struct server {
     struct buffer input;
     struct engine *engine;
     struct sampler *sampler; /* NULL while we do not sample */
+    struct wall *wall;       /* NULL unless the samples go through it, for a wall-clock profile */
+    uint64_t wall_dropped;   /* what it had dropped by the last cut */
     int64_t visit_due_ns;
     int64_t accounted_ns; /* the sums below reach this far */
     int64_t sampled_ns;
@@ -37,6 +45,7 @@ struct server {
 
 static void server_deinit_at_exit(struct server *server)
 {
+    wall_destroy(server->wall);
     sampler_destroy(server->sampler);
     engine_destroy(server->engine);
     buffer_deinit(&server->input);
@@ -65,10 +74,66 @@ static int reply_failure(const struct server *server, int status, const struct e
                  NULL);
 }
 
+static void on_record(const struct record *record, void *context)
+{
+    const struct server *server = context;
+    struct wall *wall = server->wall;
+    if (wall && record->kind == RECORD_FORK && wall_has_process(wall, record->parent_pid))
+        wall_add_process(wall, record->pid);
+    if (!wall || record->kind != RECORD_SAMPLE)
+        engine_consume(record, server->engine);
+    else if (wall_has_process(wall, record->pid))
+        wall_take_cpu_sample(wall, record);
+}
+
 static void drain(struct server *server, int64_t until_ns)
 {
-    sampler_drain(server->sampler, until_ns, engine_consume, server->engine);
+    sampler_drain(server->sampler, until_ns, on_record, server);
     engine_let_go(server->engine);
+}
+
+static void on_wall_sample(const struct record *record, void *context)
+{
+    const struct server *server = context;
+    engine_consume(record, server->engine);
+}
+
+static void on_wall_catch_up(int64_t until_ns, void *server)
+{
+    drain(server, until_ns);
+}
+
+static int wall_start(struct server *server, const struct profiler_options *options,
+                      struct error *err)
+{
+    struct wall_options wiring = {
+        .frequency_hz = options->frequency_hz,
+        .threads_per_tick = options->threads_per_tick,
+        .stack_bytes = MAX(options->stack_bytes, options->java_stack_bytes),
+        .cache_bytes = WALL_CACHE_BYTES,
+        .cpu_samples = WALL_CPU_TIME,
+        .deliver = on_wall_sample,
+        .catch_up = on_wall_catch_up,
+        .context = server,
+    };
+    server->wall_dropped = 0;
+    return wall_create(&wiring, &server->wall, err);
+}
+
+static int handle_follow(const struct server *server, const json_t *request)
+{
+    const json_t *list = json_object_get(request, "pids");
+    CLEANUP(free) pid_t *pids = calloc(json_array_size(list) + 1, sizeof *pids);
+    if (!pids)
+        return -ENOMEM;
+    size_t count = 0;
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        pids[count] = (pid_t)json_integer_value(json_array_get(list, i));
+        count += pids[count] != getpid(); /* the agent's own service may be chosen */
+    }
+    if (server->wall)
+        wall_set_processes(server->wall, pids, count);
+    return 0;
 }
 
 /* Takes in the records up to `end_ns`, and adds the time until then to the window. */
@@ -89,6 +154,7 @@ static void sampling_stop(struct server *server)
 {
     sample_until(server, clock_monotonic_ns());
     sampler_destroy(TAKE(server->sampler));
+    wall_destroy(TAKE(server->wall));
 }
 
 static int handle_pause(struct server *server)
@@ -135,10 +201,14 @@ static int handle_start(struct server *server, json_t *request)
         return reply_failure(server, status, &note);
     struct sampler_facts facts = sampler_describe(server->sampler);
     struct sampled_event event = {.is_time = perf_code_is_clock(&options.targets[0].code)};
-    TEXT_COPY(event.name, options.event);
+    TEXT_COPY(event.name, options.threads_per_tick ? EVENT_WALL : options.event);
     engine_set_event(server->engine, &event);
     engine_scan(server->engine, facts.is_partial, &note);
     server->accounted_ns = clock_monotonic_ns();
+    if (options.threads_per_tick && (status = wall_start(server, &options, &note)) < 0) {
+        sampler_destroy(TAKE(server->sampler));
+        return reply_failure(server, status, &note);
+    }
     server->visit_due_ns = server->accounted_ns + VISIT_INTERVAL_NS;
     malloc_trim(0);
     return reply(server,
@@ -155,6 +225,22 @@ static json_t *tables_to_json(const struct engine *engine)
                      "stuck_readers", (json_int_t)sizes.stuck_readers);
 }
 
+static json_t *looks_to_json(struct wall_counts counts)
+{
+    return json_pack("{sI sI sI sI sI}", "threads", (json_int_t)counts.threads, "ticks",
+                     (json_int_t)counts.ticks, "taken", (json_int_t)counts.looks, "denied",
+                     (json_int_t)counts.denied_looks, "hung", (json_int_t)counts.hung_looks);
+}
+
+/* Threads that found no room, and looks that got no stack. */
+static uint64_t wall_take_dropped(struct server *server)
+{
+    struct wall_counts counts = server->wall ? wall_count(server->wall) : (struct wall_counts){0};
+    uint64_t before = server->wall ? server->wall_dropped : 0;
+    server->wall_dropped = counts.dropped + counts.denied_looks + counts.hung_looks;
+    return server->wall_dropped - before;
+}
+
 /* Takes the window's profile. */
 static int reply_window(const struct server *server, const char *type, struct engine_window window)
 {
@@ -166,6 +252,8 @@ static int reply_window(const struct server *server, const char *type, struct en
                   (json_int_t)window.dropped, "tables", tables_to_json(server->engine));
     if (server->sampler)
         json_object_set_new(body, "cpus", json_integer(sampler_describe(server->sampler).cpus));
+    if (server->wall)
+        json_object_set_new(body, "looks", looks_to_json(wall_count(server->wall)));
     return reply(server, body, profile);
 }
 
@@ -185,6 +273,7 @@ static int handle_cut(struct server *server, const json_t *request)
     struct engine_window window = {0};
     int64_t deadline_ns = protocol_integer(request, "deadline_ns");
     int status = server->engine ? engine_cut(server->engine, end_ns, deadline_ns, &window) : 0;
+    window.dropped += wall_take_dropped(server);
     if (status == 0)
         status = reply_window(server, "profile", window);
     server->sampled_ns = 0;
@@ -202,6 +291,8 @@ static int handle(struct server *server, json_t *request)
         return handle_pause(server);
     if (strcmp(name, "owners") == 0)
         return handle_owners(server, request);
+    if (strcmp(name, "follow") == 0)
+        return handle_follow(server, request);
     if (strcmp(name, "peek") == 0)
         return handle_peek(server, request);
     return strcmp(name, "cut") == 0 ? handle_cut(server, request) : -EBADMSG;
@@ -233,16 +324,21 @@ static void visit_rings(struct server *server, int64_t now_ns)
     }
     drain(server, now_ns);
     sampler_fit_copies(&server->sampler, engine_wants_deep_copies(server->engine, now_ns),
-                       engine_consume, server->engine);
+                       on_record, server);
     if (is_due)
         engine_catch_up(server->engine, now_ns);
+    if (server->wall) {
+        wall_tick(server->wall);
+        engine_let_go(server->engine);
+    }
 }
 
 static int64_t drain_due_ns(const struct server *server)
 {
     int64_t now_ns = clock_monotonic_ns();
     int64_t patience_ns = engine_patience_ns(server->engine, now_ns);
-    return now_ns + MIN(patience_ns, server->visit_due_ns - now_ns);
+    int64_t due_ns = now_ns + MIN(patience_ns, server->visit_due_ns - now_ns);
+    return server->wall ? MIN(due_ns, wall_due_ns(server->wall)) : due_ns;
 }
 
 static int serve(struct server *server)

@@ -7,6 +7,7 @@
 #include "host/resolver.h"
 #include "host/worker.h"
 #include "model/backlog.h"
+#include "model/waits.h"
 #include "reports/spool_folder.h"
 
 #define PATIENCE_NS (10 * NS_PER_SEC)
@@ -37,23 +38,29 @@ struct spool {
     int64_t file_count, bytes; /* as of the last task; negative if they are not known */
 };
 
-static bool has_samples(const struct window *window)
+static bool has_cpu_samples(const struct window *window)
 {
     return window && window->profile && profile_total(window->profile).samples > 0;
 }
 
+static bool has_samples(const struct window *window)
+{
+    return has_cpu_samples(window) || (window && window->wall);
+}
+
 static int window_export(const struct spool_folder *folder, const struct window *window,
-                         struct buffer *out, struct error *err)
+                         const struct profile *profile, struct buffer *out, struct error *err)
 {
     CLEANUP(free) struct job *jobs = calloc(window->usage_count + 1, sizeof *jobs);
     if (!jobs)
         return error_no_memory(err);
     struct export_subject subject = {
-        .profile = window->profile,
+        .profile = profile,
         .start = window->start,
-        .seconds = window->seconds,
+        .seconds = profile_is_wall(profile) ? window->wall_seconds : window->seconds,
         .host = folder->host,
         .jobs = jobs,
+        .is_by_weight = profile_is_wall(profile),
         .max_bytes = MAX_EXPORT_BYTES,
     };
     for (size_t i = 0; i < window->usage_count; i++)
@@ -69,9 +76,19 @@ static int window_export(const struct spool_folder *folder, const struct window 
 static int window_write(struct spool_folder *folder, const struct window *window, struct error *err)
 {
     CLEANUP(buffer_deinit) struct buffer content = {0};
-    int status = has_samples(window) ? window_export(folder, window, &content, err) : 0;
+    int status =
+        has_cpu_samples(window) ? window_export(folder, window, window->profile, &content, err) : 0;
     int64_t start = window ? window->start : clock_wall_ns() / NS_PER_SEC;
     return status < 0 ? status : spool_folder_add(folder, start, &content, err);
+}
+
+static int wall_write(struct spool_folder *folder, const struct window *window, struct error *err)
+{
+    CLEANUP(profile_destroy) struct profile *refined = waits_select(window->wall, STATES_ALL, NULL);
+    CLEANUP(buffer_deinit) struct buffer content = {0};
+    int status =
+        refined ? window_export(folder, window, refined, &content, err) : error_no_memory(err);
+    return status < 0 ? status : spool_folder_add_wall(folder, window->start, &content, err);
 }
 
 /* The one function here that the worker calls. */
@@ -79,6 +96,8 @@ static void task_run(void *context)
 {
     struct task *task = context;
     task->status = window_write(&task->folder, task->window, &task->err);
+    if (task->status == 0 && task->window && task->window->wall)
+        task->status = wall_write(&task->folder, task->window, &task->err);
     malloc_trim(0); /* or the largest file so far would set the resident size for good */
 }
 

@@ -12,6 +12,7 @@
 #include "host/file.h"
 
 #define TIME_FORMAT "%Y%m%dT%H%M%SZ"
+#define WALL_MARK "wall."
 #define SERIAL_LIMIT INT64_C(1000000000)
 #define LISTING_LIFETIME_NS (86400 * NS_PER_SEC)
 
@@ -54,8 +55,8 @@ static struct file_name name_of(const struct spool_folder *folder, const struct 
     char time[32] = "";
     gmtime_r(&(time_t){file->start}, &parts);
     strftime(time, sizeof time, TIME_FORMAT, &parts);
-    snprintf(name.text, sizeof name.text, "%s_%s_%09" PRId64 ".%s", folder->host, time,
-             file->serial, export_format_suffix(file->format));
+    snprintf(name.text, sizeof name.text, "%s_%s_%09" PRId64 ".%s%s", folder->host, time,
+             file->serial, file->is_wall ? WALL_MARK : "", export_format_suffix(file->format));
     return name;
 }
 
@@ -72,6 +73,7 @@ static bool name_parse(const struct spool_folder *folder, const char *name, stru
     out->serial = llabs(strtoll(rest, NULL, 10) % SERIAL_LIMIT);
     bool is_pprof = text_ends_with(name, export_format_suffix(EXPORT_PPROF));
     out->format = is_pprof ? EXPORT_PPROF : EXPORT_FOLDED;
+    out->is_wall = strstr(rest, WALL_MARK) != NULL;
     return strcmp(name_of(folder, out).text, name) == 0;
 }
 
@@ -230,10 +232,9 @@ static int content_write_and_close(int fd, const struct buffer *content)
     return close(fd) < 0 && status == 0 ? last_errno() : status;
 }
 
-static int file_write(struct spool_folder *folder, int fd, int64_t start,
+static int file_write(struct spool_folder *folder, int fd, struct spooled file,
                       const struct buffer *content)
 {
-    struct spooled file = {start, 0, (int64_t)content->size, folder->options.format};
     int created = file_create(folder, fd, &file);
     if (created < 0)
         return created;
@@ -246,8 +247,8 @@ static int file_write(struct spool_folder *folder, int fd, int64_t start,
     return status;
 }
 
-int spool_folder_add(struct spool_folder *folder, int64_t start, const struct buffer *content,
-                     struct error *err)
+static int file_add(struct spool_folder *folder, int64_t start, bool is_wall,
+                    const struct buffer *content, struct error *err)
 {
     const char *dir = folder->options.dir;
     int64_t bytes = (int64_t)content->size;
@@ -261,8 +262,21 @@ int spool_folder_add(struct spool_folder *folder, int64_t start, const struct bu
         status = caps_apply(folder, fd, start, bytes, err);
     if (status < 0 || bytes == 0)
         return status;
-    status = file_write(folder, fd, start, content);
+    status = file_write(
+        folder, fd, (struct spooled){start, 0, bytes, folder->options.format, is_wall}, content);
     if (status == -ENOSPC || status == -EDQUOT)
         return error_set(err, status, "%s is full; free some space there, or lower max_size", dir);
     return status < 0 ? error_errno(err, status, "cannot write to %s", dir) : 0;
+}
+
+int spool_folder_add(struct spool_folder *folder, int64_t start, const struct buffer *content,
+                     struct error *err)
+{
+    return file_add(folder, start, false, content, err);
+}
+
+int spool_folder_add_wall(struct spool_folder *folder, int64_t start, const struct buffer *content,
+                          struct error *err)
+{
+    return file_add(folder, start, true, content, err);
 }

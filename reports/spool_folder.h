@@ -20,6 +20,7 @@ struct spooled {
     int64_t serial;
     int64_t bytes;
     enum export_format format;
+    bool is_wall;
 };
 
 struct spool_folder {
@@ -51,3 +52,7 @@ bool spool_folder_is_capped(const struct spool_folder *folder);
  */
 int spool_folder_add(struct spool_folder *folder, int64_t start, const struct buffer *content,
                      struct error *err);
+
+/* The same for the window's wall-clock profile, whose name says so. */
+int spool_folder_add_wall(struct spool_folder *folder, int64_t start, const struct buffer *content,
+                          struct error *err);

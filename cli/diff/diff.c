@@ -99,6 +99,7 @@ static void operand_finish(const struct argp_state *state, struct arguments *arg
     operand->picking.label = shared->label;
     operand->picking.is_folded_alloc = shared->is_folded_alloc;
     operand->picking.mine = shared->mine;
+    operand->picking.is_wall = shared->is_wall;
     operand->picking.states = shared->states;
     operand->picking.keeps_idle = shared->keeps_idle;
     operand->picking.is_compared = true;

@@ -163,7 +163,8 @@ static bool job_ran_to_end(const struct operand *operand)
     double seconds = json_get_number(window, "seconds");
     return source->job && !source->from_option && job.end > 0 &&
            strcmp(job.scheduler, "systemd") != 0 &&
-           json_get_number(window, "gap_seconds") <= seconds / 20;
+           json_get_number(window, "gap_seconds") <= seconds / 20 &&
+           material_sampled_seconds(&operand->material) >= seconds * 19 / 20;
 }
 
 const char *operand_work_end(const struct operand *operand)

@@ -64,8 +64,8 @@ static void basis_choose(struct terms *terms, const struct wishes *wishes)
 {
     const char *ends[] = {operand_work_end(&terms->operands[BEFORE]),
                           operand_work_end(&terms->operands[AFTER])};
-    double before_sec = json_get_number(terms->operands[BEFORE].material.window, "seconds");
-    double after_sec = json_get_number(terms->operands[AFTER].material.window, "seconds");
+    double before_sec = material_sampled_seconds(&terms->operands[BEFORE].material);
+    double after_sec = material_sampled_seconds(&terms->operands[AFTER].material);
     terms->factor = 1;
     if (wishes->work[BEFORE] > 0) {
         terms->basis = BASIS_WORK;

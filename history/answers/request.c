@@ -79,6 +79,8 @@ static void check_whole(struct parser *parser, struct request *request)
         refuse(parser, "job", "given");
     if (request->kind == REQUEST_SERIES && !request->name)
         refuse(parser, "name", "given");
+    if (request->is_wall && (request->kind != REQUEST_SPAN || request->is_by_job))
+        refuse(parser, "event", "left out, but for a span that is not by job");
     if (request->to < request->from)
         refuse(parser, "to", "no earlier than \"from\"");
     if (request->to == request->from)
@@ -90,6 +92,7 @@ int request_parse(const json_t *json, struct viewer viewer, struct request *out,
     static const char *const kinds[] = {"jobs", "job", "span", "series", "findings", NULL};
     static const char *const rankings[] = {"function", "binary", "job", NULL};
     static const char *const states[] = {"running", "ended", NULL};
+    static const char *const events[] = {"cpu", "wall", NULL};
     struct parser parser = {json, err, 0};
     *out = (struct request){.viewer = viewer};
     out->kind = (enum request_kind)word_field(&parser, "request", kinds,
@@ -108,6 +111,7 @@ int request_parse(const json_t *json, struct viewer viewer, struct request *out,
     out->by = strcmp(by, "binary") == 0 ? RANK_BY_BINARY : RANK_BY_FUNCTION;
     out->is_by_job = strcmp(by, "job") == 0;
     out->wants_profile = json_is_true(field(&parser, "profile"));
+    out->is_wall = word_field(&parser, "event", events, "cpu or wall") == 1;
     bool is_list = out->kind == REQUEST_JOBS || out->kind == REQUEST_FINDINGS;
     uint64_t limit = whole_field(&parser, "limit", is_list ? DEFAULT_LISTED : DEFAULT_ROWS, 0);
     uint64_t points = whole_field(&parser, "points", DEFAULT_POINTS, 1);

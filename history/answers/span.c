@@ -66,6 +66,15 @@ static enum stacks_choice choose_visible(uint64_t *run, const void *context)
     return is_visible ? hot_choice(request) : STACKS_TAKE_NAMELESS;
 }
 
+/* Others' threads are left out, not hidden: they are no part of any whole. */
+static enum stacks_choice choose_wall(uint64_t *run, const void *context)
+{
+    if (*run == RUN_SYSTEM)
+        return STACKS_TAKE; /* it has a time, and no stacks */
+    enum stacks_choice choice = choose_visible(run, context);
+    return choice == STACKS_TAKE_NAMELESS ? STACKS_SKIP : choice;
+}
+
 /* So that a long time with thousands of jobs has room for more than a few stacks of each. */
 static void stacks_make_room(struct total *total)
 {
@@ -91,7 +100,10 @@ static void total_add(struct total *total, const struct span_head *head)
         spans_add_sums(store, head, &span->sums);
     if (total->run || total->answer->request->is_by_job)
         spans_add_shares(store, head, choose_visible, total, &span->shares);
-    spans_add_stacks(store, head, choose_visible, total, &span->stacks);
+    if (total->answer->request->is_wall)
+        spans_add_wall(store, head, choose_wall, total, &span->wall.times, &span->stacks);
+    else
+        spans_add_stacks(store, head, choose_visible, total, &span->stacks);
     if (span->shares.count > 2 * HELD_JOBS)
         jobs_trim(total, HELD_JOBS);
     if (span->stacks.count > 2 * HOT_MAX_STACKS)
@@ -202,6 +214,17 @@ static void breakdown_present(struct total *total)
     part_present(total, "unattributed", sums_of_run(total, RUN_UNATTRIBUTED));
 }
 
+/* A window without "wall_seconds" has no wall-clock profile. */
+static void wall_time_present(struct total *total, json_t *window)
+{
+    const struct share *time =
+        shares_find(&total->span.wall.times, total->run ? total->run->job.run : RUN_SYSTEM);
+    if (!time || total->span.stacks.count == 0)
+        return;
+    answer_set(total->answer, window, "wall_seconds",
+               json_from_number(round(time->sums.seconds * 1000) / 1000));
+}
+
 static json_t *node_present(struct total *total)
 {
     const struct extent *extent = &total->extent;
@@ -213,6 +236,7 @@ static json_t *node_present(struct total *total)
         present_window(total->answer, (struct subject){(int64_t)extent->start, &total->span.sums,
                                                        extent->gap_seconds, extent->windows == 1});
     answer_set(total->answer, window, "end", json_from_number(round(extent->stop)));
+    wall_time_present(total, window);
     hot_present(total->answer, &total->span.stacks, window);
     return window;
 }
@@ -223,15 +247,37 @@ static json_t *job_present(struct total *total)
     struct answer *answer = total->answer;
     const struct job *job = &total->run->job;
     const struct share *share = shares_find(&total->span.shares, job->run);
-    if (!share)
+    /* A job that only waits may be too small to be listed with its counts. */
+    if (!share && !shares_find(&total->span.wall.times, job->run))
         return NULL;
     struct period there = extent_of_job(&total->extent, answer->store, job);
-    json_t *window = present_job(answer, job, &share->sums, there.to - there.from);
+    json_t *window = present_job(answer, job, sums_of_run(total, job->run), there.to - there.from);
     answer_set(answer, window, "start", json_from_number(floor(there.from)));
     answer_set(answer, window, "end", json_from_number(round(there.to)));
+    wall_time_present(total, window);
     hot_present(answer, &total->span.stacks, window);
     hot_present_builds(answer, total->run, window);
     return window;
+}
+
+static void run_wall_present(struct answer *answer, const struct run *run, json_t *window)
+{
+    CLEANUP(total_deinit) struct total total = {.answer = answer, .run = run};
+    wall_rows_add(answer->store, wall_row_id_of_run(run->key), choose_wall, &total,
+                  &total.span.wall.times, &total.span.stacks);
+    wall_time_present(&total, window);
+    hot_present(answer, &total.span.stacks, window);
+    hot_present_builds(answer, run, window);
+}
+
+static int wall_refuse(const struct request *request, struct error *err)
+{
+    const char *whose = request->viewer.is_trusted ? "" : "of a job of yours ";
+    return error_set(err, -ENODATA,
+                     "history has no wall-clock profile %sfor that time; the agent keeps one for "
+                     "the jobs in the config's wall section, and `perfgauge record --event wall` "
+                     "makes one now",
+                     request_names_job(request) ? "of this job " : whose);
 }
 
 /* `run` may be NULL. So is the result, if nothing is stored. */
@@ -241,7 +287,7 @@ static json_t *span_present(struct answer *answer, const struct run *run)
     if (run && request->from <= run->job.start &&
         request->to >= run_stop(answer->store, &run->job)) {
         json_t *window = present_run(answer, run);
-        hot_present_run(answer, run, window);
+        (request->is_wall ? run_wall_present : hot_present_run)(answer, run, window);
         return window;
     }
     CLEANUP(total_deinit) struct total total = {.answer = answer, .run = run};
@@ -260,6 +306,8 @@ int answer_span(struct answer *answer, struct error *err)
     if (!window)
         return error_set(err, -ENODATA, "history has nothing %sfor that time",
                          is_of_job ? "of this job " : "");
+    if (answer->request->is_wall && !json_object_get(window, "wall_seconds"))
+        return wall_refuse(answer->request, err);
     answer_set(answer, answer->message->body, "window", json_incref(window));
     answer_set(answer, answer->message->body, "catalogue", present_catalogue(answer, window));
     return 0;

@@ -1,5 +1,6 @@
 #include "jobs/finding/owners.h"
 
+#include "host/clock.h"
 #include "host/process.h"
 
 enum {
@@ -193,6 +194,32 @@ struct entry *owners_of_process(const struct owners *owners, pid_t pid)
 {
     const struct task *task = map_find(&owners->tasks, (uint64_t)pid);
     return task ? task->now : NULL;
+}
+
+struct listing {
+    pid_t *pids;
+    size_t room;
+    size_t count;
+    int64_t now_ns;
+};
+
+static bool on_listed_task(uint64_t pid, void *value, void *context)
+{
+    struct listing *listing = context;
+    const struct task *task = value;
+    /* One that is still known so long after its first thread's exit has other threads. */
+    bool lives = !task->died_ns || listing->now_ns - task->died_ns > 2 * LINGER_NS;
+    if (lives && task->now && task->now->is_chosen && listing->count++ < listing->room)
+        listing->pids[listing->count - 1] = (pid_t)pid;
+    return true;
+}
+
+// NOLINTNEXTLINE(readability-non-const-parameter): it is filled through the listing
+size_t owners_list_chosen(struct owners *owners, pid_t *pids, size_t room)
+{
+    struct listing listing = {pids, room, 0, clock_monotonic_ns()};
+    map_sweep(&owners->tasks, on_listed_task, &listing);
+    return listing.count;
 }
 
 struct sweep {

@@ -60,6 +60,9 @@ void owners_note_exit(struct owners *owners, pid_t pid, int64_t time_ns);
 /* The job that has claimed the process, or NULL. */
 struct entry *owners_of_process(const struct owners *owners, pid_t pid);
 
+/* Puts up to `room` processes of the chosen entries into `pids`, and returns how many there are. */
+size_t owners_list_chosen(struct owners *owners, pid_t *pids, size_t room);
+
 /* Folders, and claims by cgroups, that are not renewed between these two calls are gone. */
 void owners_begin_scan(struct owners *owners);
 void owners_end_scan(struct owners *owners, int64_t now_ns);

@@ -113,6 +113,19 @@ void scene_sample(struct scene *scene, uint64_t run, const char *path, uint64_t 
     profile_add_portion(profile, (struct portion){run, stack, {samples, 1000 * samples}});
 }
 
+void scene_wait(struct scene *scene, uint64_t run, const char *function, const char *state)
+{
+    struct window *window = scene_window(scene);
+    if (!window->wall)
+        window->wall = profile_create();
+    window->wall_seconds = window->seconds;
+    profile_set_event(window->wall, &(struct sampled_event){"wall", true});
+    int stack = profile_stack(window->wall, PROFILE_NO_CALLER, (struct frame){function, "solver"});
+    stack = profile_stack(window->wall, stack, (struct frame){state, BINARY_STATE});
+    uint64_t weight_ns = (uint64_t)window->seconds * 1000000000;
+    profile_add_portion(window->wall, (struct portion){run, stack, {1, weight_ns}});
+}
+
 void scene_build(struct scene *scene, uint64_t run, const char *path, uint64_t samples)
 {
     struct build build = {run, path, "c0ffee", 4096, EPOCH * 1000000000 + 1, true, samples};

@@ -49,6 +49,9 @@ struct window *scene_use(struct scene *scene, const struct job *job, double cpu_
 /* `path` is functions from the root to the leaf, with ';' between them. "@NAME" is a phase. */
 void scene_sample(struct scene *scene, uint64_t run, const char *path, uint64_t samples);
 
+/* A thread that spends the whole window in `function`, in that state. */
+void scene_wait(struct scene *scene, uint64_t run, const char *function, const char *state);
+
 /* Plants an executable, whose id and numbers are the same for every path. */
 void scene_build(struct scene *scene, uint64_t run, const char *path, uint64_t samples);
 

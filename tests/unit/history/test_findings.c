@@ -172,7 +172,7 @@ TEST(a_garbled_finding_is_damage)
     ck_assert_int_eq(scene_try(&scene, "{'request': 'findings'}"), -EBADMSG);
 }
 
-/* Format 1 is format 2 without the table. A full one has no free page under its cap. */
+/* Format 1 is today's without two tables. A full one has no free page under its cap. */
 static void format1_make(bool is_full)
 {
     {
@@ -184,6 +184,7 @@ static void format1_make(bool is_full)
         }
     }
     scene_sql("DROP TABLE findings");
+    scene_sql("DROP TABLE wall");
     scene_sql("PRAGMA user_version = 1");
     if (is_full)
         scene_sql("CREATE TABLE filler (bytes)");

@@ -65,6 +65,8 @@ static void story_write(void)
             scene_sample(&scene, solver.run, "main", 10);
             finding_plant(&scene, &solver, i == 1);
         }
+        if (i == 1)
+            scene_wait(&scene, solver.run, "await_solver", "lock");
         scene_use(&scene, &idler, 0);
         window_set(scene.window, "ipc", value_make(VALUE_SCALED, 1 + i % 2, 0.5));
         scene.window->readings[2].weight = 1 + 2 * (i % 2);
@@ -134,6 +136,21 @@ static void story_check_findings(struct scene *scene, int format)
     assert_contains(scene_text(scene, "findings.0.command"), "job:3@1700005500..1700006400");
 }
 
+static void story_check_wall(struct scene *scene, int format)
+{
+    static const char *const subjects[] = {"", ", 'job': '5'"};
+    for (size_t i = 0; i < ARRAY_SIZE(subjects); i++) {
+        int status = scene_try(scene, "{'request': 'span', 'event': 'wall', 'profile': true%s}",
+                               subjects[i]);
+        ck_assert_int_eq(status, format < FORMAT_WITH_WALL ? -ENODATA : 0);
+        if (status < 0)
+            continue;
+        ck_assert_double_gt(scene_number(scene, "window.wall_seconds"), 0);
+        ck_assert_uint_eq(scene_stack_samples(scene, 1005, "await_solver;lock"), 1);
+        ck_assert_uint_eq(profile_total(scene->answer.profile).weight, 4 * DAY * 1000000000);
+    }
+}
+
 static void story_check_unchanged(int format)
 {
     SCENE(reader, NULL, MEGABYTE);
@@ -142,6 +159,7 @@ static void story_check_unchanged(int format)
     story_check_jobs(&reader);
     story_check_spans(&reader);
     story_check_findings(&reader, format);
+    story_check_wall(&reader, format);
     ck_assert_int_eq(scene_sql("PRAGMA user_version"), format);
 }
 
@@ -153,6 +171,7 @@ static void story_check(int format)
     story_check_jobs(&scene);
     story_check_spans(&scene);
     story_check_findings(&scene, format);
+    story_check_wall(&scene, format);
     scene.now += 41 * DAY;
     scene.interval = 100 * DAY;
     scene_pass(&scene, 14);

@@ -119,3 +119,22 @@ TEST(a_file_that_is_not_whole_is_removed)
     assert_files("");
     ck_assert_int_eq(folder.bytes, 0);
 }
+
+TEST(wall_clock_files_are_found_again_and_share_the_caps)
+{
+    struct error err;
+    char text[60] = "";
+    {
+        FOLDER(folder, "n1", SPOOL_UNLIMITED, 100);
+        assert_ok(spool_folder_add_wall(&folder, NOON, &(struct buffer){text, .size = 60}, &err),
+                  &err);
+    }
+    FOLDER(folder, "n1", SPOOL_UNLIMITED, 100);
+    add(&folder, 1, 40);
+    ck_assert_int_eq(folder.bytes, 100);
+    ck_assert(folder.files[0].is_wall && !folder.files[1].is_wall);
+    add(&folder, 2, 40);
+    FOLDER(again, "n1", SPOOL_UNLIMITED, 100);
+    add(&again, 3, 0);
+    ck_assert_int_eq(again.bytes, 80);
+}
