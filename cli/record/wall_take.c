@@ -23,13 +23,17 @@ void wall_take_follow_job(struct wall *wall, const struct job_watch *job)
     wall_set_processes(wall, members.pids, members.count);
 }
 
-static void family_add(struct wall *wall, pid_t pid)
+/* A command has none yet: it joins at its exec. */
+static void members_list(const struct order *order, pid_t pid, const struct job_watch *job,
+                         struct family *out)
 {
     CLEANUP(family_deinit) struct family family = {0};
-    family_list(pid, &family);
+    if (job)
+        job_watch_visit_processes(job, on_process, out);
+    else if (!order->command)
+        family_list(pid, &family);
     for (size_t i = 0; i < family.count; i++)
-        if (family.pids[i] != getpid())
-            wall_add_process(wall, family.pids[i]);
+        on_process(family.pids[i], out);
 }
 
 int wall_take_start(const struct order *order, struct wall_options wiring, pid_t pid,
@@ -38,17 +42,15 @@ int wall_take_start(const struct order *order, struct wall_options wiring, pid_t
     wiring.threads_per_tick = order->threads_per_tick;
     wiring.stack_bytes = order->stack_bytes;
     wiring.cache_bytes = CACHE_BYTES;
+    /* First, since it can take long, and the threads' time counts from the sampler's creation. */
+    CLEANUP(family_deinit) struct family members = {0};
+    members_list(order, pid, job, &members);
     int status = job ? 0 : wall_check_access(pid, err);
     if (status == 0)
         status = wall_create(&wiring, out, err);
-    if (status < 0)
-        return status;
-    /* A command joins at its exec. */
-    if (job)
-        wall_take_follow_job(*out, job);
-    else if (!order->command)
-        family_add(*out, pid);
-    return 0;
+    if (status == 0)
+        wall_set_processes(*out, members.pids, members.count);
+    return status;
 }
 
 void wall_take_follow(struct wall *wall, const struct record *record)
