@@ -262,3 +262,21 @@ def test_a_frame_that_cools_in_an_outage_is_zeroed_once(workdir, closing, start_
     assert_windows_keep_coming(agent, 2)
     assert agent.stop() == 0
     assert wire.values(*frame) == [0]
+
+
+@pytest.mark.slow
+def test_a_jvms_hottest_stack_arrives_as_a_trace_gauge(start_statsd, start_agent, config, jdk):
+    server = start_statsd()
+    jdk.start("Planted", 60)
+    config.write(f"""profile {{ frequency = 99 }}
+                     statsd {{ address = "{server.address}" prefix = "t" top_traces = 2 }}""")
+    start_agent()
+
+    def hottest():
+        traces = {name: share for name, share in server.gauges().items()
+                  if name.startswith("t.cpu.trace.com-") and share > 0}
+        return len(traces) <= 2 and sum(traces.values()) > 60 and max(traces, key=traces.get)
+
+    frames = wait_for(hottest, "a busy CPU's worth of traces").split(".")[3:]
+    assert frames[-3:] == [f"com-example-planted-Planted-{name}"
+                           for name in ("outer", "run", "main")]
