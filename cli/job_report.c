@@ -7,12 +7,14 @@
 #include "base/moment.h"
 #include "cli/alerts_show.h"
 #include "cli/job_table.h"
+#include "host/clock.h"
 #include "host/resolver.h"
 
 enum {
     LABEL_WIDTH = 12,
     MOST_OTHER_RUNS = 5,
     MOST_BUILDS = 3,
+    MOST_CONTAINERS = 10,
     SHORT_ID_DIGITS = 12,
 };
 
@@ -55,7 +57,9 @@ static void when_show(const struct report *report, bool is_agent_down, bool is_e
     else
         row_show(report, "Ran", "%s", show_period(start, end).text);
     const char *until = is_ending && !is_agent_down ? ", up to this report" : " so far";
-    row_show(report, "Elapsed", "%s%s", show_time_spent(elapsed).text, is_open ? until : "");
+    double containers = json_get_number(report->json, "container_count");
+    row_show(report, "Elapsed", "%s%s%s", show_time_spent(elapsed).text, is_open ? until : "",
+             containers > 1 ? ", counting the time in which any of its containers ran" : "");
 }
 
 static void cpu_show(const struct report *report)
@@ -144,6 +148,22 @@ static void other_runs_show(const json_t *runs, int columns, struct buffer *out)
         buffer_append_text(out, "  The rest are in `perfgauge jobs --json`.\n");
 }
 
+static void containers_show(const struct report *report, bool is_agent_down)
+{
+    CLEANUP(json_decref) json_t *busiest = json_copy(json_object_get(report->json, "containers"));
+    if (json_array_size(busiest) == 0)
+        return;
+    while (json_array_size(busiest) > MOST_CONTAINERS)
+        json_array_remove(busiest, MOST_CONTAINERS);
+    buffer_append_text(report->out, "\n");
+    job_table_show(busiest, is_agent_down, clock_wall_ns() / NS_PER_SEC, report->columns,
+                   report->out);
+    double more = json_get_number(report->json, "container_count") - MOST_CONTAINERS;
+    if (more > 0)
+        buffer_printf(report->out,
+                      "%.0f more used less; `perfgauge jobs --containers` lists all.\n", more);
+}
+
 void job_report_show(const struct answer *answer, const struct view *view, bool is_ending,
                      struct buffer *out)
 {
@@ -157,6 +177,7 @@ void job_report_show(const struct answer *answer, const struct view *view, bool 
     buffer_append_text(out, "\n");
     show_counters(json, answer->catalogue, view->columns, out);
     show_hot(json, true, view, out);
+    containers_show(&report, answer->is_from_file);
     findings_show(json_object_get(json, "findings"), view, out);
     if (json_get_number(json, "more_findings") > 0)
         buffer_printf(out,

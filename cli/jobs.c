@@ -10,6 +10,7 @@ enum {
     OPTION_RUNNING = 0x100,
     OPTION_ENDED,
     OPTION_SCHEDULER,
+    OPTION_CONTAINERS,
     DEFAULT_ROWS = 40,
     MOST_JOBS = 500,
 };
@@ -18,6 +19,7 @@ struct arguments {
     struct source source;
     bool wants_running;
     bool wants_ended;
+    bool wants_containers;
     const char *user;
     const char *scheduler;
     uint64_t limit; /* 0 if it is not given */
@@ -32,6 +34,8 @@ static error_t option_parse(int key, char *argument, struct argp_state *state)
         arguments->wants_running = true;
     else if (key == OPTION_ENDED)
         arguments->wants_ended = true;
+    else if (key == OPTION_CONTAINERS)
+        arguments->wants_containers = true;
     else if ((key == 'u' || key == OPTION_SCHEDULER) && !argument[0])
         argp_error(state, "%s takes a name", key == 'u' ? "--user" : "--scheduler");
     else if (key == 'u')
@@ -54,6 +58,8 @@ static const struct argp parser = {
             {"ended", OPTION_ENDED, NULL, 0, "Only jobs that have ended", 0},
             {"user", 'u', "USER", 0, "Only this user's jobs", 0},
             {"scheduler", OPTION_SCHEDULER, "NAME", 0, "Only those of this scheduler or rule", 0},
+            {"containers", OPTION_CONTAINERS, NULL, 0, "YARN's containers, not its applications",
+             0},
             {"limit", 'n', "N", 0, "List at most N jobs (40, or 500 with --json)", 0},
             {0},
         },
@@ -71,7 +77,8 @@ static json_t *request_make(const struct arguments *arguments)
     const char *state = arguments->wants_running ? "running" : "ended";
     return source_request(
         &arguments->source, "jobs",
-        json_pack("{sI ss* so* so*}", "limit", (json_int_t)arguments->limit, "state",
+        json_pack("{sI sb ss* so* so*}", "limit", (json_int_t)arguments->limit, "containers",
+                  arguments->wants_containers, "state",
                   arguments->wants_running != arguments->wants_ended ? state : NULL, "user",
                   arguments->user ? json_from_text(arguments->user) : NULL, "scheduler",
                   arguments->scheduler ? json_from_text(arguments->scheduler) : NULL));

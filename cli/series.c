@@ -50,11 +50,17 @@ static int64_t point_end(const json_t *series, size_t index)
     return point_start(next) - end >= step ? end : point_start(next);
 }
 
+/* Where its windows' extremes are not known, as for several containers, they are its value. */
+static double point_bound(const json_t *point, const char *key)
+{
+    return json_get_number(point, json_is_number(json_object_get(point, key)) ? key : "value");
+}
+
 static void summary_add(struct summary *summary, const json_t *point, double per)
 {
     double seconds = json_get_number(point, "seconds");
-    double least = json_get_number(point, "min") / per;
-    double most = json_get_number(point, "max") / per;
+    double least = point_bound(point, "min") / per;
+    double most = point_bound(point, "max") / per;
     if (summary->seconds == 0 || least < summary->lowest.value)
         summary->lowest = (struct extreme){least, point_start(point)};
     if (summary->seconds == 0 || most > summary->highest.value)
@@ -79,9 +85,8 @@ static size_t points_read(const json_t *series, struct chart_point *drawn, struc
         }
         double per = is_count(series) ? seconds : 1;
         summary_add(summary, point, per);
-        drawn[count++] =
-            (struct chart_point){point_start(point), point_end(series, i), value.number / per,
-                                 json_get_number(point, "max") / per};
+        drawn[count++] = (struct chart_point){point_start(point), point_end(series, i),
+                                              value.number / per, point_bound(point, "max") / per};
     }
     return count;
 }

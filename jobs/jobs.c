@@ -398,6 +398,12 @@ size_t jobs_list_processes(struct jobs *jobs, job_choose_fn *choose, void *conte
     return choosing.has_any ? owners_list_chosen(&jobs->owners, pids, room) : 0;
 }
 
+const struct job *jobs_find(const struct jobs *jobs, uint64_t run)
+{
+    const struct entry *entry = roster_find_run(&jobs->roster, run);
+    return entry ? &entry->job : NULL;
+}
+
 uint64_t jobs_dropped(const struct jobs *jobs)
 {
     return jobs->roster.dropped + jobs->owners.dropped;

@@ -74,6 +74,9 @@ typedef bool job_choose_fn(const struct job *job, void *context);
 size_t jobs_list_processes(struct jobs *jobs, job_choose_fn *choose, void *context, pid_t *pids,
                            size_t room);
 
+/* Or NULL. It lasts until the jobs next change. */
+const struct job *jobs_find(const struct jobs *jobs, uint64_t run);
+
 /* Jobs, processes and folders that full tables had no room for, since the start. */
 uint64_t jobs_dropped(const struct jobs *jobs);
 

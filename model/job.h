@@ -14,6 +14,7 @@
 #define RUN_FIRST_JOB UINT64_C(2)
 
 #define JOB_NO_UID ((uid_t)-1)
+#define JOB_SCHEDULER_YARN "yarn"
 
 struct job {
     uint64_t run;  /* random and below 2^53, so that JSON carries it; it lasts through restarts */
@@ -36,3 +37,20 @@ static inline bool run_is_job(uint64_t run)
 
 /* What stands for RUN_SYSTEM or RUN_UNATTRIBUTED in a list of jobs: "[system]" and so on. */
 struct job job_stand_in(uint64_t run);
+
+/* Its alias is then its application, which it shares with others. */
+bool job_is_container(const struct job *job);
+
+/* What a text calls a job, with or without "SCHEDULER:" before it. The best is last. */
+enum job_call {
+    JOB_CALL_NONE,
+    JOB_CALL_ALIAS,
+    JOB_CALL_ID,
+};
+
+enum job_call job_called(const struct job *job, const char *text);
+
+static inline bool job_is_called_as_application(const struct job *job, const char *text)
+{
+    return job_is_container(job) && job_called(job, text) == JOB_CALL_ALIAS;
+}

@@ -1,9 +1,7 @@
 #include "cli/record/job_watch.h"
 
 #include <linux/capability.h>
-#include <string.h>
 
-#include "base/text.h"
 #include "host/clock.h"
 #include "host/file.h"
 #include "host/privileges.h"
@@ -24,26 +22,17 @@ struct job_watch {
     struct cpu_set cpus;
     int64_t ticked_ns;
     int64_t reviewed_ns;
-    uint64_t run; /* 0 until it is found */
-    int rank;
-    int64_t ended_ns;
+    struct job job; /* of an application, any of its containers */
+    int rank;       /* 0 until it is found */
+    bool is_running;
+    int64_t last_end_ns;
 };
-
-static bool is_spelled(const char *text, const struct job *job, const char *id)
-{
-    size_t length = strlen(job->scheduler);
-    bool has_scheduler = text_starts_with(text, job->scheduler) && text[length] == ':';
-    return id[0] &&
-           (strcmp(text, id) == 0 || (has_scheduler && strcmp(text + length + 1, id) == 0));
-}
 
 /* Users write their environments, and so an alias too: neither may put a job in another's place. */
 static int rank_of(const struct job *job, const char *text)
 {
-    int by_cgroup = job->is_by_environment ? 0 : 2;
-    if (is_spelled(text, job, job->id))
-        return by_cgroup + 2;
-    return is_spelled(text, job, job->alias) ? by_cgroup + 1 : 0;
+    enum job_call call = job_called(job, text);
+    return call == JOB_CALL_NONE ? 0 : (int)call + (job->is_by_environment ? 0 : JOB_CALL_ID);
 }
 
 static int on_candidate(const struct run_counts *counts, void *context)
@@ -51,17 +40,29 @@ static int on_candidate(const struct run_counts *counts, void *context)
     struct job_watch *watch = context;
     const struct job *job = counts->job;
     if (run_is_job(job->run) && job->end == 0 && rank_of(job, watch->id) > watch->rank) {
-        watch->run = job->run;
+        watch->job = *job;
         watch->rank = rank_of(job, watch->id);
     }
     return 0;
 }
 
+static bool is_watched(const struct job_watch *watch, const struct job *job)
+{
+    if (!job_is_called_as_application(&watch->job, watch->id))
+        return job->run == watch->job.run;
+    return job_is_container(job) && rank_of(job, watch->id) == watch->rank &&
+           (!job->is_by_environment || job->uid == watch->job.uid);
+}
+
 static int on_run(const struct run_counts *counts, void *context)
 {
     struct job_watch *watch = context;
-    if (counts->job->run == watch->run && counts->job->end > 0)
-        watch->ended_ns = counts->to_ns;
+    if (!is_watched(watch, counts->job))
+        return 0;
+    if (counts->job->end > 0)
+        watch->last_end_ns = MAX(watch->last_end_ns, counts->to_ns);
+    else
+        watch->is_running = true;
     return 0;
 }
 
@@ -108,7 +109,7 @@ static int job_await(struct job_watch *watch, struct error *err)
     for (int64_t start_ns = clock_monotonic_ns();; clock_sleep(SEARCH_STEP_NS)) {
         turn(watch);
         review(watch, on_candidate);
-        if (watch->run)
+        if (watch->rank > 0)
             return 0;
         if (watch->reviewed_ns - start_ns > SEARCH_PATIENCE_NS)
             return error_set(err, -ENODATA, "no job \"%s\" is running on this node", watch->id);
@@ -149,13 +150,17 @@ void job_watch_destroy(struct job_watch *watch)
 void job_watch_catch_up(struct job_watch *watch)
 {
     turn(watch);
-    if (clock_monotonic_ns() - watch->reviewed_ns >= REVIEW_NS)
-        review(watch, on_run);
+    if (clock_monotonic_ns() - watch->reviewed_ns < REVIEW_NS)
+        return;
+    watch->is_running = false;
+    review(watch, on_run);
 }
 
 bool job_watch_has(const struct job_watch *watch, pid_t pid, uint64_t cgroup_id, int64_t time_ns)
 {
-    return jobs_run_at(watch->jobs, pid, cgroup_id, time_ns) == watch->run;
+    uint64_t run = jobs_run_at(watch->jobs, pid, cgroup_id, time_ns);
+    const struct job *job = run_is_job(run) ? jobs_find(watch->jobs, run) : NULL;
+    return run == watch->job.run || (job && is_watched(watch, job));
 }
 
 void job_watch_visit_processes(const struct job_watch *watch, pid_visit_fn *visit, void *context)
@@ -171,5 +176,5 @@ void job_watch_visit_processes(const struct job_watch *watch, pid_visit_fn *visi
 
 int64_t job_watch_ended_ns(const struct job_watch *watch)
 {
-    return watch->ended_ns;
+    return watch->is_running ? 0 : watch->last_end_ns;
 }

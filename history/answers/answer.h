@@ -28,8 +28,9 @@ int answer_span(struct answer *answer, struct error *err);
 int answer_series(struct answer *answer, struct error *err);
 int answer_findings(struct answer *answer, struct error *err);
 
-/* Adds a run's latest findings to its JSON. */
-void answer_add_findings(struct answer *answer, uint64_t run, json_t *job);
+/* Adds a job's latest findings to its JSON. */
+struct selection;
+void answer_add_findings(struct answer *answer, const struct selection *selection, json_t *job);
 
 /* These give up `value`, and take NULL for a lack of memory. */
 void answer_set(struct answer *answer, json_t *object, const char *key, json_t *value);

@@ -111,9 +111,3 @@ struct period extent_of_job(const struct extent *extent, const struct store *sto
     return (struct period){fmax(extent->start, job->start),
                            fmin(extent->stop, run_stop(store, job))};
 }
-
-// NOLINTNEXTLINE(readability-non-const-parameter): it is a stacks_choose_fn
-enum stacks_choice choose_one_run(uint64_t *run, const void *wanted)
-{
-    return *run == *(const uint64_t *)wanted ? STACKS_TAKE : STACKS_SKIP;
-}

@@ -35,9 +35,11 @@ struct extent {
 
 void extent_add(struct extent *extent, const struct span_head *head);
 
+static inline struct period extent_period(const struct extent *extent)
+{
+    return (struct period){extent->start, extent->stop};
+}
+
 /* The part of it in which the job was there. */
 struct period extent_of_job(const struct extent *extent, const struct store *store,
                             const struct job *job);
-
-/* Takes only the run that `wanted` points to. */
-enum stacks_choice choose_one_run(uint64_t *run, const void *wanted);

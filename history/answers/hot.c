@@ -108,7 +108,8 @@ static int frame_of_run(struct answer *answer, uint64_t number, struct profile *
     CLEANUP(run_deinit) struct run run = {.job = job_stand_in(number)};
     if (run_is_job(number) && !runs_load(answer->store, runs_key_of(answer->store, number), &run))
         TEXT_COPY(run.job.id, FRAME_OTHER_JOBS);
-    return profile_stack(profile, PROFILE_NO_CALLER, (struct frame){run.job.id, run.job.scheduler});
+    const char *id = job_is_container(&run.job) ? run.job.alias : run.job.id;
+    return profile_stack(profile, PROFILE_NO_CALLER, (struct frame){id, run.job.scheduler});
 }
 
 /* Each of the stacks is a run's nameless total. */
@@ -175,15 +176,19 @@ static json_t *build_to_json(const struct build *build)
                      build->is_in_other_root, "samples", (json_int_t)build->samples);
 }
 
-void hot_present_builds(struct answer *answer, const struct run *run, json_t *window)
+void hot_present_builds(struct answer *answer, const struct selection *selection, json_t *window)
 {
     struct builds builds = {0};
-    run_profiles_load_builds(answer->store, run->key, &builds);
+    for (size_t i = 0; i < selection->count; i++) {
+        struct builds own = {0};
+        run_profiles_load_builds(answer->store, selection->members[i].key, i ? &own : &builds);
+        builds_merge(&builds, &own);
+    }
     CLEANUP(buffer_deinit) struct buffer text = {0};
     json_t *list = json_array();
     for (size_t i = 0; i < builds.count; i++) {
         struct build build = builds_get(&builds, i, &answer->store->names, &text);
-        build.run = run->job.run;
+        build.run = selection->job.run;
         answer_append(answer, list, build_to_json(&build));
         if (answer->message->profile)
             profile_add_build(answer->message->profile, &build);
@@ -205,13 +210,17 @@ static enum stacks_choice choose_as_owned(uint64_t *run, const void *context)
     return ownership->choice;
 }
 
-void hot_present_run(struct answer *answer, const struct run *run, json_t *window)
+void hot_present_runs(struct answer *answer, const struct selection *selection, json_t *window)
 {
-    CLEANUP(run_profile_deinit) struct run_profile stored = {0};
     CLEANUP(stacks_deinit) struct stacks stacks = {0};
-    run_profiles_load(answer->store, run->key, &stored);
-    stacks_merge(&stacks, &stored.stacks, choose_as_owned,
-                 &(struct ownership){run->job.run, hot_choice(answer->request)});
+    for (size_t i = 0; i < selection->count; i++) {
+        CLEANUP(run_profile_deinit) struct run_profile stored = {0};
+        run_profiles_load(answer->store, selection->members[i].key, &stored);
+        stacks_merge(&stacks, &stored.stacks, choose_as_owned,
+                     &(struct ownership){selection->job.run, hot_choice(answer->request)});
+        if (stacks.count > 2 * HOT_MAX_STACKS)
+            stacks_trim(&stacks, HOT_MAX_STACKS);
+    }
     hot_present(answer, &stacks, window);
-    hot_present_builds(answer, run, window);
+    hot_present_builds(answer, selection, window);
 }

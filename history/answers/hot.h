@@ -1,8 +1,7 @@
 /* Stacks and builds as an answer's `hot`, `builds` and profile. */
 #pragma once
 
-#include "history/answers/answer.h"
-#include "history/runs.h"
+#include "history/answers/selection.h"
 
 enum {
     HOT_MAX_STACKS = 32768, /* in an answer's profile */
@@ -21,7 +20,7 @@ enum stacks_choice hot_choice(const struct request *request);
 void hot_present(struct answer *answer, struct stacks *stacks, json_t *window);
 
 /* Gives a job's `window` the run's `builds`, and the profile too. Call it after hot_present(). */
-void hot_present_builds(struct answer *answer, const struct run *run, json_t *window);
+void hot_present_builds(struct answer *answer, const struct selection *selection, json_t *window);
 
-/* Both, from a run's row. */
-void hot_present_run(struct answer *answer, const struct run *run, json_t *window);
+/* Both, from the runs' rows. */
+void hot_present_runs(struct answer *answer, const struct selection *selection, json_t *window);

@@ -58,27 +58,14 @@ void lookup_matches(struct answer *answer, const char *text, size_t limit, struc
                 matches_add(answer, spellings.all[i], is_by_environment, is_alias, limit, out);
 }
 
-static bool job_is_called(const struct job *job, const char *text)
-{
-    struct spellings spellings;
-    spellings_init(&spellings, text);
-    for (size_t i = 0; i < spellings.count; i++) {
-        struct spelling spelling = spellings.all[i];
-        if ((!spelling.scheduler || strcmp(spelling.scheduler, job->scheduler) == 0) &&
-            (!strcmp(spelling.id, job->id) || (job->alias[0] && !strcmp(spelling.id, job->alias))))
-            return true;
-    }
-    return false;
-}
-
 static bool run_suits(const struct request *request, const struct job *job)
 {
     int64_t uid = request_visible_uid(request);
     return (uid == ANY_UID || uid == job->uid) &&
-           (!request->job || job_is_called(job, request->job));
+           (!request->job || job_called(job, request->job) != JOB_CALL_NONE);
 }
 
-int lookup_run(struct answer *answer, struct run *out, struct error *err)
+static int run_find(struct answer *answer, struct run *out, struct error *err)
 {
     const struct request *request = answer->request;
     struct matches matches = {0};
@@ -98,4 +85,17 @@ int lookup_run(struct answer *answer, struct run *out, struct error *err)
     return error_set(err, -ENODATA, "history has no job \"%s\"%s%s", id, whose,
                      id[strspn(id, "0123456789")] ? ""
                                                   : "; an array's tasks go by ids such as 4_1");
+}
+
+int lookup_selection(struct answer *answer, struct selection *out, struct error *err)
+{
+    CLEANUP(run_deinit) struct run run = {0};
+    int status = run_find(answer, &run, err);
+    if (status < 0)
+        return status;
+    const struct request *request = answer->request;
+    struct period period = {request->from, request->to};
+    return request->job && job_is_called_as_application(&run.job, request->job)
+               ? selection_of_application(answer, &run, period, out, err)
+               : selection_of_run(answer, &run, out, err);
 }

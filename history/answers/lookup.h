@@ -1,8 +1,7 @@
 /* From what a request calls a job to its runs, among those that the viewer may see. */
 #pragma once
 
-#include "history/answers/answer.h"
-#include "history/runs.h"
+#include "history/answers/selection.h"
 
 enum {
     LOOKUP_MAX_RUNS = 101
@@ -16,5 +15,5 @@ struct matches {
 
 void lookup_matches(struct answer *answer, const char *text, size_t limit, struct matches *out);
 
-/* Fills the empty `out` with the run that the request means, or returns -ENODATA. */
-int lookup_run(struct answer *answer, struct run *out, struct error *err);
+/* Fills the empty `out` with what the request means, or returns -ENODATA. */
+int lookup_selection(struct answer *answer, struct selection *out, struct error *err);

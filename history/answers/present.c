@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "base/text.h"
+
 enum {
     ROUNDING_SECONDS = 2,
 };
@@ -64,22 +66,17 @@ json_t *present_window(struct answer *answer, struct subject subject)
     return json;
 }
 
-static json_t *job_with(struct answer *answer, const struct job *job, struct subject subject)
+json_t *present_job(struct answer *answer, const struct job *job, const struct sums *sums,
+                    double gap_seconds)
 {
-    CLEANUP(json_decref) json_t *window = present_window(answer, subject);
+    CLEANUP(json_decref)
+    json_t *window =
+        present_window(answer, (struct subject){.sums = sums, .gap_seconds = gap_seconds});
     CLEANUP(json_decref) json_t *json = job_to_json(job);
     return json_object_update_missing(json, window) < 0 ? NULL : TAKE(json);
 }
 
-json_t *present_job(struct answer *answer, const struct job *job, const struct sums *sums,
-                    double lasted_seconds)
-{
-    return job_with(
-        answer, job,
-        (struct subject){.sums = sums, .gap_seconds = gap_of(lasted_seconds, sums->seconds)});
-}
-
-json_t *present_run(struct answer *answer, const struct run *run)
+double present_run_gap(const struct answer *answer, const struct run *run)
 {
     const struct job *job = &run->job;
     double lasted_seconds = job->start > 0 ? run_stop(answer->store, job) - job->start : 0;
@@ -89,9 +86,37 @@ json_t *present_run(struct answer *answer, const struct run *run)
      */
     double slack_seconds = (job->end > 0 ? 0.05 : 0.55) + lasted_seconds / 2000;
     double gap = lasted_seconds - run->sums.seconds;
-    bool has_gap = gap >= MIN(slack_seconds, ROUNDING_SECONDS);
-    return job_with(answer, job,
-                    (struct subject){.sums = &run->sums, .gap_seconds = has_gap ? gap : 0});
+    return gap >= MIN(slack_seconds, ROUNDING_SECONDS) ? gap : 0;
+}
+
+json_t *present_run(struct answer *answer, const struct run *run)
+{
+    return present_job(answer, &run->job, &run->sums, present_run_gap(answer, run));
+}
+
+bool present_is_mean_over_time(const struct metric *metric, const struct cell *cell)
+{
+    return metric->kind == METRIC_GAUGE &&
+           (text_ends_with(metric->units, "/sec") ||
+            fabs(cell->weight - cell->present_seconds) <= 0.01 * cell->present_seconds);
+}
+
+void present_put_side_by_side(const struct answer *answer, struct sums *sums, double seconds)
+{
+    double factor = sums->seconds > 0 ? seconds / sums->seconds : 1;
+    sums->seconds = seconds;
+    for (size_t i = 0; i < answer->known.catalogue->count; i++) {
+        const struct metric *metric = &answer->known.catalogue->metrics[i];
+        struct cell *cell = (struct cell *)sums_find(sums, answer->known.ids[i]);
+        if (!cell)
+            continue;
+        if (present_is_mean_over_time(metric, cell) || metric->kind == METRIC_COUNT)
+            cell->weight *= factor;
+        cell->present_seconds *= factor;
+        cell->covered_seconds *= factor;
+        cell->undefined_seconds *= factor;
+        cell->min = -(cell->max = INFINITY); /* those of one job say nothing of them together */
+    }
 }
 
 json_t *present_catalogue(struct answer *answer, const json_t *window)

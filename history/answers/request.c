@@ -112,6 +112,7 @@ int request_parse(const json_t *json, struct viewer viewer, struct request *out,
     out->is_by_job = strcmp(by, "job") == 0;
     out->wants_profile = json_is_true(field(&parser, "profile"));
     out->is_wall = word_field(&parser, "event", events, "cpu or wall") == 1;
+    out->wants_containers = json_is_true(field(&parser, "containers"));
     bool is_list = out->kind == REQUEST_JOBS || out->kind == REQUEST_FINDINGS;
     uint64_t limit = whole_field(&parser, "limit", is_list ? DEFAULT_LISTED : DEFAULT_ROWS, 0);
     uint64_t points = whole_field(&parser, "points", DEFAULT_POINTS, 1);

@@ -17,7 +17,7 @@ struct series {
     struct answer *answer;
     const struct metric *metric;
     uint32_t metric_id;
-    const struct job *job; /* or NULL */
+    const struct selection *job; /* or NULL */
     struct span_heads heads;
     double first; /* the first point holds this time */
     int64_t step;
@@ -136,7 +136,7 @@ static void point_add(struct series *series, const struct span_head *head, struc
     CLEANUP(span_deinit) struct span span = {0};
     const struct sums *sums = &span.sums;
     if (series->job)
-        spans_add_shares(store, head, choose_one_run, &series->job->run, &span.shares);
+        spans_add_shares(store, head, selection_choose, series->job, &span.shares);
     else
         spans_load_metric(store, head, series->metric_id, &span.sums);
     if (span.shares.count > 0)
@@ -165,14 +165,15 @@ static struct value point_value(const struct series *series, const struct point 
 }
 
 /* A count's `seconds` are those in which it was counted, so that dividing by them is its rate. */
-static json_t *point_present(const struct series *series, const struct point *point)
+static json_t *point_present(const struct series *series, struct point *point)
 {
     double start = point->extent.start;
     double gap_seconds = point->extent.gap_seconds;
     if (series->job) {
-        struct period there = extent_of_job(&point->extent, series->answer->store, series->job);
-        start = floor(there.from);
-        gap_seconds = gap_of(there.to - there.from, point->sums.seconds);
+        start = floor(fmax(start, series->job->job.start));
+        double lasted_seconds =
+            selection_combine(series->answer, series->job, &point->extent, &point->sums);
+        gap_seconds = gap_of(lasted_seconds, point->sums.seconds);
     }
     const struct cell *cell = &point->sums.cells[0];
     struct value value = point_value(series, point, gap_seconds);
@@ -223,16 +224,16 @@ static json_t *points_present(struct series *series)
 
 int answer_series(struct answer *answer, struct error *err)
 {
-    CLEANUP(run_deinit) struct run run = {0};
+    CLEANUP(selection_deinit) struct selection job = {0};
     const struct catalogue *catalogue = answer->known.catalogue;
     bool is_of_job = request_names_job(answer->request);
-    int status = is_of_job ? lookup_run(answer, &run, err) : 0;
+    int status = is_of_job ? lookup_selection(answer, &job, err) : 0;
     int index = status < 0 ? status : metric_find(catalogue, answer->request->name, err);
     if (index < 0)
         return index;
     struct series series = {answer, &catalogue->metrics[index], answer->known.ids[index],
-                            .job = is_of_job ? &run.job : NULL};
-    db_check(answer->db, series_plan(&series, period_asked(answer, series.job)));
+                            .job = is_of_job ? &job : NULL};
+    db_check(answer->db, series_plan(&series, period_asked(answer, is_of_job ? &job.job : NULL)));
     CLEANUP(json_decref) json_t *points = points_present(&series);
     free(series.heads.all);
     if (json_array_size(points) == 0)

@@ -1,7 +1,6 @@
 /* The answer to `span`. */
 #include <math.h>
 
-#include "base/text.h"
 #include "history/answers/cover.h"
 #include "history/answers/hot.h"
 #include "history/answers/lookup.h"
@@ -18,8 +17,9 @@ enum {
 
 struct total {
     struct answer *answer;
-    const struct run *run;  /* the one that was asked for, or NULL */
-    struct intern own_runs; /* of a viewer who is not trusted */
+    const struct selection *job; /* the one that was asked for, or NULL */
+    struct map applications; /* where jobs are listed: for a container's run, its application's */
+    struct intern own_runs;  /* of a viewer who is not trusted */
     struct extent extent;
     struct span span;
 };
@@ -27,6 +27,7 @@ struct total {
 static void total_deinit_at_exit(struct total *total)
 {
     intern_deinit(&total->own_runs);
+    map_deinit(&total->applications);
     span_deinit(&total->span);
 }
 
@@ -54,10 +55,13 @@ static enum stacks_choice choose_visible(uint64_t *run, const void *context)
 {
     const struct total *total = context;
     const struct request *request = total->answer->request;
-    if (total->run)
-        return *run == total->run->job.run ? hot_choice(request) : STACKS_SKIP;
-    bool is_visible =
-        request->viewer.is_trusted || intern_find(&total->own_runs, run, sizeof *run) >= 0;
+    if (total->job)
+        return selection_choose(run, total->job) == STACKS_SKIP ? STACKS_SKIP : hot_choice(request);
+    const uint64_t *application = map_find(&total->applications, *run);
+    if (application)
+        *run = *application;
+    bool is_visible = request->viewer.is_trusted || application ||
+                      intern_find(&total->own_runs, run, sizeof *run) >= 0;
     if (!is_visible && (run_is_job(*run) || !request->is_by_job))
         *run = RUN_OTHERS;
     /* Where runs are not told apart, a function that several of them ran is one stack. */
@@ -96,9 +100,9 @@ static void total_add(struct total *total, const struct span_head *head)
 {
     struct store *store = total->answer->store;
     struct span *span = &total->span;
-    if (!total->run)
+    if (!total->job)
         spans_add_sums(store, head, &span->sums);
-    if (total->run || total->answer->request->is_by_job)
+    if (total->job || total->answer->request->is_by_job)
         spans_add_shares(store, head, choose_visible, total, &span->shares);
     if (total->answer->request->is_wall)
         spans_add_wall(store, head, choose_wall, total, &span->wall.times, &span->stacks);
@@ -113,17 +117,34 @@ static void total_add(struct total *total, const struct span_head *head)
 static void total_fill(struct total *total)
 {
     struct answer *answer = total->answer;
-    struct period period = period_asked(answer, total->run ? &total->run->job : NULL);
+    struct period period = period_asked(answer, total->job ? &total->job->job : NULL);
     CLEANUP(span_heads_deinit) struct span_heads heads = {0};
     db_check(answer->db, cover_find(answer->store, period, TIER_DAYS, COVER_MAX_SPANS, &heads));
     for (size_t i = 0; i < heads.count; i++)
         extent_add(&total->extent, &heads.all[i]);
-    if (!total->run && !answer->request->viewer.is_trusted && heads.count > 0)
-        own_runs_load(total, (struct period){total->extent.start, total->extent.stop});
+    if (!total->job && !answer->request->viewer.is_trusted && heads.count > 0)
+        own_runs_load(total, extent_period(&total->extent));
+    if (!total->job && (answer->request->is_by_job || answer->request->wants_profile))
+        selection_map_applications(answer, extent_period(&total->extent), &total->applications);
     for (size_t i = 0; i < heads.count && answer->db->status == 0; i++)
         total_add(total, &heads.all[i]);
     if (total->span.stacks.count > HOT_MAX_STACKS)
         stacks_make_room(total);
+}
+
+/* NULL if its row is gone. */
+static json_t *share_present(struct total *total, const struct share *share)
+{
+    struct answer *answer = total->answer;
+    CLEANUP(run_deinit) struct run run = {0};
+    CLEANUP(selection_deinit) struct selection job = {0};
+    if (!runs_load(answer->store, runs_key_of(answer->store, share->run), &run))
+        return NULL;
+    int status =
+        map_find(&total->applications, share->run)
+            ? selection_of_application(answer, &run, extent_period(&total->extent), &job, NULL)
+            : selection_of_run(answer, &run, &job, NULL);
+    return status < 0 ? NULL : selection_present_part(answer, &job, &total->extent, &share->sums);
 }
 
 /* Shares whose rows are gone go to RUN_OTHERS. */
@@ -133,54 +154,32 @@ static json_t *jobs_present(struct total *total, struct sums *others)
     json_t *list = json_array();
     for (size_t i = 0; i < total->span.shares.count; i++) {
         const struct share *share = &total->span.shares.all[i];
-        CLEANUP(run_deinit) struct run run = {0};
         if (!run_is_job(share->run))
             continue;
-        if (!runs_load(answer->store, runs_key_of(answer->store, share->run), &run)) {
+        json_t *job = share_present(total, share);
+        if (job)
+            answer_append(answer, list, job);
+        else
             db_check(answer->db, sums_add(others, &share->sums));
-            continue;
-        }
-        struct period there = extent_of_job(&total->extent, answer->store, &run.job);
-        answer_append(answer, list,
-                      present_job(answer, &run.job, &share->sums, there.to - there.from));
     }
     return list;
 }
 
-static bool is_mean_over_time(const struct metric *metric, const struct cell *cell)
-{
-    return metric->kind == METRIC_GAUGE &&
-           (text_ends_with(metric->units, "/sec") ||
-            fabs(cell->weight - cell->present_seconds) <= 0.01 * cell->present_seconds);
-}
-
-/*
- * The sums of jobs that ran side by side count their seconds several times over. This makes them
- * sums over the time of `watched`, in which rates add up. No jobs at all have used nothing.
- */
+/* Over the time of `watched`. No jobs at all have used nothing. */
 static void others_put_side_by_side(struct answer *answer, struct sums *others,
                                     const struct sums *watched)
 {
     bool is_empty = others->count == 0;
     if (is_empty)
         db_check(answer->db, sums_add(others, watched));
-    double factor = others->seconds > 0 ? watched->seconds / others->seconds : 1;
-    others->seconds = watched->seconds;
-    for (size_t i = 0; i < answer->known.catalogue->count; i++) {
-        const struct metric *metric = &answer->known.catalogue->metrics[i];
+    present_put_side_by_side(answer, others, watched->seconds);
+    for (size_t i = 0; is_empty && i < answer->known.catalogue->count; i++) {
         struct cell *cell = (struct cell *)sums_find(others, answer->known.ids[i]);
         if (!cell)
             continue;
-        bool is_rate = is_mean_over_time(metric, cell);
-        cell->present_seconds *= factor;
-        cell->covered_seconds *= factor;
-        cell->undefined_seconds *= factor;
-        if (is_empty)
-            cell->sum = 0;
-        if (is_empty || is_rate) {
-            cell->weight = is_rate ? watched->seconds : 0;
-            cell->min = -(cell->max = INFINITY);
-        }
+        cell->sum = 0;
+        if (!present_is_mean_over_time(&answer->known.catalogue->metrics[i], cell))
+            cell->weight = 0;
     }
 }
 
@@ -218,11 +217,14 @@ static void breakdown_present(struct total *total)
 static void wall_time_present(struct total *total, json_t *window)
 {
     const struct share *time =
-        shares_find(&total->span.wall.times, total->run ? total->run->job.run : RUN_SYSTEM);
+        shares_find(&total->span.wall.times, total->job ? total->job->job.run : RUN_SYSTEM);
     if (!time || total->span.stacks.count == 0)
         return;
+    struct sums sampled = {.seconds = time->sums.seconds};
+    if (total->job)
+        selection_combine(total->answer, total->job, &total->extent, &sampled);
     answer_set(total->answer, window, "wall_seconds",
-               json_from_number(round(time->sums.seconds * 1000) / 1000));
+               json_from_number(round(sampled.seconds * 1000) / 1000));
 }
 
 static json_t *node_present(struct total *total)
@@ -245,29 +247,35 @@ static json_t *node_present(struct total *total)
 static json_t *job_present(struct total *total)
 {
     struct answer *answer = total->answer;
-    const struct job *job = &total->run->job;
+    const struct job *job = &total->job->job;
     const struct share *share = shares_find(&total->span.shares, job->run);
     /* A job that only waits may be too small to be listed with its counts. */
     if (!share && !shares_find(&total->span.wall.times, job->run))
         return NULL;
     struct period there = extent_of_job(&total->extent, answer->store, job);
-    json_t *window = present_job(answer, job, sums_of_run(total, job->run), there.to - there.from);
+    json_t *window =
+        selection_present_part(answer, total->job, &total->extent, sums_of_run(total, job->run));
     answer_set(answer, window, "start", json_from_number(floor(there.from)));
     answer_set(answer, window, "end", json_from_number(round(there.to)));
     wall_time_present(total, window);
     hot_present(answer, &total->span.stacks, window);
-    hot_present_builds(answer, total->run, window);
+    hot_present_builds(answer, total->job, window);
     return window;
 }
 
-static void run_wall_present(struct answer *answer, const struct run *run, json_t *window)
+static void runs_wall_present(struct answer *answer, const struct selection *job, json_t *window)
 {
-    CLEANUP(total_deinit) struct total total = {.answer = answer, .run = run};
-    wall_rows_add(answer->store, wall_row_id_of_run(run->key), choose_wall, &total,
-                  &total.span.wall.times, &total.span.stacks);
+    CLEANUP(total_deinit)
+    struct total total = {.answer = answer, .job = job, .extent = {-INFINITY, INFINITY}};
+    for (size_t i = 0; i < job->count; i++) {
+        wall_rows_add(answer->store, wall_row_id_of_run(job->members[i].key), choose_wall, &total,
+                      &total.span.wall.times, &total.span.stacks);
+        if (total.span.stacks.count > 2 * HOT_MAX_STACKS)
+            stacks_trim(&total.span.stacks, HOT_MAX_STACKS);
+    }
     wall_time_present(&total, window);
     hot_present(answer, &total.span.stacks, window);
-    hot_present_builds(answer, run, window);
+    hot_present_builds(answer, job, window);
 }
 
 static int wall_refuse(const struct request *request, struct error *err)
@@ -280,29 +288,29 @@ static int wall_refuse(const struct request *request, struct error *err)
                      request_names_job(request) ? "of this job " : whose);
 }
 
-/* `run` may be NULL. So is the result, if nothing is stored. */
-static json_t *span_present(struct answer *answer, const struct run *run)
+/* `job` may be NULL. So is the result, if nothing is stored. */
+static json_t *span_present(struct answer *answer, const struct selection *job)
 {
     const struct request *request = answer->request;
-    if (run && request->from <= run->job.start &&
-        request->to >= run_stop(answer->store, &run->job)) {
-        json_t *window = present_run(answer, run);
-        (request->is_wall ? run_wall_present : hot_present_run)(answer, run, window);
+    if (job && request->from <= job->job.start &&
+        request->to >= run_stop(answer->store, &job->job)) {
+        json_t *window = selection_present(answer, job);
+        (request->is_wall ? runs_wall_present : hot_present_runs)(answer, job, window);
         return window;
     }
-    CLEANUP(total_deinit) struct total total = {.answer = answer, .run = run};
+    CLEANUP(total_deinit) struct total total = {.answer = answer, .job = job};
     total_fill(&total);
-    return run ? job_present(&total) : node_present(&total);
+    return job ? job_present(&total) : node_present(&total);
 }
 
 int answer_span(struct answer *answer, struct error *err)
 {
-    CLEANUP(run_deinit) struct run run = {0};
+    CLEANUP(selection_deinit) struct selection job = {0};
     bool is_of_job = request_names_job(answer->request);
-    int status = is_of_job ? lookup_run(answer, &run, err) : 0;
+    int status = is_of_job ? lookup_selection(answer, &job, err) : 0;
     if (status < 0)
         return status;
-    CLEANUP(json_decref) json_t *window = span_present(answer, is_of_job ? &run : NULL);
+    CLEANUP(json_decref) json_t *window = span_present(answer, is_of_job ? &job : NULL);
     if (!window)
         return error_set(err, -ENODATA, "history has nothing %sfor that time",
                          is_of_job ? "of this job " : "");

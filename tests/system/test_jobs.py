@@ -264,3 +264,29 @@ def test_faults_before_a_move_are_not_spread_over_the_time_after_it(agent, cgrou
         move(second.pid, folder)
     metric = agent.job(job_id)["metrics"]["page_faults"]
     assert metric["value"] < 500 or metric["state"] == "estimated", metric
+
+
+@pytest.mark.slow
+def test_yarn_containers_group_under_their_application(product, config, agent, runner, cgroups):
+    cluster = new_id()
+    application = f"application_{cluster}_0001"
+    containers = [f"container_{cluster}_0001_01_00000{number}" for number in (1, 2)]
+    for container in containers:
+        runner.run(cgroups.make(f"hadoop-yarn/{container}"), WORK, uid=NOBODY)
+    end_jobs(cgroups)
+    parts = [agent.job(container) for container in containers]
+    whole = agent.job(application)
+    assert value(whole, "page_faults") == sum(value(part, "page_faults") for part in parts) > 40000
+    assert {each["id"] for each in whole["containers"]} == set(containers)
+    assert [job["id"] for job in agent.ask("jobs", "--scheduler", "yarn")] == [application]
+    assert len(agent.ask("jobs", "--scheduler", "yarn", "--containers")) == 2
+    shares = agent.ask("top", "--by", "job", "--since", "-1m")["jobs"]
+    assert [value(job, "page_faults") for job in shares if job["scheduler"] == "yarn"] == [
+        value(whole, "page_faults")]
+    series = agent.ask("history", "page_faults", "--job", application)
+    assert sum(point["value"] for point in series["points"]) == value(whole, "page_faults")
+    text = product.run("job", application, "-c", config).stdout
+    assert all(container in text for container in containers)
+    page = config.path.with_name("page.html")
+    product.run("report", "--job", application, "-c", config, "-o", page)
+    assert application in page.read_text()

@@ -339,6 +339,29 @@ def test_a_job(root, cgroups, ending):
 
 
 @slow
+@pytest.mark.busy_ok(False)
+def test_an_application_is_recorded_until_its_last_container_ends(root, cgroups):
+    cluster = new_id()
+
+    def container(application, number, *work):
+        load = root.start(root.load, "wait", *work, "exit=0")
+        await_waiting(load)
+        cgroup_tools.move(load.pid, cgroups.make(
+            f"hadoop-yarn/container_{cluster}_000{application}_01_00000{number}"))
+        return load
+
+    first, stranger = container(1, 1, "before=40"), container(2, 1, "step=20")
+    recorder = root.attach("--job", f"application_{cluster}_0001")
+    late = container(1, 2, "spin=500", "after=30")
+    finish(first)
+    finish(stranger)
+    finish(late)
+    assert summary_of(recorder)["ended_by"] == "the end of the job"
+    found = root.samples()
+    assert (found["before"], found["step"], found["after"]) == (40, 0, 30)
+
+
+@slow
 def test_a_stripped_program_is_named_later_from_its_debug_file(nobody):
     debug = nobody.folder / "elsewhere"
     debug.mkdir()
