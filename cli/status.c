@@ -131,7 +131,7 @@ static void wall_show(const json_t *wall, struct buffer *out)
     for (size_t i = 0; i < json_array_size(ids); i++)
         buffer_printf(&list, "%s%s", i ? ", " : "", json_string_value(json_array_get(ids, i)));
     if (list.size > 0)
-        row_show(out, "  following", "%.1000s%s", buffer_text(&list),
+        row_show(out, "  chosen", "%.1000s%s", buffer_text(&list),
                  json_get_number(wall, "jobs") > (double)json_array_size(ids) ? " and more" : "");
 }
 

@@ -306,5 +306,9 @@ void waiting_show(const json_t *window, const struct view *view, struct buffer *
         buffer_append_text(out, "\n");
         show_labelled(out, "", 2, view->columns, "%s.", buffer_text(&folded));
     }
+    double sampled_sec = json_get_number(window, "wall_seconds");
+    if (sampled_sec > 0 && sampled_sec < json_get_number(window, "seconds") * 0.9)
+        show_labelled(out, "", 2, view->columns, "Threads were sampled for only %s of this time.",
+                      show_duration(sampled_sec).text);
     charge_show_caveat(window, view->columns, out);
 }

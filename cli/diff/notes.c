@@ -51,8 +51,10 @@ static void rate_note(const struct noting *noting)
              "Give --work A:B if you know it.");
     if (fabs(noting->terms->factor - 1) > 0.005)
         note(noting, "The lengths differ, so rates are compared: B's %s are scaled to A's %s.",
-             show_time_spent(json_get_number(window_of(noting, AFTER), "seconds")).text,
-             show_time_spent(json_get_number(window_of(noting, BEFORE), "seconds")).text);
+             show_time_spent(material_sampled_seconds(&noting->terms->operands[AFTER].material))
+                 .text,
+             show_time_spent(material_sampled_seconds(&noting->terms->operands[BEFORE].material))
+                 .text);
 }
 
 static void basis_note(const struct noting *noting)

@@ -94,12 +94,20 @@ static json_t *side_to_json(const struct terms *terms, const struct comparison *
     return json_pack(
         "{so so so so so sf so so so}", "label", json_from_text(operand->text), "start",
         json_from_number(json_get_number(window, "start")), "seconds",
-        json_from_number(json_get_number(window, "seconds")), "samples", json_from_number(samples),
-        "total", amount_to_json(comparison->total.amount[side]), "scale",
+        json_from_number(material_sampled_seconds(&operand->material)), "samples",
+        json_from_number(samples), "total", amount_to_json(comparison->total.amount[side]), "scale",
         terms->order.sides[side].scale, "program", json_text_or_null(build.path ? build.path : ""),
         "build_id", json_text_or_null(build.path ? build.build_id : ""), "run",
         operand->picking.source.job ? json_integer((json_int_t)operand->material.resolved.run)
                                     : json_null());
+}
+
+/* Counts are of the whole time, and a wall-clock profile may be of only a part. */
+static double counts_factor(const struct terms *terms)
+{
+    double before_sec = json_get_number(terms->operands[BEFORE].material.window, "seconds");
+    double after_sec = json_get_number(terms->operands[AFTER].material.window, "seconds");
+    return terms->basis == BASIS_RATE ? before_sec / after_sec : terms->factor;
 }
 
 static json_t *metrics_to_json(const struct terms *terms)
@@ -114,7 +122,7 @@ static json_t *metrics_to_json(const struct terms *terms)
         if (!show_is_counter(metric) || strcmp(metric->group, GROUP_ALERTS) == 0 ||
             metric->kind == METRIC_TEXT || !value_is_present(first) || !value_is_present(second))
             continue;
-        double factor = metric->kind == METRIC_COUNT ? terms->factor : 1;
+        double factor = metric->kind == METRIC_COUNT ? counts_factor(terms) : 1;
         json_array_append_new(list, json_pack("{ss so so so ss}", "name", metric->name, "units",
                                               json_from_text(metric->units), "before",
                                               amount_to_json(first.number), "after",

@@ -167,6 +167,11 @@ def test_a_reload_turns_it_on_and_off(site):
     window = site.waits(job_id)
     assert window["seconds"] > window["wall_seconds"] + 2
     assert_pool_waits(window, "pool_acquire")
+    assert "sampled for only" in site.run("top", "--event", "wall", "--job", job_id).stdout
+    # The counters are of the job's whole life, and must not be scaled as its waits are.
+    diff = site.agent.ask("diff", "--event", "wall", f"job:{job_id}", f"job:{job_id}@-1s..now")
+    switches = next(row for row in diff["metrics"] if row["name"] == "context_switches")
+    assert switches["after"] == pytest.approx(switches["before"], rel=0.35)
 
     profiler = site.status()["pid"]
     site.config.write("")
@@ -192,6 +197,27 @@ def test_processes_come_and_go_and_so_does_the_profiler(product, loads, config, 
         pool.stop()
     wait_for(lambda: site.status()["state"] == "waiting", "the profiler to end", timeout=20)
     assert site.waits(job_id)["hot"][0]["function"] == "pool_acquire"
+
+
+@slow
+def test_children_that_live_for_less_than_a_second_are_followed(site, closing):
+    job_id = new_id()
+    move(closing(Daemon(["sh", "-c", "while sleep 0.3; do :; done"])).pid, site.folder(job_id))
+    site.start(section(job_id))
+    window = site.waits(job_id, "--state", "all", seconds=3)
+    assert window["threads"]["shown"] == pytest.approx(2, abs=0.4)
+
+
+@slow
+def test_a_busy_thread_is_in_both_profiles_with_its_own_weight(site, loads):
+    job_id = new_id()
+    move(loads.start("spin", 30).pid, site.folder(job_id))
+    site.start(section(job_id, more="frequency = 100"))
+    window = site.waits(job_id, "--state", "running,runnable", seconds=3)
+    assert window["threads"]["shown"] == pytest.approx(1, abs=0.2)
+    stacks = site.run("export", "--job", job_id).stdout.splitlines()
+    samples = sum(int(line.rpartition(" ")[2]) for line in stacks)
+    assert samples == pytest.approx(19 * value(window, "cpu_seconds"), rel=0.3, abs=12)
 
 
 @slow
