@@ -247,3 +247,23 @@ def test_a_stuck_wall_profiler_costs_no_cpu_frames(site, loads):
     wait_for(lambda: site.status()["pid"] not in (None, stuck), "another profiler")
     assert site.agent.ask("status")["profiler"]["restarts"] == 0
     site.waits(job_id, seconds=site.waits(job_id)["wall_seconds"] + 1)
+
+
+@slow
+def test_memory_that_hangs_costs_only_that_process_its_stacks(site, loads, closing):
+    job_id = new_id()
+    site.pool(job_id)
+    loads.start("spin", 30)
+    waiter = closing(Daemon([loads.path("waiter"), "hang", "60000000", "0"]))
+    wait_for(lambda: "ready" in waiter.log or waiter.process.poll() is not None, "the waiter")
+    if "ready" not in waiter.log:
+        pytest.skip("needs userfaultfd")
+    site.start(section(job_id))
+    site.waits(job_id)
+    windows = site.agent.windows_during(
+        lambda: (move(waiter.pid, site.folder(job_id)), time.sleep(3)))
+    assert all(window["hot"] and value(window, "agent_lost_pct") == 0 for window in windows)
+    assert sum(value(window, "agent_dropped") for window in windows) > 0
+    wait_for(lambda: site.status().get("looks", {}).get("hung"), "a look that hung")
+    assert site.waits(job_id, "--since", "-1s", seconds=0.5)["hot"][0]["function"] == "pool_acquire"
+    assert site.agent.ask("status")["profiler"]["restarts"] == 0

@@ -1,6 +1,7 @@
 /* The wall-clock profiles of spans and runs. */
 #include <stdio.h>
 
+#include "base/text.h"
 #include "history/format.h"
 #include "tests/unit/history/scene.h"
 
@@ -121,4 +122,27 @@ TEST(they_stay_under_the_cap_and_give_their_names_back)
     scene_pass(&scene, 30);
     ck_assert_int_eq(scene_sql("SELECT count(*) FROM wall"), 0);
     ck_assert_int_eq(scene_sql("SELECT count(*) FROM names WHERE text LIKE 'wait%'"), 0);
+}
+
+TEST(the_threads_of_an_applications_containers_add_up)
+{
+    SCENE(scene, NULL, 4 * MEGABYTE);
+    struct job jobs[] = {scene_job(&scene, 1, 500), scene_job(&scene, 2, 500)};
+    for (int i = 0; i < 2; i++) {
+        snprintf(jobs[i].id, sizeof jobs[i].id, "container_1_0001_01_00000%d", i + 1);
+        TEXT_COPY(jobs[i].alias, "application_1_0001");
+        TEXT_COPY(jobs[i].scheduler, "yarn");
+    }
+    for (int window = 0; window < 4; window++) {
+        for (int i = 0; i < 2; i++) {
+            scene_use(&scene, &jobs[i], 1);
+            scene_wait(&scene, jobs[i].run, "fetch", "io");
+        }
+        scene_store(&scene);
+    }
+    scene_ask(&scene, "{" WALL ", 'job': 'application_1_0001'}");
+    ck_assert_double_eq_tol(threads_of(&scene), 2, 1e-9);
+    scene_ask(&scene, "{" WALL ", 'job': 'application_1_0001', 'from': %ld}",
+              EPOCH + scene.interval);
+    ck_assert_double_eq_tol(threads_of(&scene), 2, 1e-9);
 }
