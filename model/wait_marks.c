@@ -20,7 +20,7 @@ static const struct rule function_rules[] = {
                 "kotlin.concurrent.* com.google.common.util.concurrent.* "
                 "std::* <std::* core::* <core::* <alloc::* __gthread* execute_native_thread* "
                 "boost::thread* boost::condition* boost::mutex* absl::* parking_lot* "
-                "runtime.* syscall.* uv_* Py* _Py* py::*/threading.py py::*/queue.py"},
+                "runtime.* syscall.* uv_* Py[A-Z_]* _Py* py::*/threading.py py::*/queue.py"},
     {MARK_SYSTEM, "_start __* pthread_* start_thread clone clone3 syscall futex* lll_* sem_* "
                   "nanosleep clock_nanosleep usleep sleep read write recv recvfrom recvmsg send "
                   "sendto sendmsg pread64 pwrite64 fsync fdatasync poll ppoll select pselect "
@@ -65,7 +65,8 @@ static const struct rule function_rules[] = {
                   "*sem_wait* *sem_timedwait* *sem_clockwait* cnd_*wait std::*Condvar::wait* "
                   "std::*condition_variable*::wait* std::*mpmc::*::recv* absl::*CondVar::Wait*"},
     {MARK_MUTEX, JUC "locks.*Lock.*ock* *pthread_mutex_*lock* *pthread_rwlock_*lock* mtx_*lock "
-                     "*lll_lock_wait* std::*::lock_contended* omp_set_*lock* GOMP_critical*"},
+                     "*lll_lock_wait* std::*::lock_contended* omp_set_*lock* GOMP_critical* "
+                     "fcntl fcntl64 __*fcntl* flock __*flock lockf lockf64"},
     {MARK_NEEDS, JUC "Semaphore.* " JUC "*Future*.get " JUC "*Future*.join " JUC "*Queue.put " JUC
                      "*Queue.offer " JUC "CyclicBarrier.* " JUC "ForkJoinTask.awaitDone "
                      "*pthread_barrier_wait* std::__atomic_futex*"},
@@ -84,7 +85,9 @@ static const struct rule function_rules[] = {
 
 static const struct rule binary_rules[] = {
     {MARK_SYSTEM | MARK_POOL, "libjvm.so libjli.so"},
-    {MARK_SYSTEM, "libjava.so libnio.so libnet.so libzip.so libjimage.so libjsig.so"},
+    {MARK_SYSTEM, "libjava.so libjimage.so libjsig.so"},
+    /* Their locks are on files or memory, whereas libjava.so goes on into the JVM's monitors. */
+    {MARK_SYSTEM | MARK_NOT_JVM, "libnio.so libnet.so libzip.so"},
     {MARK_GLUE, "python[23]* libpython*"},
     {MARK_GLUE | MARK_IDLE, "_queue.cpython*"}, /* SimpleQueue, which executors wait on */
     {MARK_GLUE | MARK_POOL, "libgomp* libomp* libiomp* libtbb* libuv.* libjemalloc*"},

@@ -42,7 +42,8 @@ struct trail {
 struct reading {
     const struct profile *profile;
     struct trail *trails;
-    bool has_workers; /* some thread but the main one runs the program's code */
+    uint64_t main_weight;
+    uint64_t workers_weight; /* of other threads that run the program's code */
 };
 
 static const char *const state_words[] = {STATE_RUNNING, STATE_RUNNABLE, STATE_LOCK,
@@ -65,6 +66,11 @@ bool events_add_up(const struct sampled_event *left, const struct sampled_event 
         return left->is_time == right->is_time;
     return left->is_time && right->is_time && strcmp(left->name, EVENT_WALL) != 0 &&
            strcmp(right->name, EVENT_WALL) != 0;
+}
+
+const char *waits_state_word(unsigned bit)
+{
+    return state_words[__builtin_ctz(bit)];
 }
 
 unsigned waits_state_bit(const char *word)
@@ -142,6 +148,13 @@ static struct trail trail_extend(struct trail trail, int stack, struct frame fra
     return trail;
 }
 
+/* A stack that is cut off, or has no frame at all, may be the main thread's. */
+static bool is_workers(const struct reading *reading, const struct trail *trail)
+{
+    return trail->depth > 0 && !(trail->marks & (MARK_MAIN | MARK_CUT)) &&
+           strcmp(profile_stack_frame(reading->profile, trail->entry).binary, FRAME_UNKNOWN) != 0;
+}
+
 static void weights_add(struct reading *reading, int stack)
 {
     struct frame frame = profile_stack_frame(reading->profile, stack);
@@ -153,7 +166,8 @@ static void weights_add(struct reading *reading, int stack)
     trail->own_weight += weight;
     trail->still_weight += text_starts_with(frame.function, STILL_PREFIX) ? weight : 0;
     reading->trails[trail->entry].entry_weight += weight;
-    reading->has_workers |= trail->depth > 0 && !(trail->marks & MARK_MAIN);
+    reading->main_weight += trail->marks & MARK_MAIN ? weight : 0;
+    reading->workers_weight += is_workers(reading, trail) ? weight : 0;
 }
 
 static void reading_deinit_at_exit(struct reading *reading)
@@ -217,7 +231,9 @@ static bool is_known_idle(const struct trail *trail)
 static bool main_seems_idle(const struct reading *reading, const struct trail *trail,
                             unsigned state)
 {
-    if (!reading->has_workers || trail->depth > SHALLOW_DEPTH)
+    /* What runs before main() looks like a worker too, but is brief. */
+    bool has_workers = reading->workers_weight > reading->main_weight / BUSY_PARTS;
+    if (!has_workers || trail->depth > SHALLOW_DEPTH)
         return false;
     if (state == STATES_IO || trail->marks & MARK_SIGNAL)
         return is_still(trail) && (state != STATES_IO || trail->depth <= 1);
@@ -335,7 +351,7 @@ struct profile *waits_select(const struct profile *profile, unsigned states,
         }
         int below = stack_copy(kept, profile,
                                has_state ? profile_stack_caller(profile, stack) : stack, copies);
-        struct frame topping = {state_words[__builtin_ctz(state)], BINARY_STATE};
+        struct frame topping = {waits_state_word(state), BINARY_STATE};
         targets[stack] = has_state ? profile_stack(kept, below, topping) : below;
     }
     profile_add_moved(kept, profile, targets);

@@ -59,6 +59,7 @@ unsigned waits_parse_states(const char *list);
 
 /* The bit of a refined state's word, or 0. */
 unsigned waits_state_bit(const char *word);
+const char *waits_state_word(unsigned bit);
 
 /*
  * A new profile with the samples whose refined state is in `states`, and that state on each leaf.

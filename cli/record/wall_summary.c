@@ -5,9 +5,6 @@
 
 #define LEAST_SHOWN_THREADS 0.005
 
-static const char *const states[] = {STATE_RUNNING, STATE_RUNNABLE, STATE_LOCK,    STATE_MONITOR,
-                                     STATE_IO,      STATE_SLEEP,    STATE_STOPPED, STATE_IDLE};
-
 static uint64_t weight_in(const struct profile *profile, const char *state)
 {
     uint64_t weight_ns = 0;
@@ -23,9 +20,10 @@ static json_t *threads_to_json(const struct recording *recording)
     struct profile *refined = waits_select(recording->profile, STATES_ALL, NULL);
     json_t *threads = refined ? json_object() : NULL;
     double length_ns = MAX(recording->seconds * NS_PER_SEC, 1);
-    for (size_t i = 0; threads && i < ARRAY_SIZE(states); i++)
-        json_object_set_new(threads, states[i],
-                            json_real((double)weight_in(refined, states[i]) / length_ns));
+    for (unsigned bit = 1; threads && bit & STATES_ALL; bit <<= 1)
+        json_object_set_new(
+            threads, waits_state_word(bit),
+            json_real((double)weight_in(refined, waits_state_word(bit)) / length_ns));
     return threads;
 }
 
@@ -45,12 +43,12 @@ static void threads_show(const json_t *threads, int indent, int columns, struct 
 {
     CLEANUP(buffer_deinit) struct buffer parts = {0};
     double all = 0;
-    for (size_t i = 0; i < ARRAY_SIZE(states); i++) {
-        double count = json_get_number(threads, states[i]);
+    for (unsigned bit = 1; bit & STATES_ALL; bit <<= 1) {
+        double count = json_get_number(threads, waits_state_word(bit));
         all += count;
         if (count >= LEAST_SHOWN_THREADS)
             buffer_printf(&parts, "%s %.*f %s", parts.size ? "," : ":", count < 1 ? 2 : 1, count,
-                          states[i]);
+                          waits_state_word(bit));
     }
     bool has_idle = json_get_number(threads, STATE_IDLE) >= LEAST_SHOWN_THREADS;
     show_labelled(out, "Threads", indent, columns, "%.1f on average%s%s", all, buffer_text(&parts),

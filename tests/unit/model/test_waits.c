@@ -42,6 +42,9 @@ static const struct {
     {JAVA "a.B.run;_new_array_Java@[jvm]" IN_JVM, "lock", "stopped", NULL},
     {JAVA "a.B.run;java.lang.Thread.sleep" IN_JVM, "lock", "sleep", "a.B.run"},
     {JAVA "a.B.run;java.lang.Object.wait" IN_JVM, "lock", "lock", NULL},
+    {JAVA "a.B.run;sun.nio.ch.FileDispatcherImpl.lock0;?@libnio.so;fcntl@libc.so.6", "still lock",
+     "lock", "a.B.run"},
+    {NATIVE "serve;Pyramid::build();PyEval_RestoreThread" COND, "lock", "lock", "Pyramid::build()"},
     {JAVA "a.B.run;solve" COND, "lock", "lock", "solve"},
     {JAVA "java.util.TimerThread.mainLoop;java.lang.Object.wait" IN_JVM, "lock", "idle", NULL},
     {JAVA "java.util.TimerThread.mainLoop;a.T.run;java.lang.Object.wait" IN_JVM, "lock", "lock",
@@ -76,6 +79,26 @@ TEST(a_state_is_refined_by_its_stack)
         ck_assert_msg(strcmp(state, cases[i].refined) == 0, "%s: %s", cases[i].frames, state);
         ck_assert_str_eq(answer, cases[i].answer ? cases[i].answer : answer);
     }
+}
+
+static uint64_t idle_weight_of(const struct profile *raw)
+{
+    struct waits_left_out left;
+    profile_destroy(waits_select(raw, STATES_BUT_IDLE, &left));
+    return left.idle.weight;
+}
+
+TEST(a_main_thread_is_idle_only_beside_real_workers_and_never_on_a_file_lock)
+{
+    CLEANUP(profile_destroy) struct profile *raw = profile_create();
+    plant(raw, "__libc_start_main@libc.so.6;main;read@libc.so.6", STATE_STILL_IO, 1000);
+    plant(raw, "__libc_start_main@libc.so.6;main;fcntl@libc.so.6", STATE_STILL_LOCK, 500);
+    plant(raw, "short copy@[cut off];parse", STATE_RUNNING, 300);
+    plant(raw, "?@[unknown]", STATE_RUNNABLE, 300);
+    plant(raw, "_dl_init@ld-linux-x86-64.so.2;construct", STATE_RUNNING, 5);
+    ck_assert_uint_eq(idle_weight_of(raw), 0);
+    plant(raw, NATIVE "serve", STATE_RUNNING, 1500);
+    ck_assert_uint_eq(idle_weight_of(raw), 1000);
 }
 
 TEST(starved_threads_are_not_idle_while_their_kin_work)
