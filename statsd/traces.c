@@ -152,11 +152,19 @@ static void send_depth(const struct syntax *syntax, int depth, struct queue *out
     series_gauge(&series, depth, NULL, out);
 }
 
+/* A profiler that was paused or replaced has seen only a part of the window. */
+static double sampled_seconds(const struct window *window)
+{
+    struct value samples = window_get(window, "profile_samples");
+    return window->seconds * (value_is_present(samples) ? samples.coverage : 1);
+}
+
 void traces_format(struct traces *traces, const struct syntax *syntax, const struct window *window,
                    struct queue *out)
 {
     const struct profile *profile = window->profile;
-    if (traces->top == 0 || !profile || !profile_event(profile)->is_time || window->seconds <= 0)
+    double seconds = sampled_seconds(window);
+    if (traces->top == 0 || !profile || !profile_event(profile)->is_time || seconds <= 0)
         return;
     struct leaders leaders = {.limit = traces->top};
     if (leaders_find(&leaders, profile) < 0)
@@ -171,7 +179,7 @@ void traces_format(struct traces *traces, const struct syntax *syntax, const str
             traces->without_name++;
             continue;
         }
-        transient_set(gauge, 100 * (double)each->weight_ns / NS_PER_SEC / window->seconds, out);
+        transient_set(gauge, 100 * (double)each->weight_ns / NS_PER_SEC / seconds, out);
         least_depth = least_depth ? MIN(least_depth, name.depth) : name.depth;
         most_depth = MAX(most_depth, name.depth);
     }

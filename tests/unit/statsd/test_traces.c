@@ -69,6 +69,23 @@ TEST(the_hottest_java_stacks_are_sent_leaf_first_with_what_they_called)
                                      "cpu.trace.1:1|g\ncpu.trace.2:2|g\n");
 }
 
+TEST(a_window_that_was_sampled_in_part_does_not_look_less_busy)
+{
+    RIG(5, 10);
+    PLANT(&rig, 500, JAVA("A.run"));
+    CLEANUP(catalogue_release) struct catalogue *catalogue = catalogue_create();
+    struct metric samples = {"profile_samples", METRIC_COUNT, "test", "Title", "", "Text"};
+    ck_assert_int_ge(catalogue_add(catalogue, &samples, NULL), 0);
+    CLEANUP(window_release) struct window *window = window_create(catalogue);
+    window->seconds = 2;
+    window->profile = TAKE(rig.profile);
+    window_set(window, samples.name, value_make(VALUE_ESTIMATED, 1, 0.25));
+    struct queue lines = {0};
+    traces_format(&rig.formatter.traces, &rig.formatter.syntax, window, &lines);
+    ck_assert_str_eq(lines.first->text, "cpu.trace.A-run:100|g\n");
+    queue_clear(&lines);
+}
+
 TEST(a_stack_is_zeroed_once_and_names_are_capped)
 {
     RIG(5, 1);
