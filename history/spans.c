@@ -194,12 +194,7 @@ bool spans_add_shares(struct store *store, const struct span_head *head, stacks_
         db_query(&store->db, "SELECT shares FROM details WHERE id = ?", "i", head_id(head));
     if (!db_next(&store->db, row))
         return false;
-    CLEANUP(buffer_deinit) struct buffer bytes = {0};
-    int status = blob_expand(&store->packer, db_blob(row, 0), &bytes);
-    struct cursor cursor = cursor_over(bytes.data, bytes.size);
-    if (status == 0)
-        status = shares_decode(&cursor, choose, context, into);
-    tables_check_decoded(store, status, &cursor, "a list of jobs");
+    tables_unpack_shares(store, db_blob(row, 0), choose, context, into);
     return true;
 }
 

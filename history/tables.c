@@ -95,6 +95,17 @@ void tables_pack_stacks(struct store *store, const struct stacks *stacks, struct
     blob_compress(&store->packer, out);
 }
 
+void tables_unpack_shares(struct store *store, struct cursor blob, stacks_choose_fn *choose,
+                          const void *context, struct shares *into)
+{
+    CLEANUP(buffer_deinit) struct buffer bytes = {0};
+    int status = blob_expand(&store->packer, blob, &bytes);
+    struct cursor cursor = cursor_over(bytes.data, bytes.size);
+    if (status == 0)
+        status = shares_decode(&cursor, choose, context, into);
+    tables_check_decoded(store, status, &cursor, "a list of jobs");
+}
+
 void tables_unpack_stacks(struct store *store, struct cursor blob, struct stacks *out)
 {
     CLEANUP(buffer_deinit) struct buffer bytes = {0};

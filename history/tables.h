@@ -10,6 +10,7 @@
 #include "history/blob.h"
 #include "history/format.h"
 #include "history/metrics.h"
+#include "history/shares.h"
 #include "history/stacks.h"
 
 #define DAY_SECONDS INT64_C(86400)
@@ -66,6 +67,10 @@ void tables_pack_sums(const struct sums *sums, struct buffer *out);
 void tables_unpack_sums(struct store *store, struct cursor blob, struct sums *out);
 void tables_pack_stacks(struct store *store, const struct stacks *stacks, struct buffer *out);
 void tables_unpack_stacks(struct store *store, struct cursor blob, struct stacks *out);
+
+/* Adds to `into`. `choose` may be NULL. */
+void tables_unpack_shares(struct store *store, struct cursor blob, stacks_choose_fn *choose,
+                          const void *context, struct shares *into);
 
 /* Takes note of what a decoder returned, and of bytes that it left. */
 void tables_check_decoded(struct store *store, int status, const struct cursor *rest,

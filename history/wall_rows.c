@@ -61,12 +61,7 @@ static bool row_load(struct store *store, int64_t id, stacks_choose_fn *choose, 
         db_query(&store->db, "SELECT times, stacks FROM wall WHERE id = ?", "i", id);
     if (!db_next(&store->db, row))
         return false;
-    CLEANUP(buffer_deinit) struct buffer bytes = {0};
-    int status = blob_expand(&store->packer, db_blob(row, 0), &bytes);
-    struct cursor cursor = cursor_over(bytes.data, bytes.size);
-    if (status == 0)
-        status = shares_decode(&cursor, choose, context, times);
-    tables_check_decoded(store, status, &cursor, "the times of a wall-clock profile");
+    tables_unpack_shares(store, db_blob(row, 0), choose, context, times);
     tables_unpack_stacks(store, db_blob(row, 1), stacks);
     return true;
 }

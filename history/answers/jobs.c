@@ -1,4 +1,5 @@
 /* The answers to `jobs` and `job`. */
+#include "base/hash.h"
 #include "history/answers/hot.h"
 #include "history/answers/lookup.h"
 #include "history/answers/present.h"
@@ -21,14 +22,16 @@ enum {
 struct listing {
     json_t *jobs;
     size_t bytes;
-    int64_t left;      /* matching runs that the list does not cover */
-    struct map passed; /* the keys of the containers whose applications have had their turn */
+    int64_t left;         /* matching runs that the list does not cover */
+    struct map passed;    /* the keys of the containers whose applications have had their turn */
+    struct map oversized; /* the hashes of the applications that have too many to add up */
 };
 
 static void listing_deinit_at_exit(struct listing *listing)
 {
     json_decref(listing->jobs);
     map_deinit(&listing->passed);
+    map_deinit(&listing->oversized);
 }
 
 static sqlite3_stmt *list_query(struct answer *answer, const char *sql)
@@ -62,17 +65,31 @@ static bool list_take(struct answer *answer, const struct selection *selection,
     return true;
 }
 
-static int list_add(struct answer *answer, int64_t key, struct listing *listing, struct error *err)
+/* An application with too many containers is listed as those, or one user could end all lists. */
+static int list_select(struct answer *answer, const struct run *run, struct listing *listing,
+                       struct selection *out, struct error *err)
 {
     const struct request *request = answer->request;
+    const struct job *job = &run->job;
+    uint64_t hash = hash_text(job->alias) + (job->is_by_environment ? job->uid + UINT64_C(1) : 0);
+    if (!job_is_container(job) || request->wants_containers || map_find(&listing->oversized, hash))
+        return selection_of_run(answer, run, out, err);
+    struct period period = {request->from, request->to};
+    int status = selection_of_application(answer, run, period, out, err);
+    if (status != -EINVAL)
+        return status;
+    selection_deinit_at_exit(out);
+    return map_add(&listing->oversized, hash) ? selection_of_run(answer, run, out, err)
+                                              : error_no_memory(err);
+}
+
+static int list_add(struct answer *answer, int64_t key, struct listing *listing, struct error *err)
+{
     CLEANUP(run_deinit) struct run run = {0};
     CLEANUP(selection_deinit) struct selection selection = {0};
     if (!runs_load(answer->store, key, &run))
         return 0;
-    struct period period = {request->from, request->to};
-    int status = job_is_container(&run.job) && !request->wants_containers
-                     ? selection_of_application(answer, &run, period, &selection, err)
-                     : selection_of_run(answer, &run, &selection, err);
+    int status = list_select(answer, &run, listing, &selection, err);
     if (status < 0 || !list_take(answer, &selection, listing))
         return status;
     listing->left--;
@@ -104,7 +121,9 @@ int answer_jobs(struct answer *answer, struct error *err)
 {
     const struct request *request = answer->request;
     CLEANUP(listing_deinit)
-    struct listing listing = {.jobs = json_array(), .passed = MAP_OF(bool, SIZE_MAX)};
+    struct listing listing = {.jobs = json_array(),
+                              .passed = MAP_OF(bool, SIZE_MAX),
+                              .oversized = MAP_OF(bool, SIZE_MAX)};
     const char *running_sql = request->wants_containers
                                   ? "SELECT key" RUNNING_RUNS " ORDER BY cpu_seconds DESC, key"
                                   : "SELECT key" RUNNING_RUNS " ORDER BY " GROUP_CPU_SECONDS

@@ -29,7 +29,10 @@ void selection_deinit_at_exit(struct selection *selection);
 int selection_of_run(struct answer *answer, const struct run *run, struct selection *out,
                      struct error *err);
 
-/* The containers like this one that the viewer may see and that ran within `period`. */
+/*
+ * The containers like this one that the viewer may see and that ran within `period`. -EINVAL if
+ * they are too many.
+ */
 int selection_of_application(struct answer *answer, const struct run *container,
                              struct period period, struct selection *out, struct error *err);
 

@@ -1,6 +1,7 @@
 #include <stdio.h>
 
 #include "base/text.h"
+#include "history/answers/selection.h"
 #include "tests/unit/history/scene.h"
 
 static struct job container(const struct scene *scene, int application, int number, uid_t uid)
@@ -112,6 +113,27 @@ TEST(lists_have_one_row_for_an_application)
     assert_text(&scene, "jobs.0.metrics.cpu_seconds.state", "exact");
     assert_text(&scene, "window.hot.0.function", "application_14_0001");
     assert_number(&scene, "window.hot.0.samples", 135);
+}
+
+TEST(an_application_with_too_many_containers_does_not_cost_the_list_of_jobs)
+{
+    SCENE(scene, NULL, 64 * MEGABYTE);
+    application_play(&scene);
+    char *sql = sqlite3_mprintf(
+        "WITH RECURSIVE copy(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM copy WHERE n < %d)"
+        " INSERT INTO runs (run, scheduler, id, alias, uid, by_environment, start, stop, sums)"
+        " SELECT 1000000 + n, scheduler, 'c' || n, alias, uid, 0, start, start + 1, sums"
+        " FROM copy, runs WHERE id = 'container_14_0001_01_000001'",
+        SELECTION_MAX_CONTAINERS);
+    ck_assert_int_eq(sqlite3_exec(scene_connection(&scene), sql, NULL, NULL, NULL), SQLITE_OK);
+    sqlite3_free(sql);
+
+    scene_ask(&scene, "{'request': 'jobs', 'limit': 4}");
+    assert_text(&scene, "jobs.0.id", "container_14_0001_01_000003");
+    assert_text(&scene, "jobs.3.id", "7");
+    assert_number(&scene, "more", SELECTION_MAX_CONTAINERS);
+    ck_assert_int_eq(scene_try(&scene, "{'request': 'job', 'job': 'application_14_0001'}"),
+                     -EINVAL);
 }
 
 TEST_LOOP(a_user_cannot_add_to_anothers_application_or_see_it, 2)
