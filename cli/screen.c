@@ -79,6 +79,23 @@ static void banner_show(const struct screen *screen, struct buffer *out)
         buffer_append_text(out, "Note: " NAMES_HIDDEN_NOTE ".\n");
 }
 
+/* From history, because a live window has an application's containers apart, and hides names. */
+static void shares_charge(const struct screen *screen, const struct source *source)
+{
+    const struct mine *mine = screen->view.mine;
+    json_t *request =
+        source_request(source, "span", json_pack("{sb si}", "profile", true, "limit", 0));
+    CLEANUP(answer_deinit) struct answer stacks = {0};
+    struct error err;
+    if (history_ask_agent(screen->socket, request, &stacks, &err) < 0 || !stacks.message.profile)
+        return;
+    CLEANUP(profile_destroy)
+    struct profile *charged = profile_of_mine(stacks.message.profile, mine, NULL);
+    json_t *span = span_window(&screen->shares);
+    if (charged && charge_jobs(span, charged, NULL) == 0)
+        json_object_set_new(span, "mine", charge_to_json(mine));
+}
+
 static void shares_show(struct screen *screen, struct view view, int rows, struct buffer *out)
 {
     if (!screen->are_shares_current) {
@@ -87,10 +104,8 @@ static void shares_show(struct screen *screen, struct view view, int rows, struc
         history_ask_agent(screen->socket, span_request(&source, &view), &screen->shares,
                           &screen->shares_error);
         screen->are_shares_current = true;
-        json_t *span = screen->shares.catalogue ? span_window(&screen->shares) : NULL;
-        if (span && view.mine && screen->window->profile &&
-            charge_jobs(span, screen->window->profile, NULL) == 0)
-            json_object_set_new(span, "mine", charge_to_json(view.mine));
+        if (screen->shares.catalogue && view.mine)
+            shares_charge(screen, &source);
     }
     if (screen->shares.catalogue)
         span_show(&screen->shares, &view, out);

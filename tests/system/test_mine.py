@@ -1,8 +1,15 @@
 """`--by class`, `--mine` and the config's `mine`, on a pipeline whose stages' costs are known."""
 
+import os
+import pty
+import re
+import select
+import subprocess
+
 import pytest
 
 from harness.cgroups import Cgroups, move
+from harness.jobs import new_id
 from harness.wait import wait_for
 
 FOLDED = """\
@@ -88,3 +95,35 @@ jobs {{ slots = 1  schedulers = {{}}  environment = false
 
     configure("by = package")
     assert "function or class" in product.run("reload", "-c", config, status=2).stderr
+
+
+@pytest.mark.slow
+def test_the_live_screen_charges_all_of_an_applications_containers(product, config, loads, closing,
+                                                                   start_agent):
+    cgroups, cluster = closing(Cgroups(2)), new_id()
+    config.write("profile { frequency = 199 }")
+    agent = start_agent()
+    folders = [cgroups.make(f"hadoop-yarn/container_{cluster}_0001_01_{n:06}") for n in range(1, 21)]
+    waiters = [subprocess.Popen(["sleep", "60"]) for _ in folders]
+    for waiter, folder in zip(waiters, folders):
+        move(waiter.pid, folder)
+    move(loads.start("pipeline", 60).pid, folders[-1])
+    agent.windows_until_now()
+
+    ours, theirs = pty.openpty()
+    top = subprocess.Popen([product.binary, "top", "-c", config, "--by", "job", "--mine", "acme::"],
+                           stdin=theirs, stdout=theirs, env={"TERM": "xterm"})
+    seen = bytearray()
+
+    def has_the_stage():
+        while select.select([ours], [], [], 0)[0]:
+            seen.extend(os.read(ours, 65536))
+        return re.search(rb"application_\S+ +[\d.]+% +[^\n]*acme::Score", seen)
+
+    try:
+        wait_for(has_the_stage, "the application's costliest stage")
+    finally:
+        for process in (top, *waiters):
+            process.kill()
+            process.wait()
+        os.close(ours), os.close(theirs)
