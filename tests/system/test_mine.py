@@ -103,7 +103,8 @@ def test_the_live_screen_charges_all_of_an_applications_containers(product, conf
     cgroups, cluster = closing(Cgroups(2)), new_id()
     config.write("profile { frequency = 199 }")
     agent = start_agent()
-    folders = [cgroups.make(f"hadoop-yarn/container_{cluster}_0001_01_{n:06}") for n in range(1, 21)]
+    folders = [cgroups.make(f"hadoop-yarn/container_{cluster}_0001_01_{n:06}")
+               for n in range(1, 21)]
     waiters = [subprocess.Popen(["sleep", "60"]) for _ in folders]
     for waiter, folder in zip(waiters, folders):
         move(waiter.pid, folder)
