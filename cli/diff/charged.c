@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "model/class.h"
 #include "model/frame.h"
 #include "model/waits.h"
 
@@ -32,7 +33,8 @@ static int leaf_join(struct profile *into, const struct profile *from, int stack
     return profile_stack(into, caller < 0 ? caller : copies[caller], frame);
 }
 
-static struct profile *toppings_join(const struct profile *profile)
+/* With `is_by_allocated` an allocated class stays, as a callee of the method that made it. */
+static struct profile *toppings_join(const struct profile *profile, bool is_by_allocated)
 {
     CLEANUP(profile_destroy) struct profile *joined = profile_create_like(profile);
     CLEANUP(free) int *copies = calloc((size_t)profile_stack_count(profile), sizeof *copies);
@@ -41,6 +43,8 @@ static struct profile *toppings_join(const struct profile *profile)
     for (int stack = 0; stack < profile_stack_count(profile); stack++) {
         struct frame frame = profile_stack_frame(profile, stack);
         int caller = profile_stack_caller(profile, stack);
+        if (is_by_allocated && frame_is_topping(frame))
+            frame.binary = BINARY_JAVA;
         copies[stack] = frame_is_topping(frame)
                             ? leaf_join(joined, profile, stack, copies)
                             : profile_stack(joined, caller < 0 ? caller : copies[caller], frame);
@@ -49,17 +53,29 @@ static struct profile *toppings_join(const struct profile *profile)
     return TAKE(joined);
 }
 
-int charged_prepare(struct operand *operand, struct error *err)
+static bool profile_replace(struct profile **profile, struct profile *next)
 {
-    struct material *material = &operand->material;
-    if (!profile_is_wall(material->profile) && !profile_is_alloc(material->profile))
-        return 0;
-    CLEANUP(profile_destroy) struct profile *whole = TAKE(material->profile);
-    bool is_charged = operand->picking.mine.count > 0 || !profile_is_wall(whole);
-    CLEANUP(profile_destroy)
-    struct profile *charged = is_charged ? TAKE(whole) : waits_charge(whole);
-    material->profile = charged ? toppings_join(charged) : NULL;
-    return material->profile ? 0 : error_no_memory(err);
+    profile_destroy(*profile);
+    *profile = next;
+    return next != NULL;
+}
+
+int charged_prepare(struct operand *operand, enum rows rows, struct error *err)
+{
+    struct profile **profile = &operand->material.profile;
+    bool is_wall = profile_is_wall(*profile);
+    bool is_alloc = profile_is_alloc(*profile);
+    bool has_mine = operand->picking.mine.count > 0;
+    bool is_by_allocated = rows == ROWS_CLASS && is_alloc && !has_mine;
+    if (is_wall && !has_mine && !profile_replace(profile, waits_charge(*profile)))
+        return error_no_memory(err);
+    if (rows == ROWS_CLASS && !is_by_allocated &&
+        !profile_replace(profile, profile_of_classes(*profile)))
+        return error_no_memory(err);
+    if ((is_wall || is_alloc) &&
+        !profile_replace(profile, toppings_join(*profile, is_by_allocated)))
+        return error_no_memory(err);
+    return 0;
 }
 
 /* Returns the length of the function in "function (state)", or of all if that has no state. */

@@ -67,6 +67,15 @@ static bool choice_parse(const struct argp_state *state, const char *option, con
     return strcmp(text, second) == 0;
 }
 
+static enum rows rows_parse(const struct argp_state *state, const char *text)
+{
+    for (enum rows rows = ROWS_FUNCTION; rows <= ROWS_BINARY; rows++)
+        if (strcasecmp(text, rows_name(rows)) == 0)
+            return rows;
+    argp_error(state, "--by takes function, class or binary, not \"%s\"", text);
+    return ROWS_FUNCTION;
+}
+
 static void text_take(const struct argp_state *state, struct arguments *arguments, char *text)
 {
     if (state->arg_num >= SIDES)
@@ -142,8 +151,7 @@ static error_t option_parse(int key, char *argument, struct argp_state *state)
     } else if (key == OPTION_LIMIT) {
         arguments->limit = verb_parse_number(state, "--limit", argument, 1, MAX_LIMIT);
     } else if (key == OPTION_BY) {
-        arguments->wishes.is_by_binary =
-            choice_parse(state, "--by", argument, "function", "binary");
+        arguments->wishes.rows = rows_parse(state, argument);
     } else if (key == 'f') {
         arguments->is_folded = choice_parse(state, "--format", argument, "html", "folded");
     } else if (key == 'o') {
@@ -165,7 +173,7 @@ static const struct argp parser = {
             {"noise", OPTION_NOISE, "PCT", 0,
              "How much slower a whole run can be by chance; by default 35, or more for one build",
              0},
-            {"by", OPTION_BY, "WHAT", 0, "function or binary", 0},
+            {"by", OPTION_BY, "WHAT", 0, "function, class or binary", 0},
             {"limit", OPTION_LIMIT, "N", 0, "At most N rows; by default 15, and 100 in JSON", 0},
             {"output", 'o', "FILE", 0, "Also write a differential flame graph", 0},
             {"format", 'f', "FORMAT", 0,
@@ -268,7 +276,7 @@ static int operands_load(struct arguments *arguments, const struct config *confi
     for (enum side side = BEFORE; side < SIDES && status == 0; side++)
         status = operand_load(&arguments->operands[side], config, err);
     for (enum side side = BEFORE; side < SIDES && status == 0; side++)
-        status = charged_prepare(&arguments->operands[side], err);
+        status = charged_prepare(&arguments->operands[side], arguments->wishes.rows, err);
     return status < 0 ? status : mine_check(arguments, err);
 }
 

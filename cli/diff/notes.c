@@ -104,7 +104,8 @@ static void builds_note(const struct noting *noting)
     struct build after = operand_build(&operands[AFTER]);
     if (noting->terms->is_same_build)
         note(noting, "Both ran build %.8s of %.200s.", after.build_id, basename(after.path));
-    else if (before.path && after.path && before.build_id[0] && after.build_id[0])
+    else if (before.path && after.path && before.build_id[0] && after.build_id[0] &&
+             strcmp(before.build_id, after.build_id) != 0)
         note(noting, "The build changed from %.8s (%.200s) to %.8s (%.200s).", before.build_id,
              basename(before.path), after.build_id, basename(after.path));
 }
@@ -161,7 +162,11 @@ static void side_note(const struct noting *noting, enum side side)
     if (gap_sec > json_get_number(window_of(noting, side), "seconds") / 20)
         note(noting, "%c was not watched for %s of its time.", letter,
              show_time_spent(gap_sec).text);
-    if (compared->counts_per_sample > MAX(noting->terms->operands[side].material.count_factor, 1))
+    if (operand_has_only_bytes(&noting->terms->operands[side]))
+        note(noting, "%c does not tell its samples, so the noise is that of one for every 512 KiB.",
+             letter);
+    else if (compared->counts_per_sample >
+             MAX(noting->terms->operands[side].material.count_factor, 1))
         note(noting, "%c's counts look like periods, so its least count is taken as one sample.",
              letter);
 }
@@ -199,7 +204,8 @@ json_t *diff_notes(const struct terms *terms, const struct comparison *compariso
     if (terms->order.leaves_out_kernel)
         note(&noting, "One side saw user mode only, so the kernel is left out of both.");
     if (before->picking.mine.count > 0)
-        note(&noting, "A function's cost includes the code that it calls outside --mine.");
+        note(&noting, "A %s's cost includes the code that it calls outside --mine.",
+             rows_name(terms->rows));
     if (before->picking.label && !operand_is_file(before))
         note(&noting, "The counters are those of all phases.");
     if (before->material.is_limited && !before->picking.source.job)

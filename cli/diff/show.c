@@ -5,6 +5,7 @@
 #include "cli/diff/summary.h"
 #include "cli/layout.h"
 #include "cli/table.h"
+#include "model/class.h"
 #include "model/thread_state.h"
 
 enum {
@@ -42,8 +43,10 @@ static struct phrase percent_phrase(double before, double after)
 static void side_show(const json_t *side, const char *letter, int columns, struct buffer *out)
 {
     CLEANUP(buffer_deinit) struct buffer text = {0};
-    buffer_printf(&text, "%s: %s samples", json_get_text(side, "label"),
-                  show_number(json_get_number(side, "samples")).text);
+    bool has_samples = json_is_number(json_object_get(side, "samples"));
+    double amount = has_samples ? json_get_number(side, "samples") : json_get_number(side, "total");
+    buffer_printf(&text, "%s: %s %s", json_get_text(side, "label"), show_number(amount).text,
+                  has_samples ? "samples" : "bytes");
     if (json_get_number(side, "start") > 0)
         buffer_printf(&text, " in %s from %s",
                       show_time_spent(json_get_number(side, "seconds")).text,
@@ -70,7 +73,8 @@ static void regression_put(const json_t *summary, struct buffer *text)
         return;
     }
     buffer_printf(text, "Regression in %s", json_get_text(first, "function"));
-    if (strcmp(json_get_text(first, "function"), FRAME_UNKNOWN) == 0)
+    if (strcmp(json_get_text(first, "function"), FRAME_UNKNOWN) == 0 ||
+        strcmp(json_get_text(first, "function"), CLASS_NONE) == 0)
         buffer_printf(text, " of %s", json_get_text(first, "binary"));
     if (json_get_text(first, "state")[0])
         buffer_printf(text, " (%s)", json_get_text(first, "state"));
@@ -135,13 +139,15 @@ static void remark_add(struct table *table, const json_t *summary, const json_t 
 static void functions_show(const json_t *summary, int columns, struct buffer *out)
 {
     bool is_by_binary = strcmp(json_get_text(summary, "by"), "binary") == 0;
+    bool is_by_class = strcmp(json_get_text(summary, "by"), "class") == 0;
+    const char *code_title = is_by_class ? "CLASS" : "FUNCTION";
     const struct column titles[] = {
         {.title = "BEFORE", .is_right = true},
         {.title = "AFTER", .is_right = true},
         {.title = "CHANGE", .is_right = true},
         {.title = "NOISE", .is_right = true, .spare = 2},
         {.title = "VERDICT"},
-        {.title = is_by_binary ? "BINARY" : "FUNCTION", .fit = FIT_CUT},
+        {.title = is_by_binary ? "BINARY" : code_title, .fit = FIT_CUT},
         {.title = "BINARY", .fit = FIT_CUT, .spare = 1},
     };
     CLEANUP(table_deinit) struct table table = {0};

@@ -95,9 +95,10 @@ static json_t *side_to_json(const struct terms *terms, const struct comparison *
         "{so so so so so sf so so so}", "label", json_from_text(operand->text), "start",
         json_from_number(json_get_number(window, "start")), "seconds",
         json_from_number(material_sampled_seconds(&operand->material)), "samples",
-        json_from_number(samples), "total", amount_to_json(comparison->total.amount[side]), "scale",
-        terms->order.sides[side].scale, "program", json_text_or_null(build.path ? build.path : ""),
-        "build_id", json_text_or_null(build.path ? build.build_id : ""), "run",
+        operand_has_only_bytes(operand) ? json_null() : json_from_number(samples), "total",
+        amount_to_json(comparison->total.amount[side]), "scale", terms->order.sides[side].scale,
+        "program", json_text_or_null(build.path ? build.path : ""), "build_id",
+        json_text_or_null(build.path ? build.build_id : ""), "run",
         operand->picking.source.job ? json_integer((json_int_t)operand->material.resolved.run)
                                     : json_null());
 }
@@ -147,6 +148,6 @@ json_t *diff_summary(const struct terms *terms, const struct comparison *compari
         side_to_json(terms, comparison, AFTER), "notes", diff_notes(terms, comparison), "metrics",
         metrics_to_json(terms), "functions", functions, "more",
         (json_int_t)(comparison->count - MIN(limit, comparison->count)), "by",
-        json_string(terms->order.is_by_binary ? "binary" : "function"), "event",
+        json_string(rows_name(terms->rows)), "event",
         json_text_or_null(profile_event(terms->operands[BEFORE].material.profile)->name));
 }

@@ -14,6 +14,7 @@
 enum {
     PERIOD_LEAST_COUNT = 10000,
     PERIOD_LEAST_STACKS = 8,
+    IMPORTED_SAMPLE_BYTES = 512 * 1024, /* async-profiler's default interval */
 };
 
 const char *basis_name(enum basis basis)
@@ -25,6 +26,16 @@ const char *basis_name(enum basis basis)
         [BASIS_COUNTS] = "counts",
     };
     return names[basis];
+}
+
+const char *rows_name(enum rows rows)
+{
+    static const char *const names[] = {
+        [ROWS_FUNCTION] = "function",
+        [ROWS_CLASS] = "class",
+        [ROWS_BINARY] = "binary",
+    };
+    return names[rows];
 }
 
 static const struct sampled_event *event_of(const struct operand *operand)
@@ -93,16 +104,33 @@ static double period_guess(const struct profile *profile)
     return count >= PERIOD_LEAST_STACKS && least >= PERIOD_LEAST_COUNT ? (double)least : 0;
 }
 
+static bool operand_is_folded(const struct operand *operand)
+{
+    return !event_of(operand)->name[0] ||
+           strcmp(json_get_text(operand_file(operand), "format"), "folded") == 0;
+}
+
+bool operand_has_only_bytes(const struct operand *operand)
+{
+    return operand_is_folded(operand) && profile_is_alloc(operand->material.profile);
+}
+
+static double counts_per_sample_guess(const struct operand *operand, double count_factor)
+{
+    if (operand_has_only_bytes(operand))
+        return count_factor * IMPORTED_SAMPLE_BYTES;
+    return operand_is_folded(operand) ? MAX(count_factor, period_guess(operand->material.profile))
+                                      : 0;
+}
+
 static struct compared side_terms(const struct operand *operand, double factor)
 {
     const struct material *material = &operand->material;
     double count_factor = MAX(material->count_factor, 1);
-    bool is_folded = !event_of(operand)->name[0] ||
-                     strcmp(json_get_text(operand_file(operand), "format"), "folded") == 0;
     return (struct compared){
         .profile = material->profile,
         .scale = factor / count_factor / (event_of(operand)->is_time ? NS_PER_SEC : 1),
-        .counts_per_sample = is_folded ? MAX(count_factor, period_guess(material->profile)) : 0,
+        .counts_per_sample = counts_per_sample_guess(operand, count_factor),
         .lost_samples = json_get_number(operand_file(operand), "lost_samples"),
     };
 }
@@ -182,6 +210,24 @@ static const char *units_of(const struct profile *profile)
     return event->name[0] && !profile_is_wall(profile) ? event->name : "samples";
 }
 
+static bool has_java_code(const struct profile *profile)
+{
+    for (int stack = 0; stack < profile_stack_count(profile); stack++)
+        if (strcmp(profile_stack_frame(profile, stack).binary, BINARY_JAVA) == 0)
+            return true;
+    return false;
+}
+
+/* A JVM's build id tells nothing of the classes that it ran. */
+static bool is_same_build(const struct operand operands[SIDES])
+{
+    struct build before = operand_build(&operands[BEFORE]);
+    struct build after = operand_build(&operands[AFTER]);
+    return before.path && after.path && before.build_id[0] &&
+           strcmp(before.build_id, after.build_id) == 0 &&
+           !has_java_code(operands[AFTER].material.profile);
+}
+
 int terms_settle(const struct operand operands[SIDES], const struct wishes *wishes,
                  struct terms *out, struct error *err)
 {
@@ -189,20 +235,19 @@ int terms_settle(const struct operand operands[SIDES], const struct wishes *wish
     if (status < 0)
         return status;
     const struct sampled_event *event = event_of(&operands[BEFORE]);
-    struct build builds[] = {operand_build(&operands[BEFORE]), operand_build(&operands[AFTER])};
     *out = (struct terms){
         .operands = operands,
+        .rows = wishes->rows,
         .units = units_of(operands[BEFORE].material.profile),
         .is_wall = profile_is_wall(operands[BEFORE].material.profile),
         .is_time = event->is_time,
-        .is_same_build = builds[BEFORE].path && builds[AFTER].path && builds[BEFORE].build_id[0] &&
-                         strcmp(builds[BEFORE].build_id, builds[AFTER].build_id) == 0,
+        .is_same_build = is_same_build(operands),
     };
     basis_choose(out, wishes);
 
     out->order = (struct compare_order){
         .sides = {side_terms(&operands[BEFORE], 1), side_terms(&operands[AFTER], out->factor)},
-        .is_by_binary = wishes->is_by_binary,
+        .is_by_binary = wishes->rows == ROWS_BINARY,
         .leaves_out_kernel =
             is_user_mode_only(&operands[BEFORE]) != is_user_mode_only(&operands[AFTER]),
         .is_work_known = out->basis != BASIS_RATE,

@@ -11,16 +11,23 @@ enum basis {
     BASIS_COUNTS, /* neither the work nor the length is known */
 };
 
+enum rows {
+    ROWS_FUNCTION,
+    ROWS_CLASS,
+    ROWS_BINARY,
+};
+
 struct wishes {
     double work[SIDES]; /* 0 if not given */
     double variation;   /* negative for the default */
-    bool is_by_binary;
+    enum rows rows;
 };
 
 struct terms {
     const struct operand *operands; /* SIDES of them */
     struct compare_order order;
     enum basis basis;
+    enum rows rows;
     double factor;     /* by which all of B's amounts are multiplied */
     const char *units; /* "seconds", "samples" or an event's name */
     bool is_time;
@@ -35,4 +42,8 @@ int terms_settle(const struct operand operands[SIDES], const struct wishes *wish
 /* Whether both are recordings, of subjects that differ after their first word. */
 bool terms_arguments_differ(const struct terms *terms);
 
+/* Folded allocations tell their bytes, but not from how many samples. */
+bool operand_has_only_bytes(const struct operand *operand);
+
 const char *basis_name(enum basis basis);
+const char *rows_name(enum rows rows);

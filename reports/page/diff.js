@@ -8,14 +8,16 @@ const VERDICT_STYLES = { slower: "more2", new: "more2", faster: "less2", gone: "
 // [style, sentence]
 function verdictOf(diff) {
   const culprits = diff.functions.filter((row) => row.regression);
-  if (!diff.regression) return diff.conclusive === false ? ["unsure", "Too little data to tell"] : ["fine", "No regression"];
+  const gone = diff.functions.findLast((row) => row.verdict === "gone" && row.state && row.state !== "running");
+  const fine = gone ? `No regression; the wait in ${gone.function} is gone` : "No regression";
+  if (!diff.regression) return diff.conclusive === false ? ["unsure", "Too little data to tell"] : ["fine", fine];
   if (!culprits.length) return ["worse", "Regression in the total"];
   return ["worse", `Regression in ${culprits[0].function}${culprits.length > 1 ? ` and ${culprits.length - 1} more` : ""}`];
 }
 
 function sideFigure(title, side, units, clock) {
   const when = side.start > 0 && `${clock.full(side.start)} ${clock.zone.name}`;
-  return [title, formatAmount(side.total, units), joinKnown([formatCounted(Math.round(side.samples), "sample"), side.seconds > 0 && formatDuration(side.seconds)], " in "), when, side.build_id && `build ${side.build_id.slice(0, 12)}`];
+  return [title, formatAmount(side.total, units), joinKnown([side.samples !== null && formatCounted(Math.round(side.samples), "sample"), side.seconds > 0 && formatDuration(side.seconds)], " in "), when, side.build_id && `build ${side.build_id.slice(0, 12)}`];
 }
 
 function showDiffSummary(data, clock) {
@@ -53,7 +55,7 @@ function changeColumns({ functions, units, by }, explorer) {
   const largest = functions.reduce((most, row) => Math.max(most, Math.abs(row.after - row.before)), 0);
   return [
     {
-      title: by === "binary" ? "Binary" : "Function", style: "wide.code.culprit", value: (row) => row.function,
+      title: { binary: "Binary", class: "Class" }[by] ?? "Function", style: "wide.code.culprit", value: (row) => row.function,
       cell: (row) => (explorer ? linkButton(row.function, () => explorer.pickRow(row)) : row.function),
     },
     { title: "Binary", style: "text.faint.minor", value: (row) => (by === "binary" ? null : row.binary) },
@@ -71,7 +73,7 @@ function changeColumns({ functions, units, by }, explorer) {
 
 function showChanges(diff, explorer) {
   if (!diff.functions.length) return;
-  byId("functions").querySelector("h2").textContent = diff.by === "binary" ? "Binaries" : "Functions";
+  byId("functions").querySelector("h2").textContent = { binary: "Binaries", class: "Classes" }[diff.by] ?? "Functions";
   byId("functions-about").textContent = "The own cost of each, without what it calls. Click one to find it in the graph." +
     (diff.more > 0 ? ` ${formatCount(diff.more)} smaller ones are left out.` : "");
   const isChosen = (row) => row === explorer?.picked?.row;

@@ -6,6 +6,7 @@ const SIDES = ["before", "after"];
 const CHANGE_STEPS = [0.05, 0.2]; // of the larger total: where a colour gets stronger
 const LEAST_CHANGE = 0.005; // of the earlier total
 const LEAST_RUN_NOISE = 0.5;
+const IMPORTED_SAMPLE_BYTES = 512 * 1024; // as in cli/diff/terms.c
 const CONFIRMED_SIGMAS = 2;
 const UNCONFIRMED_SIGMAS = 4; // there are thousands of frames to be wrong about
 
@@ -17,9 +18,10 @@ function withAmounts(data, diff) {
   for (const side of SIDES) {
     columns[side] = weight.map((each, portion) => (sideOf[portion] === side ? each * diff[side].scale : 0));
     // A folded file's counts can be many times its samples.
+    const taken = diff[side].samples ?? diff[side].total / IMPORTED_SAMPLE_BYTES;
     const counts = samples.reduce((sum, each, portion) => (sideOf[portion] === side ? sum + each : sum), 0);
     columns[side].forEach((amount, portion) => {
-      if (sideOf[portion] === side) columns.variance[portion] = amount ** 2 / Math.max((samples[portion] * diff[side].samples) / counts || 0, 1e-9);
+      if (sideOf[portion] === side) columns.variance[portion] = amount ** 2 / Math.max((samples[portion] * taken) / counts || 0, 1e-9);
     });
   }
   return { ...data, portions: { ...data.portions, ...columns, weight: columns.after } };

@@ -128,3 +128,28 @@ def test_the_live_screen_charges_all_of_an_applications_containers(product, conf
             process.kill()
             process.wait()
         os.close(ours), os.close(theirs)
+
+
+@pytest.mark.busy_ok
+def test_diff_by_class(product, workdir):
+    before, after = workdir / "a.folded", workdir / "b.folded"
+    before.write_text(FOLDED)
+    after.write_text(FOLDED + "java/lang/Thread.run_[0];com/acme/Score.rank_[j] 400\n")
+    compared = product.json("diff", before, after, "--by", "class", "--mine", "com.acme")
+    first = compared["functions"][0]
+    assert (compared["by"], first["function"], first["before"], first["after"]) == (
+        "class", "com.acme.Score", 35, 435)
+
+
+@pytest.mark.busy_ok
+def test_diff_of_imported_allocations_has_bytes_and_no_samples(product, workdir):
+    before, after = workdir / "a.folded", workdir / "b.folded"
+    lines = "com/acme/Io.read;byte[] {}\ncom/acme/Io.write;byte[] 100000000\n"
+    before.write_text(lines.format(100_000_000))
+    after.write_text(lines.format(900_000_000))
+    diff = ["diff", "--folded-event", "alloc", before, after, "--by", "class"]
+    assert "a.folded: 200,000,000 bytes" in product.run(*diff).stdout
+    compared = product.json(*diff)
+    assert compared["before"]["samples"] is None
+    assert [(row["function"], row["after"]) for row in compared["functions"]] == [("byte[]", 1e9)]
+    assert product.json(*diff, "--mine", "com.acme")["functions"][0]["function"] == "com.acme.Io"
