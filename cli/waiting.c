@@ -123,9 +123,10 @@ void waiting_put_folded(const json_t *window, struct buffer *out)
         buffer_printf(out, "%s idle thread%s folded", idle.text, strcmp(idle.text, "1") ? "s" : "");
     else
         buffer_printf(out, "%.0f idle samples folded", json_get_number(threads, "idle_samples"));
+    struct phrase guessed = threads_phrase(json_get_number(threads, "guessed_idle"));
     if (json_get_number(threads, "guessed_idle") >= 0.5)
-        buffer_printf(out, " (%s that only seem so, most in %s)",
-                      threads_phrase(json_get_number(threads, "guessed_idle")).text,
+        buffer_printf(out, " (%s that only %s in %s)", guessed.text,
+                      strcmp(guessed.text, "1") ? "seem so, most" : "seems so,",
                       json_get_text(threads, "guessed_in"));
     buffer_append_text(out, "; --idle shows them");
 }

@@ -70,8 +70,19 @@ static bool path_expand(struct order *order)
     return path.size > 0 && !path.failed && TEXT_COPY(order->path, path.data);
 }
 
+/* Other profilers' names, for which the nearest name of a counter would be a bad hint. */
+static void event_check(const struct argp_state *state, const char *event)
+{
+    if (strcmp(event, "cpu") == 0 || strcmp(event, "itimer") == 0 || strcmp(event, "ctimer") == 0)
+        argp_error(state, "there is no event \"%s\"; CPU time is cpu-clock, the default", event);
+    if (strcmp(event, "lock") == 0)
+        argp_error(state, "there is no event \"lock\"; record with --event wall, and then see "
+                          "`perfgauge top FILE --state contended`");
+}
+
 static void wall_complete(const struct argp_state *state, struct order *order)
 {
+    event_check(state, order->event);
     order->is_wall = strcmp(order->event, EVENT_WALL) == 0;
     if (!order->is_wall && order->threads_per_tick)
         argp_error(state, "--threads-per-tick goes with --event wall");

@@ -170,9 +170,10 @@ static void facts_show(const json_t *summary, int columns, struct buffer *out)
                   show_time_spent(json_get_number(summary, "seconds")).text);
     show_labelled(out, "Ended by", INDENT, columns, "%s", json_get_text(summary, "ended_by"));
     double period = json_get_number(summary, "period");
+    const char *at = strcmp(json_get_text(summary, "event"), EVENT_ALLOC) == 0 ? "at up to" : "at";
     show_labelled(out, "Samples", INDENT, columns, "%s of %s %s %s%s; %.1f%% lost, %.1f%% cut off",
                   show_number(json_get_number(summary, "samples")).text,
-                  json_get_text(summary, "event"), period > 0 ? "with a period of" : "at",
+                  json_get_text(summary, "event"), period > 0 ? "with a period of" : at,
                   show_number(period > 0 ? period : json_get_number(summary, "frequency")).text,
                   period > 0 ? "" : " Hz", percent_of(summary, "lost_samples"),
                   percent_of(summary, "cut_off_samples"));
@@ -185,8 +186,9 @@ static void notes_show(const json_t *summary, int columns, struct buffer *out)
         const char *text;
     } notes[] = {
         {"lost_samples", "were lost; sample less often, or lower --stack-size"},
-        {"cut_off_samples", "lack their outermost callers; where a stack was too deep, a larger "
-                            "--stack-size helps"},
+        {"cut_off_samples",
+         "lack their outermost callers, and the report says why; where a stack was "
+         "too deep, a larger --stack-size helps"},
         {"unnamed_samples", "are in code without symbols; --debug-dir FOLDER names them later"},
         {"overflow_samples", "had no room for their stacks; record a shorter stretch"},
     };
@@ -227,7 +229,13 @@ void summary_show(const json_t *summary, const char *path)
                   show_bytes(json_get_number(summary, "bytes")).text);
     CLEANUP(buffer_deinit) struct buffer quoted = {0};
     path_quote(path, &quoted);
-    show_labelled(&text, "Next", INDENT, 0, "perfgauge report %s -o report.html",
+    const char *event = json_get_text(summary, "event");
+    bool is_wall = strcmp(event, EVENT_WALL) == 0;
+    bool has_top = is_wall || strcmp(event, EVENT_ALLOC) == 0;
+    if (has_top)
+        show_labelled(&text, "Next", INDENT, 0, "perfgauge top %s    # with %s",
+                      buffer_text(&quoted), is_wall ? "each row's state" : "bytes and classes");
+    show_labelled(&text, has_top ? "" : "Next", INDENT, 0, "perfgauge report %s -o report.html",
                   buffer_text(&quoted));
     fputs(buffer_text(&text), stderr);
 }

@@ -77,12 +77,12 @@ function noticesOf({ window, files, is_limited: isLimited, trouble }, profile) {
   const { samples } = profile.total;
   return [
     trouble && `Some charts or jobs are missing: ${trouble}`,
-    files.some((file) => file.user_mode_only) && "Time in the kernel was not recorded, so the shares are of user code alone.",
+    files.some((file) => file.user_mode_only) && (window.threads ? "Time spent running in the kernel counts, but has no stack." : "Time in the kernel was not recorded, so the shares are of user code alone."),
     window.gap_seconds > 0 && `Nothing was measured for ${formatDuration(window.gap_seconds)} of this time, so totals are too low by what happened then.`,
     window.found_by === "environment" && "This job has no cgroup. It was found by its processes' environment, which any process can set.",
     isLimited && !window.id && "The numbers are the whole node's. Jobs and function names are only those of the user who made this report.",
     window.builds?.some((build) => build.on_disk === "changed") && "A program of this job has changed on disk since it ran, so the source at hand may not match. See Builds.",
-    files.some((file) => file.format === "folded") && "“Samples” are a folded file's counts. Some tools write periods or times there.",
+    files.some((file) => file.format === "folded") && `“Samples” are a folded file's counts. ${window.event === "alloc" ? "They are taken as bytes." : "Some tools write periods or times there."}`,
     window.mine && `Each stack ends at its innermost frame in “${window.mine.join("”, “")}”. That frame’s own share includes the code that it calls.`,
     window.threads?.idle_samples > 0 && "Threads that only wait for work are folded away; --idle includes them.",
     window.threads?.guessed_idle >= 0.5 && `${formatThreads(window.threads.guessed_idle)} of those only seem idle by their behaviour, most in ${window.threads.guessed_in}.`,
