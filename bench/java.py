@@ -1,5 +1,10 @@
 #!/usr/bin/python3
-"""What Java costs the agent: its CPU time for each sample, and its memory beside many JVMs."""
+"""What Java costs the agent: its CPU time for each sample, and its memory beside many JVMs.
+
+CPU time is all that the agent and its profiler use in a window, over that window's samples. So it
+includes what they would use with no samples at all, and the native load is there to show how much
+is not Java's. It leaves out the kernel's taking of a sample, which the sampled thread pays for.
+"""
 
 import argparse
 import json
@@ -12,14 +17,16 @@ import zipfile
 from pathlib import Path
 from typing import Any, Iterator
 
+from cost import keep_cpus_busy
 from rig import Rig, cpu_seconds, memory_bytes, parent, report
 
 LOADS = Path(__file__).resolve().parents[1] / "tests/loads/java"
 MAX_US_PER_SAMPLE = 15
 MAX_PSS_MB = 16
 MAX_RING_MB_PER_CPU = 1
-PARTS = ("service", "javac", "memory")
+PARTS = ("native", "service", "javac", "memory")
 FOR_EVER = "3600"
+STORING_SECONDS = 0.5  # history stores a window after it has been printed
 
 Figures = list[tuple[str, float, float]]
 
@@ -47,34 +54,47 @@ def javac(rig: Rig, jdk: Path) -> list[str | Path]:
             "java.base=java.base", "-d", "out", "@sources"]
 
 
+def start_load(rig: Rig, name: str, jdk: Path) -> "subprocess.Popen[bytes] | None":
+    """Returns the JVM, if there is one."""
+    if name == "native":
+        keep_cpus_busy(rig, int(FOR_EVER))
+        return None
+    return rig.start((javac if name == "javac" else service)(rig, jdk), cwd=rig.folder,
+                     stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+
+
 def measure_cpu(name: str, arguments: argparse.Namespace) -> Figures:
-    """All the CPU time of the agent and its profiler in the third window, over its samples."""
+    """All the CPU time of the agent and its profiler in the first warm window, over its samples."""
     with Rig(arguments.build) as rig:
-        command = (javac if name == "javac" else service)(rig, arguments.jdk)
         rig.configure(f"interval = {arguments.seconds}\n"
                       f"profile {{ frequency = {arguments.frequency} }}")
-        jvm = rig.start(command, cwd=rig.folder, stdout=subprocess.DEVNULL,
-                        stderr=subprocess.DEVNULL)
+        jvm = start_load(rig, name, arguments.jdk)
+        warm_at = time.monotonic() + arguments.warm_up
         agent = rig.start([rig.program, "agent", "-c", rig.config, "--print", "--json"],
                           stdout=subprocess.PIPE)
         windows: Iterator[dict[str, Any]] = map(json.loads, agent.stdout or [])
         next(windows)
-        pids = agent.pid, rig.status()["profiler"]["pid"], jvm.pid
-        next(windows)
+        pids = agent.pid, rig.status()["profiler"]["pid"]
+        while time.monotonic() < warm_at:
+            next(windows)
+        time.sleep(STORING_SECONDS)
         before = [cpu_seconds(pid) for pid in pids]
+        jvm_s = -cpu_seconds(jvm.pid) if jvm else 0
         metrics = next(windows)["metrics"]
-        agent_s, profiler_s, jvm_s = (cpu_seconds(pid) - then for pid, then in zip(pids, before))
-        if jvm.poll() is not None:
-            sys.exit(f"The JVM has ended: {' '.join(map(str, command))}")
+        time.sleep(STORING_SECONDS)
+        agent_s, profiler_s = (cpu_seconds(pid) - then for pid, then in zip(pids, before))
+        if jvm and jvm.poll() is not None:
+            sys.exit(f"The JVM of {name} has ended.")
+        jvm_s += cpu_seconds(jvm.pid) if jvm else 0
 
     samples = metrics["profile_samples"]["value"]
+    total_us = 1e6 * (agent_s + profiler_s) / samples
     print(f"{name}: {samples:.0f} samples, about "
-          f"{100 * jvm_s * arguments.frequency / samples:.0f}% of them the JVM's, "
-          f"{metrics['profile_cut_off_pct']['value']:.1f}% cut off; for each, "
-          f"{1e6 * profiler_s / samples:.1f} us in the profiler and "
-          f"{1e6 * agent_s / samples:.1f} us in the agent")
-    return [(f"{name}, us of CPU a sample", 1e6 * (agent_s + profiler_s) / samples,
-             MAX_US_PER_SAMPLE)]
+          f"{100 * jvm_s * arguments.frequency / samples:.0f}% of them a JVM's, "
+          f"{metrics['profile_cut_off_pct']['value']:.1f}% cut off; {total_us:.1f} us for each: "
+          f"{1e6 * profiler_s / samples:.1f} in the profiler and "
+          f"{1e6 * agent_s / samples:.1f} in the agent")
+    return [(f"{name}, us of CPU a sample", total_us, MAX_US_PER_SAMPLE)] if jvm else []
 
 
 def measure_memory(arguments: argparse.Namespace) -> Figures:
@@ -104,12 +124,14 @@ def measure_memory(arguments: argparse.Namespace) -> Figures:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__,
+                                     formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--build", type=Path, default=Path("build"))
     parser.add_argument("--jdk", type=Path,
                         default=next(Path("/usr/lib/jvm").glob("java-17-openjdk-*"), None))
     parser.add_argument("--only", choices=PARTS)
     parser.add_argument("--seconds", type=int, default=15, help="of a window")
+    parser.add_argument("--warm-up", type=int, default=30, help="seconds before that window")
     parser.add_argument("--frequency", type=int, default=99, help="when CPU time is measured")
     parser.add_argument("--jvms", type=int, default=50, help="each takes about 80 MB")
     arguments = parser.parse_args()
