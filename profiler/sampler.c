@@ -18,6 +18,9 @@ enum {
     RECORDING_ALL_RINGS_BYTES = 512 << 20,
 };
 
+/* A flood of other records must fit beside the samples for so long. */
+#define LONGEST_NAP_NS (130 * NS_PER_MS)
+
 /* What a kernel may lack, newest first. Each refusal takes one away. */
 enum features {
     FEATURES_BUILD_IDS,      /* Linux 5.12 */
@@ -47,6 +50,8 @@ struct sampler {
     struct pollfd watched[CPU_LIMIT + 1];
     size_t open_count;
     int cpu_end;
+    int64_t drained_ns;
+    int64_t nap_until_ns; /* till then the rings are not watched */
     int64_t gap_until_ns; /* 0, or the end of a gap that is yet to be reported */
     int64_t checked_ns;
     double wanted_ns;
@@ -365,10 +370,13 @@ void sampler_destroy(struct sampler *sampler)
 void sampler_wait(struct sampler *sampler, int other_fd, int64_t deadline_ns)
 {
     sampler->watched[sampler->open_count] = (struct pollfd){.fd = other_fd, .events = POLLIN};
+    int64_t now_ns = clock_monotonic_ns();
+    bool naps = now_ns < sampler->nap_until_ns;
+    size_t first = naps ? sampler->open_count : 0;
     /* Not in whole milliseconds, which would tie wall-clock ticks to a program's own timers. */
-    int64_t left_ns = deadline_ns - clock_monotonic_ns();
-    left_ns = MAX(left_ns, 0);
-    ppoll(sampler->watched, sampler->open_count + 1,
+    int64_t left_ns =
+        MAX((naps ? MIN(deadline_ns, sampler->nap_until_ns) : deadline_ns) - now_ns, 0);
+    ppoll(sampler->watched + first, sampler->open_count + 1 - first,
           &(struct timespec){left_ns / NS_PER_SEC, left_ns % NS_PER_SEC}, NULL);
 }
 
@@ -411,12 +419,37 @@ void sampler_check_cpus(struct sampler *sampler)
         list_open_events(sampler);
 }
 
+/*
+ * Each ring wakes us after so many bytes, whether or not they have been read meanwhile, and a
+ * wake-up costs as much as many samples. So while samples alone fill the rings at their known pace,
+ * one timer does for all of them. It lets them get two fifths full.
+ */
+static int64_t nap_length_ns(const struct sampler *sampler, int64_t since_ns)
+{
+    const struct profiler_options *options = &sampler->options;
+    double bytes_per_ns = (double)(options->frequency_hz * options->stack_bytes) / NS_PER_SEC;
+    if (options->period || bytes_per_ns <= 0)
+        return 0;
+    double nap_ns = (double)sampler->ring_bytes * 2 / 5 / bytes_per_ns;
+    size_t free_bytes = sampler->ring_bytes;
+    for (size_t i = 0; i < sampler->open_count; i++)
+        free_bytes = MIN(free_bytes, ring_free_bytes(&sampler->lanes[i]->ring));
+    double bytes = (double)(sampler->ring_bytes - free_bytes);
+    double expected_bytes = bytes_per_ns * (double)since_ns;
+    bool is_on_pace = bytes > expected_bytes / 2 &&
+                      bytes < expected_bytes * 9 / 8 + 2 * (double)options->stack_bytes;
+    return is_on_pace && nap_ns <= LONGEST_NAP_NS ? (int64_t)nap_ns : 0;
+}
+
 void sampler_drain(struct sampler *sampler, int64_t until_ns, record_fn *deliver, void *context)
 {
     if (sampler->gap_until_ns)
         deliver(&(struct record){.kind = RECORD_GAP, .lost.until_ns = sampler->gap_until_ns},
                 context);
     sampler->gap_until_ns = 0;
+    int64_t now_ns = clock_monotonic_ns();
+    sampler->nap_until_ns = now_ns + nap_length_ns(sampler, now_ns - sampler->drained_ns);
+    sampler->drained_ns = now_ns;
     stream_drain(sampler->lanes, sampler->open_count, until_ns, sampler->scratch, deliver, context);
 }
 
