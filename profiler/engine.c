@@ -200,7 +200,7 @@ int engine_peek(struct engine *engine, int64_t end_ns, struct engine_window *out
 static uint64_t take_dropped(struct engine *engine)
 {
     uint64_t ever = jit_names_dropped(engine->jit) + unwinder_count(engine->unwinder).dropped +
-                    engine->jvms.dropped;
+                    jvms_dropped(&engine->jvms);
     uint64_t dropped = engine->binaries.dropped + processes_take_dropped(engine->processes) +
                        kernel_names_take_dropped(engine->kernel) + ever - engine->dropped_before;
     engine->binaries.dropped = 0;

@@ -183,15 +183,30 @@ static void push_role(struct intake *intake)
     intake->sample->has_role = true;
 }
 
+/* The walk's names may lie in `java`. */
+static void walk_java(const struct intake *intake, struct hotspot *jvm, struct java_guide *java,
+                      struct walk *walk)
+{
+    const struct engine *engine = intake->engine;
+    const struct record *record = intake->record;
+    *java = (struct java_guide){
+        .stack = {jvm, hotspot_instructions(jvm), record->pid, record->time_ns}};
+    struct guide guide = java_guide_of(java);
+    unwinder_walk_guided(engine->unwinder, record, &intake->process.mappings, jvm ? &guide : NULL,
+                         engine->walk_deadline_ns, walk);
+}
+
 static void push_jvm_walk(struct intake *intake, struct walk *walk)
 {
     struct engine *engine = intake->engine;
     const struct record *record = intake->record;
     struct hotspot *jvm = jvms_find(&engine->jvms, record, intake->process.jvm_address);
-    struct java_guide java = {.stack = {jvm, jvm_memory_live(), record->pid, record->time_ns}};
-    struct guide guide = java_guide_of(&java);
-    unwinder_walk_guided(engine->unwinder, record, &intake->process.mappings, jvm ? &guide : NULL,
-                         engine->walk_deadline_ns, walk);
+    struct java_guide java;
+    if (jvm)
+        hotspot_presume(jvm);
+    walk_java(intake, jvm, &java, walk);
+    if (jvm && !hotspot_confirm(jvm))
+        walk_java(intake, jvm, &java, walk);
     push_walked(intake, walk);
     if (!java.has_java)
         push_role(intake);

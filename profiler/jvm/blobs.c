@@ -9,6 +9,7 @@ enum {
     MOST_HOPS = 4096,
     MOST_BLOB_BYTES = 64 << 20,
     MOST_FRAME_WORDS = 1 << 17,
+    MOST_HEADER_BYTES = 512,
 };
 
 static const struct code_heap *heap_of(const struct hotspot *jvm, uint64_t address)
@@ -89,11 +90,12 @@ static bool blob_read(struct hotspot *jvm, uint64_t start, struct blob *blob)
         end - start > MOST_BLOB_BYTES)
         return false;
     uint64_t words = jvm_field(jvm, start, VM_BLOB_FRAME_WORDS);
-    *blob = (struct blob){.code_begin = begin,
+    *blob = (struct blob){.start = start,
+                          .code_begin = begin,
                           .code_bytes = (uint32_t)(end - begin),
                           .frame_bytes = words < MOST_FRAME_WORDS ? (uint32_t)words * 8 : 0,
                           .frame_complete = (int16_t)jvm_field(jvm, start, VM_BLOB_FRAME_COMPLETE),
-                          .epoch = jvm->compiles.epoch};
+                          .epoch = code_epoch(jvm)};
     char name[64];
     peek_text(&jvm->all->peek, jvm_field(jvm, start, VM_BLOB_NAME), name, sizeof name);
     if (strcmp(name, "nmethod") == 0 || strcmp(name, "native nmethod") == 0) {
@@ -106,24 +108,36 @@ static bool blob_read(struct hotspot *jvm, uint64_t start, struct blob *blob)
     return blob->kind != JVM_CODE_NONE && jvm->all->peek.status == 0;
 }
 
-/* One read. Freed code keeps its header, and is still what ran there last. */
-static bool is_unchanged(struct hotspot *jvm, uint64_t start, const struct blob *blob)
+/* From the start of its block to the fields that tell it from other code. Its size is 0 in doubt.
+ */
+static struct memory_piece header_piece(const struct hotspot *jvm, uint64_t start, void *out)
 {
-    const struct jvm_memory *memory = &jvm->all->peek.memory;
     const uint64_t *facts = jvm->layout.values;
-    uint8_t header[512];
-    uint64_t size = MAX(facts[VM_NMETHOD_ID], facts[VM_NMETHOD_METHOD]) + sizeof(uint64_t);
+    uint64_t last = MAX(facts[VM_NMETHOD_ID], facts[VM_NMETHOD_METHOD]);
     uint64_t block_bytes = facts[VM_BLOCK_BYTES];
-    if (blob->kind != JVM_CODE_COMPILED || size > sizeof header / 4 * 3 ||
-        block_bytes > sizeof header / 4 || facts[VM_BLOCK_USED] >= block_bytes ||
-        MAX(facts[VM_NMETHOD_ID], facts[VM_NMETHOD_METHOD]) > size ||
-        memory->read(memory->context, jvm->pid, start - block_bytes, header, block_bytes + size) <
-            0)
-        return false;
-    const uint8_t *fields = header + block_bytes;
-    return header[facts[VM_BLOCK_USED]] &&
-           memcmp(fields + facts[VM_NMETHOD_ID], &blob->id, sizeof blob->id) == 0 &&
-           memcmp(fields + facts[VM_NMETHOD_METHOD], &blob->method, sizeof blob->method) == 0;
+    bool fits = last <= MOST_HEADER_BYTES / 4 * 3 && block_bytes <= MOST_HEADER_BYTES / 8 &&
+                facts[VM_BLOCK_USED] < block_bytes;
+    return (struct memory_piece){start - block_bytes, out,
+                                 fits ? block_bytes + last + sizeof(uint64_t) : 0};
+}
+
+static bool header_shows(const struct hotspot *jvm, const struct memory_piece *piece, uint32_t id,
+                         uint64_t method)
+{
+    const uint64_t *facts = jvm->layout.values;
+    const uint8_t *header = piece->out;
+    return piece->size > 0 && header[facts[VM_BLOCK_USED]] &&
+           memcmp(header + facts[VM_BLOCK_BYTES] + facts[VM_NMETHOD_ID], &id, sizeof id) == 0 &&
+           memcmp(header + facts[VM_BLOCK_BYTES] + facts[VM_NMETHOD_METHOD], &method,
+                  sizeof method) == 0;
+}
+
+static bool is_unchanged(struct hotspot *jvm, const struct blob *blob)
+{
+    uint8_t header[MOST_HEADER_BYTES];
+    struct memory_piece piece = header_piece(jvm, blob->start, header);
+    return blob->kind == JVM_CODE_COMPILED && jvm_read(jvm, &piece, 1) == 0 &&
+           header_shows(jvm, &piece, blob->id, blob->method);
 }
 
 static bool holds(const struct blob *blob, uint64_t address)
@@ -131,14 +145,65 @@ static bool holds(const struct blob *blob, uint64_t address)
     return address - blob->code_begin < blob->code_bytes;
 }
 
-static struct blob *blob_recall(struct hotspot *jvm, uint64_t start)
+/* `stretch` is the one by which it was found, or NULL. */
+static bool presume(struct hotspot *jvm, const struct blob *blob, uint64_t key,
+                    const struct known_start *stretch)
+{
+    struct hotspots *all = jvm->all;
+    if (!all->is_presuming || !stretch || blob->kind != JVM_CODE_COMPILED ||
+        all->presumed_count == ARRAY_SIZE(all->presumed))
+        return false;
+    all->presumed[all->presumed_count++] =
+        (struct presumed){blob->start, key, blob->method, blob->id, blob->epoch, stretch->epoch};
+    return true;
+}
+
+void hotspot_presume(struct hotspot *jvm)
+{
+    jvm->all->is_presuming = true;
+}
+
+static void presumed_take_back(struct hotspot *jvm, const struct presumed *presumed)
+{
+    struct blob *blob = memo_find(&jvm->all->blobs, jvm_key(jvm, presumed->start, 0));
+    struct known_start *stretch = memo_find(&jvm->all->starts, presumed->stretch);
+    if (blob && blob->id == presumed->id)
+        blob->epoch = presumed->blob_epoch;
+    if (stretch && stretch->id == presumed->id)
+        stretch->epoch = presumed->stretch_epoch;
+}
+
+bool hotspot_confirm(struct hotspot *jvm)
+{
+    struct hotspots *all = jvm->all;
+    size_t count = all->presumed_count;
+    all->is_presuming = false;
+    all->presumed_count = 0;
+    uint8_t headers[MEMORY_MAX_PIECES][MOST_HEADER_BYTES];
+    struct memory_piece pieces[MEMORY_MAX_PIECES];
+    for (size_t i = 0; i < count; i++)
+        pieces[i] = header_piece(jvm, all->presumed[i].start, headers[i]);
+    bool is_read = count > 0 && jvm_read(jvm, pieces, count) == 0;
+    bool is_all_there = true;
+    for (size_t i = count; i-- > 0;) {
+        const struct presumed *presumed = &all->presumed[i];
+        if (is_read && header_shows(jvm, &pieces[i], presumed->id, presumed->method))
+            continue;
+        presumed_take_back(jvm, presumed);
+        is_all_there = false;
+    }
+    return is_all_there;
+}
+
+static struct blob *blob_recall(struct hotspot *jvm, uint64_t start, uint64_t key,
+                                const struct known_start *stretch)
 {
     struct blob *blob = memo_find(&jvm->all->blobs, jvm_key(jvm, start, 0));
-    if (!blob || blob->kind == JVM_CODE_INTERPRETER || blob->epoch == jvm->compiles.epoch)
+    if (!blob || blob->kind == JVM_CODE_INTERPRETER || blob->epoch == code_epoch(jvm))
         return blob;
-    if (!is_unchanged(jvm, start, blob))
+    if (!presume(jvm, blob, key, stretch) && !is_unchanged(jvm, blob))
         return NULL;
-    blob->epoch = jvm->compiles.epoch;
+    blob->epoch = code_epoch(jvm);
     return blob;
 }
 
@@ -147,12 +212,14 @@ static struct blob *blob_learn(struct hotspot *jvm, uint64_t start)
     struct blob fresh;
     if (!blob_read(jvm, start, &fresh))
         return NULL;
-    hotspot_check_unloads(jvm);
+    hotspot_check_frees(jvm);
     struct blob *blob = memo_add(&jvm->all->blobs, jvm_key(jvm, start, 0));
     if (blob->id == fresh.id)
         fresh.valid_from_ns = blob->valid_from_ns;
-    else if (blob->kind != JVM_CODE_NONE && jvm->compiles.epoch - blob->epoch <= 1)
+    else if (blob->kind != JVM_CODE_NONE && code_epoch(jvm) - blob->epoch <= 1)
         fresh.valid_from_ns = clock_monotonic_ns();
+    else if (fresh.kind == JVM_CODE_COMPILED)
+        fresh.valid_from_ns = jvm->freed_ns;
     *blob = fresh;
     return blob;
 }
@@ -163,37 +230,70 @@ const struct blob *blob_at(struct hotspot *jvm, uint64_t address, int64_t time_n
     if (!heap)
         return NULL;
     hotspot_refresh(jvm);
-    struct known_start *known =
-        memo_add(&jvm->all->starts, jvm_key(jvm, address >> STRETCH_SHIFT, 0));
-    struct blob *blob = known->start ? blob_recall(jvm, known->start) : NULL;
+    uint64_t key = jvm_key(jvm, address >> STRETCH_SHIFT, 0);
+    struct known_start *known = memo_add(&jvm->all->starts, key);
+    struct blob *blob = known->start ? blob_recall(jvm, known->start, key, known) : NULL;
     if (!blob || blob->id != known->id || !holds(blob, address)) {
         peek_begin(&jvm->all->peek, jvm->pid);
         uint64_t start = start_read(jvm, heap, address);
-        blob = start && jvm->all->peek.status == 0 ? blob_recall(jvm, start) : NULL;
+        blob = start && jvm->all->peek.status == 0 ? blob_recall(jvm, start, 0, NULL) : NULL;
         if (!start || ((!blob || !holds(blob, address)) && !(blob = blob_learn(jvm, start))))
             return NULL;
         /* Code that ran here an epoch ago may be what the waiting samples met. */
         bool was_lately_other =
-            known->start && known->id != blob->id && jvm->compiles.epoch - known->epoch <= 1;
+            known->start && known->id != blob->id && code_epoch(jvm) - known->epoch <= 1;
         if (was_lately_other)
             blob->valid_from_ns = clock_monotonic_ns();
         *known = (struct known_start){start, blob->id, 0};
     }
-    known->epoch = jvm->compiles.epoch;
+    known->epoch = code_epoch(jvm);
     return holds(blob, address) && time_ns >= blob->valid_from_ns ? blob : NULL;
 }
 
-bool blob_confirm(struct hotspot *jvm, uint64_t address)
+/* The header is read last, so if it is still the same then the block was this code's too. */
+static const uint8_t *block_of_code(void *context, uint64_t start)
 {
-    const struct known_start *known =
-        memo_find(&jvm->all->starts, jvm_key(jvm, address >> STRETCH_SHIFT, 0));
-    struct blob *blob = known ? memo_find(&jvm->all->blobs, jvm_key(jvm, known->start, 0)) : NULL;
-    if (!blob)
-        return false;
-    if (is_unchanged(jvm, known->start, blob))
-        return true;
-    blob->epoch = jvm->compiles.epoch - 1;
-    return false;
+    struct hotspot *jvm = context;
+    const struct blob *blob = jvm->peeked;
+    uint64_t key = jvm_key(jvm, start, blob->id);
+    const uint8_t *known = memo_find(&jvm->all->blocks, key);
+    if (known)
+        return known;
+    uint8_t block[PEEK_BLOCK_BYTES];
+    uint8_t header[MOST_HEADER_BYTES];
+    struct memory_piece pieces[] = {{start, block, sizeof block},
+                                    header_piece(jvm, blob->start, header)};
+    if (jvm_read(jvm, pieces, ARRAY_SIZE(pieces)) == 0 &&
+        header_shows(jvm, &pieces[1], blob->id, blob->method))
+        return memcpy(memo_add(&jvm->all->blocks, key), block, sizeof block);
+    struct blob *doubted = memo_find(&jvm->all->blobs, jvm_key(jvm, blob->start, 0));
+    if (doubted)
+        doubted->epoch = code_epoch(jvm) - 1;
+    return NULL;
+}
+
+void blob_peek(struct hotspot *jvm, const struct blob *blob)
+{
+    jvm->peeked = blob;
+    peek_begin_from(&jvm->all->peek, block_of_code, jvm);
+}
+
+/* The JVM patches calls and constants, but never what makes or leaves a frame. */
+static int instructions_read(void *context, pid_t pid UNUSED, const struct memory_piece *pieces,
+                             size_t count)
+{
+    struct hotspot *jvm = context;
+    const struct blob *blob = count == 1 ? blob_at(jvm, pieces->address, INT64_MAX) : NULL;
+    if (!blob || blob->kind != JVM_CODE_COMPILED)
+        return jvm_read(jvm, pieces, count);
+    blob_peek(jvm, blob);
+    peek_bytes(&jvm->all->peek, pieces->address, pieces->out, pieces->size);
+    return jvm->all->peek.status;
+}
+
+struct jvm_memory hotspot_instructions(struct hotspot *jvm)
+{
+    return (struct jvm_memory){instructions_read, jvm};
 }
 
 struct jvm_code hotspot_code_at(struct hotspot *jvm, uint64_t address, int64_t time_ns)

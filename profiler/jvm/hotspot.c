@@ -1,21 +1,12 @@
 #include "base/cleanup.h"
 #include "base/macros.h"
-#include "host/clock.h"
 #include "profiler/jvm/inside.h"
 
 enum {
-    MOST_COUNTERS = 2048,
-    MOST_COUNTER_SEARCHES = 8,
-    FIRST_WITH_OFFSET_BYTES = 20,
-    FIRST_WITHOUT_SWEEPER = 20,
     /* The tables give an interpreted frame's first slots, and the others follow in fixed order. */
     METHOD_BELOW_LAST_SP = 1,
     BYTECODE_BELOW_LAST_SP = 6,
 };
-
-/* Wrappers of native methods and redefined classes move no counter. */
-#define CODE_TRUST_NS (2 * NS_PER_SEC)
-#define METHOD_TRUST_NS (10 * NS_PER_SEC)
 
 static void names_reset(struct hotspots *all)
 {
@@ -38,7 +29,7 @@ struct hotspots *hotspots_create(struct jvm_memory memory)
         memo_init(&all->scopes, 16384, sizeof(struct known_scope)) &&
         memo_init(&all->methods, 8192, sizeof(struct known_method)) &&
         memo_init(&all->loaders, 1024, sizeof(struct known_loader)) &&
-        (all->names = malloc(NAMES_BYTES)))
+        memo_init(&all->blocks, 512, PEEK_BLOCK_BYTES) && (all->names = malloc(NAMES_BYTES)))
         return all;
     hotspots_destroy(all);
     return NULL;
@@ -54,6 +45,7 @@ void hotspots_destroy(struct hotspots *all)
     memo_deinit(&all->scopes);
     memo_deinit(&all->methods);
     memo_deinit(&all->loaders);
+    memo_deinit(&all->blocks);
     map_deinit(&all->names_by_key);
     free(all->names);
     free(all);
@@ -73,87 +65,10 @@ void hotspots_age(struct hotspots *all, int64_t now_ns)
     memo_clear(&all->loaders);
 }
 
-static void counters_find(struct hotspot *jvm)
+uint64_t hotspots_dropped(const struct hotspots *all)
 {
-    struct peek *peek = &jvm->all->peek;
-    uint64_t counters = jvm_field(jvm, 0, VM_COUNTERS);
-    uint64_t count = counters ? jvm_field(jvm, counters, VM_COUNTERS_COUNT) : 0;
-    uint64_t entry = count ? counters + jvm_field(jvm, counters, VM_COUNTERS_FIRST) : 0;
-    for (uint64_t i = 0; i < MIN(count, MOST_COUNTERS); i++) {
-        char name[32];
-        peek_text(peek, entry + jvm_field(jvm, entry, VM_COUNTER_NAME), name, sizeof name);
-        uint64_t value = entry + jvm_field(jvm, entry, VM_COUNTER_VALUE);
-        if (strcmp(name, "sun.ci.totalCompiles") == 0)
-            jvm->compiles.address = value;
-        else if (strcmp(name, "java.cls.unloadedClasses") == 0)
-            jvm->unloads.address = value;
-        else if (strcmp(name, "java.cls.loadedClasses") == 0)
-            jvm->loads.address = value;
-        entry += jvm_field(jvm, entry, VM_COUNTER_BYTES);
-    }
-}
-
-/* For -XX:-UsePerfData. What is on a stack can be freed only by a collection that starts later. */
-static void collections_watch(struct hotspot *jvm)
-{
-    uint64_t heap = jvm_field(jvm, 0, VM_JAVA_HEAP);
-    if (!heap || !vm_has(&jvm->layout, VM_COLLECTIONS))
-        return;
-    uint64_t address = heap + jvm->layout.values[VM_COLLECTIONS];
-    jvm->unloads.address = address;
-    if (jvm_field(jvm, 0, VM_MAJOR_VERSION) >= FIRST_WITHOUT_SWEEPER)
-        jvm->compiles.address = address;
-}
-
-static bool watch_read(const struct hotspot *jvm, const struct watch *watch, uint32_t *count)
-{
-    const struct jvm_memory *memory = &jvm->all->peek.memory;
-    return watch->address &&
-           memory->read(memory->context, jvm->pid, watch->address, count, sizeof *count) == 0;
-}
-
-void hotspot_check_unloads(struct hotspot *jvm)
-{
-    uint32_t count;
-    if (!watch_read(jvm, &jvm->unloads, &count) || count == jvm->unloads.count)
-        return;
-    jvm->unloads.epoch++;
-    jvm->unloaded_ns = clock_monotonic_ns();
-}
-
-static void watch_check(struct hotspot *jvm, struct watch *watch, int64_t trust_ns)
-{
-    uint32_t count = 0;
-    bool is_read = watch_read(jvm, watch, &count);
-    /* What set it off may have been under way during the last batch, so it counts twice. */
-    bool has_moved = !is_read || count != watch->count;
-    if (!has_moved && !watch->has_moved && jvm->all->now_ns - watch->since_ns < trust_ns)
-        return;
-    *watch = (struct watch){watch->address, count, watch->epoch + 1, has_moved, jvm->all->now_ns};
-}
-
-void hotspot_refresh(struct hotspot *jvm)
-{
-    if (jvm->batch == jvm->all->batch)
-        return;
-    jvm->batch = jvm->all->batch;
-    bool lacks_counter = !jvm->compiles.address || !jvm->unloads.address;
-    if (lacks_counter && jvm->counter_searches < MOST_COUNTER_SEARCHES) {
-        jvm->counter_searches++;
-        peek_begin(&jvm->all->peek, jvm->pid);
-        counters_find(jvm);
-        if (!jvm_field(jvm, 0, VM_COUNTERS))
-            collections_watch(jvm);
-    }
-    watch_check(jvm, &jvm->compiles, CODE_TRUST_NS);
-    watch_check(jvm, &jvm->unloads, METHOD_TRUST_NS);
-    if (jvm->unloads.has_moved)
-        jvm->unloaded_ns = clock_monotonic_ns();
-    if (jvm->unloads.count == 0 || !jvm->loads.address)
-        return;
-    /* An unloaded method can still be read, and so be cached, until a new class takes its place. */
-    watch_check(jvm, &jvm->loads, INT64_MAX);
-    jvm->unloads.epoch += jvm->loads.has_moved;
+    return all->starts.dropped + all->blobs.dropped + all->sites.dropped + all->scopes.dropped +
+           all->methods.dropped + all->loaders.dropped + all->blocks.dropped;
 }
 
 static bool heaps_read(struct hotspot *jvm)
@@ -204,7 +119,6 @@ int hotspot_open(struct hotspots *all, pid_t pid, uint64_t library, struct hotsp
     if (status < 0)
         return status;
     jvm->frames = frames_read(jvm);
-    jvm->has_offset_bytes = jvm_field(jvm, 0, VM_MAJOR_VERSION) >= FIRST_WITH_OFFSET_BYTES;
     if (!jvm->frames.entry_return || !jvm_field(jvm, 0, VM_INTERPRETER_CODE) || !heaps_read(jvm))
         return error_set(err, -EAGAIN, "it has yet to start");
     jvm->archive_begin = jvm_field(jvm, 0, VM_ARCHIVE_BEGIN);

@@ -11,14 +11,15 @@
 #include <sys/types.h>
 
 #include "base/error.h"
+#include "host/memory.h"
 
 /* What all JVMs of a node share: their tables, once for each build, and caches of a fixed size. */
 struct hotspots;
 struct hotspot;
 
-/* How a JVM's memory is read. 0, or a negative errno unless all of it was read. */
+/* How a JVM's memory is read, piece after piece. 0, or a negative errno unless all was read. */
 struct jvm_memory {
-    int (*read)(void *context, pid_t pid, uint64_t address, void *out, size_t size);
+    int (*read)(void *context, pid_t pid, const struct memory_piece *pieces, size_t count);
     void *context;
 };
 
@@ -36,6 +37,19 @@ void hotspot_close(struct hotspot *jvm);
 
 /* A new batch of samples begins: what is cached is checked again before it is next used. */
 void hotspots_age(struct hotspots *all, int64_t now_ns);
+
+/*
+ * Between these two, code that was known in an earlier batch is taken to be still there, and the
+ * second checks all of it in one read. If that gives false, no answer in between holds.
+ */
+void hotspot_presume(struct hotspot *jvm);
+bool hotspot_confirm(struct hotspot *jvm);
+
+/* For a JVM's instructions, which are kept once read. A piece must begin in known code. */
+struct jvm_memory hotspot_instructions(struct hotspot *jvm);
+
+/* The entries that full caches have given up, ever. */
+uint64_t hotspots_dropped(const struct hotspots *all);
 
 enum jvm_code_kind {
     JVM_CODE_NONE, /* not in the code cache, or not provably there at the time */

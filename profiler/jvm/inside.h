@@ -1,6 +1,6 @@
 /*
- * What the files behind hotspot.h share. hotspot.c opens a JVM and watches it for changes, blobs.c
- * finds code, scopes.c the methods in it, and methods.c their names.
+ * What the files behind hotspot.h share. hotspot.c opens a JVM, watches.c notices its changes,
+ * blobs.c finds code, scopes.c the methods in it, and methods.c their names.
  */
 #pragma once
 
@@ -8,12 +8,23 @@
 #include "base/map.h"
 #include "profiler/jvm/layout.h"
 #include "profiler/jvm/memo.h"
+#include "profiler/jvm/sweeper.h"
 
 enum {
     MOST_HEAPS = 4,
     NAMES_BYTES = 1 << 20,
     NAMES_MAX = 16384,
     LONGEST_NAME = 1023,
+};
+
+/* Code that is taken to be still there, and what to put back if it is not. */
+struct presumed {
+    uint64_t start;
+    uint64_t stretch;
+    uint64_t method;
+    uint32_t id;
+    uint32_t blob_epoch;
+    uint32_t stretch_epoch;
 };
 
 /* A name is its offset in `names`, where its key comes before its text. 0 is none. */
@@ -24,12 +35,16 @@ struct hotspots {
     struct memo scopes;
     struct memo methods;
     struct memo loaders;
+    struct memo blocks; /* of compiled code and its debug records */
     struct map names_by_key;
     char *names;
     size_t name_bytes;
     uint64_t serial;
     uint64_t batch;
     int64_t now_ns;
+    bool is_presuming;
+    size_t presumed_count;
+    struct presumed presumed[MEMORY_MAX_PIECES];
     struct peek peek;
 };
 
@@ -49,19 +64,37 @@ struct watch {
     int64_t since_ns;
 };
 
+enum watch_kind {
+    WATCH_COMPILES,
+    WATCH_UNLOADS,
+    WATCH_LOADS,
+    WATCH_FULL_COLLECTIONS,
+    WATCH_CONCURRENT_COLLECTIONS,
+    WATCHES,
+};
+
+/* How the numbers in debug records are packed. No table tells, so it is learnt from them. */
+enum packing {
+    PACKING_UNKNOWN,
+    PACKING_PLAIN,
+    PACKING_WITHOUT_ZEROS,
+};
+
 struct hotspot {
     struct hotspots *all;
     pid_t pid;
     uint64_t salt; /* keeps its cache entries apart from other JVMs' */
     uint64_t batch;
-    bool has_offset_bytes; /* its packed numbers leave out the zero byte */
+    enum packing packing;
     int counter_searches;
     uint64_t archive_begin; /* classes that come from the shared archive stay for good */
     uint64_t archive_end;
-    struct watch compiles;
-    struct watch unloads;
-    struct watch loads;
+    struct watch watches[WATCHES];
+    struct sweeper sweeper;
+    int64_t sweeper_seen_ns;
+    int64_t freed_ns;    /* the same as the next, for code */
     int64_t unloaded_ns; /* a method that is new to us may be younger than samples before this */
+    const struct blob *peeked;
     size_t heap_count;
     struct code_heap heaps[MOST_HEAPS];
     struct jvm_frames frames;
@@ -69,6 +102,7 @@ struct hotspot {
 };
 
 struct blob {
+    uint64_t start;
     uint64_t code_begin;
     uint64_t method; /* 0 in a stub */
     uint64_t sites;
@@ -129,18 +163,35 @@ static inline uint64_t jvm_field(struct hotspot *jvm, uint64_t object, enum vm_f
     return vm_field(&jvm->all->peek, &jvm->layout, object, field);
 }
 
+static inline int jvm_read(const struct hotspot *jvm, const struct memory_piece *pieces,
+                           size_t count)
+{
+    const struct jvm_memory *memory = &jvm->all->peek.memory;
+    return memory->read(memory->context, jvm->pid, pieces, count);
+}
+
+static inline uint32_t code_epoch(const struct hotspot *jvm)
+{
+    return jvm->watches[WATCH_COMPILES].epoch;
+}
+
+static inline uint32_t method_epoch(const struct hotspot *jvm)
+{
+    return jvm->watches[WATCH_UNLOADS].epoch;
+}
+
 /* Looks at the JVM's counters, once in a batch. */
 void hotspot_refresh(struct hotspot *jvm);
 
-/* Looks again, after something new was read, since a class may have gone during the batch. */
+/* Looks again, after something new was read, since it may have come during the batch. */
 void hotspot_check_unloads(struct hotspot *jvm);
+void hotspot_check_frees(struct hotspot *jvm);
 
 /* NULL in doubt. It lasts until the next call. */
 const struct blob *blob_at(struct hotspot *jvm, uint64_t address, int64_t time_ns);
 
-/* Whether the code that blob_at() last gave for `address` is there even now. If not, it is doubted.
- */
-bool blob_confirm(struct hotspot *jvm, uint64_t address);
+/* Starts a peek into compiled code and its debug records, which fails once that code has gone. */
+void blob_peek(struct hotspot *jvm, const struct blob *blob);
 
 uint32_t name_add(struct hotspots *all, const char *text);
 struct jvm_name name_of(const struct hotspots *all, uint32_t name);

@@ -2,7 +2,6 @@
 
 #include <limits.h>
 #include <stdio.h>
-#include <sys/uio.h>
 #include <unistd.h>
 
 #include "base/text.h"
@@ -31,14 +30,15 @@ struct followed {
     int64_t pause_ns;
 };
 
-static int read_live(void *context UNUSED, pid_t pid, uint64_t address, void *out, size_t size)
+static int read_live(void *context UNUSED, pid_t pid, const struct memory_piece *pieces,
+                     size_t count)
 {
-    struct iovec here = {out, size};
-    struct iovec there = {(void *)(uintptr_t)address, size}; // NOLINT(performance-no-int-to-ptr)
-    ssize_t count = process_vm_readv(pid, &here, 1, &there, 1, 0);
-    if (count < 0)
-        return -errno;
-    return (size_t)count == size ? 0 : -EFAULT;
+    ssize_t size = memory_read(pid, pieces, count);
+    if (size < 0)
+        return (int)size;
+    for (size_t i = 0; i < count; i++)
+        size -= (ssize_t)pieces[i].size;
+    return size == 0 ? 0 : -EFAULT;
 }
 
 struct jvm_memory jvm_memory_live(void)
@@ -122,9 +122,15 @@ static void forget_all(struct jvms *jvms)
     map_deinit(&jvms->roles);
 }
 
+uint64_t jvms_dropped(const struct jvms *jvms)
+{
+    return jvms->dropped + (jvms->hotspots ? hotspots_dropped(jvms->hotspots) : 0);
+}
+
 void jvms_deinit(struct jvms *jvms)
 {
     forget_all(jvms);
+    jvms->dropped = jvms_dropped(jvms);
     if (jvms->hotspots)
         hotspots_destroy(TAKE(jvms->hotspots));
 }

@@ -30,6 +30,9 @@ struct jvms {
 
 void jvms_deinit(struct jvms *jvms);
 
+/* The JVMs and cache entries that have made room for others, ever. */
+uint64_t jvms_dropped(const struct jvms *jvms);
+
 /*
  * The JVM of a sample whose process has JVM_LIBRARY's code at `code_address`. NULL if it is not
  * understood, or has yet to start. Valid until the next call.

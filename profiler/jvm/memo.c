@@ -9,8 +9,8 @@ enum {
 
 bool memo_init(struct memo *memo, size_t count, size_t value_bytes)
 {
-    *memo = (struct memo){value_bytes, count, 0, calloc(count, sizeof(uint64_t)),
-                          calloc(count, value_bytes)};
+    *memo = (struct memo){
+        value_bytes, count, 0, 0, calloc(count, sizeof(uint64_t)), calloc(count, value_bytes)};
     return memo->keys && memo->values;
 }
 
@@ -22,6 +22,8 @@ void memo_deinit(struct memo *memo)
 
 void memo_clear(struct memo *memo)
 {
+    for (size_t i = 0; i < memo->count; i++)
+        memo->dropped += memo->keys[i] != 0;
     memset(memo->keys, 0, memo->count * sizeof *memo->keys);
 }
 
@@ -49,6 +51,7 @@ void *memo_add(struct memo *memo, uint64_t key)
             chosen = i;
     }
     memo->turn++;
+    memo->dropped += memo->keys[chosen] != 0;
     memo->keys[chosen] = key | 1;
     return memset(memo->values + chosen * memo->value_bytes, 0, memo->value_bytes);
 }

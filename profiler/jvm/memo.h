@@ -9,6 +9,7 @@ struct memo {
     size_t value_bytes;
     size_t count; /* a power of two */
     size_t turn;
+    uint64_t dropped; /* entries that have made room for others, or been cleared */
     uint64_t *keys;
     uint8_t *values;
 };

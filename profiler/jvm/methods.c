@@ -93,7 +93,7 @@ static bool method_read(struct hotspot *jvm, uint64_t method, struct known_metho
     uint64_t index = jvm_field(jvm, body, VM_BODY_NAME_INDEX);
     *out = (struct known_method){.code_begin = body + facts[VM_BODY_BYTES],
                                  .code_bytes = (uint16_t)jvm_field(jvm, body, VM_BODY_CODE_BYTES),
-                                 .epoch = jvm->unloads.epoch};
+                                 .epoch = method_epoch(jvm)};
     uint64_t holder = jvm_field(jvm, pool, VM_POOL_CLASS);
     out->loader = (uint32_t)jvm_field(jvm, holder, VM_CLASS_LOADER);
     uint64_t entry = pool + facts[VM_POOL_BYTES] + index * sizeof(uint64_t);
@@ -117,12 +117,12 @@ static int64_t loader_met_ns(struct hotspot *jvm, uint64_t method, const struct 
     struct known_loader *loader = memo_add(&jvm->all->loaders, key);
     struct known_method witness;
     bool is_same =
-        loader->method && (loader->epoch == jvm->unloads.epoch ||
+        loader->method && (loader->epoch == method_epoch(jvm) ||
                            (method_read(jvm, loader->method, &witness) &&
                             witness.name == loader->name && witness.loader == found->loader));
     if (!is_same)
         *loader = (struct known_loader){method, clock_monotonic_ns(), found->name, 0};
-    loader->epoch = jvm->unloads.epoch;
+    loader->epoch = method_epoch(jvm);
     return loader->met_ns;
 }
 
@@ -142,7 +142,7 @@ const struct known_method *method_at(struct hotspot *jvm, uint64_t method, int64
     uint64_t key = jvm_key(jvm, method, 0);
     struct known_method *known = memo_find(&jvm->all->methods, key);
     bool is_archived = method >= jvm->archive_begin && method < jvm->archive_end;
-    if (!known || (known->epoch != jvm->unloads.epoch && !is_archived)) {
+    if (!known || (known->epoch != method_epoch(jvm) && !is_archived)) {
         struct known_method fresh;
         if (!method_read(jvm, method, &fresh))
             return NULL;

@@ -10,17 +10,36 @@ void peek_begin(struct peek *peek, pid_t pid)
 {
     peek->pid = pid;
     peek->status = 0;
+    peek->source = NULL;
     memset(peek->addresses, 0, sizeof peek->addresses);
+}
+
+void peek_begin_from(struct peek *peek, peek_source_fn *source, void *context)
+{
+    peek->status = 0;
+    peek->source = source;
+    peek->context = context;
+}
+
+static const uint8_t *block_fetch(struct peek *peek, uint64_t start)
+{
+    const uint8_t *block = peek->status == 0 ? peek->source(peek->context, start) : NULL;
+    if (!block)
+        peek->status = -EFAULT;
+    return block;
 }
 
 static const uint8_t *block_at(struct peek *peek, uint64_t start)
 {
+    if (peek->source)
+        return block_fetch(peek, start);
     size_t index = hash_mix(start) % PEEK_BLOCKS;
     if (peek->status == 0 && start == 0)
         peek->status = -EFAULT;
     if (peek->status == 0 && peek->addresses[index] != start)
-        peek->status = peek->memory.read(peek->memory.context, peek->pid, start,
-                                         peek->blocks[index], PEEK_BLOCK_BYTES);
+        peek->status = peek->memory.read(
+            peek->memory.context, peek->pid,
+            &(struct memory_piece){start, peek->blocks[index], PEEK_BLOCK_BYTES}, 1);
     peek->addresses[index] = start;
     return peek->status == 0 ? peek->blocks[index] : NULL;
 }

@@ -8,8 +8,13 @@ enum {
     PEEK_BLOCKS = 16,
 };
 
+/* The block at `start`, which lasts until the next call; or NULL. */
+typedef const uint8_t *peek_source_fn(void *context, uint64_t start);
+
 struct peek {
     struct jvm_memory memory;
+    peek_source_fn *source; /* if set, it stands in for the memory and the blocks */
+    void *context;
     pid_t pid;
     int status; /* of the first read that failed since peek_begin() */
     uint64_t addresses[PEEK_BLOCKS];
@@ -18,6 +23,7 @@ struct peek {
 
 /* Forgets what was read. */
 void peek_begin(struct peek *peek, pid_t pid);
+void peek_begin_from(struct peek *peek, peek_source_fn *source, void *context);
 
 /* After a failure these give zeros, so it is enough to look at `status` last. */
 void peek_bytes(struct peek *peek, uint64_t address, void *out, size_t size);

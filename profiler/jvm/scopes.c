@@ -12,12 +12,12 @@ enum {
     PACKED_MOST_BYTES = 5,
 };
 
-static uint32_t packed_read(struct hotspot *jvm, uint64_t *address)
+static uint32_t packed_read(struct hotspot *jvm, enum packing packing, uint64_t *address)
 {
     uint32_t number = 0;
     for (unsigned i = 0; i < PACKED_MOST_BYTES; i++) {
         uint32_t byte = (uint32_t)peek_number(&jvm->all->peek, (*address)++, 1);
-        number += (byte - jvm->has_offset_bytes) << (i * PACKED_SHIFT);
+        number += (byte - (packing == PACKING_WITHOUT_ZEROS)) << (i * PACKED_SHIFT);
         if (byte < PACKED_LOW)
             break;
     }
@@ -97,64 +97,96 @@ static struct known_site site_read(struct hotspot *jvm, const struct blob *blob,
 }
 
 static const struct known_site *site_at(struct hotspot *jvm, const struct blob *blob,
-                                        uint64_t address, bool *has_read)
+                                        uint64_t address)
 {
     uint64_t key = jvm_key(jvm, address, blob->id);
     const struct known_site *known = memo_find(&jvm->all->sites, key);
     if (known)
         return known;
-    *has_read = true;
-    peek_begin(&jvm->all->peek, jvm->pid);
+    blob_peek(jvm, blob);
     struct known_site site = site_read(jvm, blob, (int32_t)(address - blob->code_begin));
     if (jvm->all->peek.status < 0)
         return NULL;
     return memcpy(memo_add(&jvm->all->sites, key), &site, sizeof site);
 }
 
+struct scope {
+    uint32_t caller;
+    uint64_t method; /* 0 if it makes no sense */
+};
+
+static struct scope scope_read(struct hotspot *jvm, const struct blob *blob, uint32_t offset,
+                               enum packing packing)
+{
+    uint64_t address = blob->scopes + offset;
+    blob_peek(jvm, blob);
+    struct scope scope = {.caller = packed_read(jvm, packing, &address)};
+    uint64_t index = packed_read(jvm, packing, &address);
+    uint64_t method =
+        index ? peek_word(&jvm->all->peek, blob->metadata + (index - 1) * sizeof method) : 0;
+    /* Callers are written first, and the last of them is the method that was compiled. */
+    if (scope.caller ? scope.caller < offset : method == blob->method)
+        scope.method = method;
+    return scope;
+}
+
+static bool leads_to_root(struct hotspot *jvm, const struct blob *blob, uint32_t offset,
+                          enum packing packing)
+{
+    for (int i = 0; i < MOST_SCOPES && offset; i++) {
+        struct scope scope = scope_read(jvm, blob, offset, packing);
+        if (!scope.method)
+            return false;
+        offset = scope.caller;
+    }
+    return offset == 0;
+}
+
+/*
+ * Plain records end at a zero byte, which the others never hold. So the others cannot pass for
+ * plain ones, which are tried first.
+ */
+static enum packing packing_learn(struct hotspot *jvm, const struct blob *blob, uint32_t offset)
+{
+    if (leads_to_root(jvm, blob, offset, PACKING_PLAIN))
+        return PACKING_PLAIN;
+    return leads_to_root(jvm, blob, offset, PACKING_WITHOUT_ZEROS) ? PACKING_WITHOUT_ZEROS
+                                                                   : PACKING_UNKNOWN;
+}
+
 /* Scope 0 stands for the compiled method itself. Its name is 0 in doubt. */
 static struct known_scope scope_at(struct hotspot *jvm, const struct blob *blob, uint32_t offset,
-                                   int64_t time_ns, bool *has_read)
+                                   int64_t time_ns)
 {
     uint64_t key = jvm_key(jvm, blob->scopes + offset, blob->id);
     const struct known_scope *known = memo_find(&jvm->all->scopes, key);
     if (known)
         return *known;
-    *has_read = true;
-    struct known_scope scope = {0};
-    uint64_t method = blob->method;
-    if (offset) {
-        uint64_t address = blob->scopes + offset;
-        peek_begin(&jvm->all->peek, jvm->pid);
-        scope.caller = packed_read(jvm, &address);
-        uint64_t index = packed_read(jvm, &address);
-        method =
-            index ? peek_word(&jvm->all->peek, blob->metadata + (index - 1) * sizeof method) : 0;
-    }
-    /* Callers are written first, and the last of them is the method that was compiled. */
-    bool is_sound = scope.caller ? scope.caller < offset : method == blob->method;
-    const struct known_method *found = is_sound ? method_at(jvm, method, time_ns) : NULL;
-    if (found) {
-        scope.name = found->name;
+    if (offset && !jvm->packing && !(jvm->packing = packing_learn(jvm, blob, offset)))
+        return (struct known_scope){0};
+    struct scope read =
+        offset ? scope_read(jvm, blob, offset, jvm->packing) : (struct scope){0, blob->method};
+    const struct known_method *found = method_at(jvm, read.method, time_ns);
+    struct known_scope scope = {read.caller, found ? found->name : 0};
+    if (found)
         memcpy(memo_add(&jvm->all->scopes, key), &scope, sizeof scope);
-    }
     return scope;
 }
 
 static size_t methods_list(struct hotspot *jvm, const struct blob *blob, uint64_t address,
-                           bool is_return, int64_t time_ns, struct jvm_name *out, size_t capacity,
-                           bool *has_read)
+                           bool is_return, int64_t time_ns, struct jvm_name *out, size_t capacity)
 {
     uint32_t offset = 0;
     bool is_in_prologue = (int64_t)(address - blob->code_begin) < blob->frame_complete;
     /* The wrapper of a native method has no sites. */
     if (blob->site_count > 0 && (is_return || !is_in_prologue)) {
-        const struct known_site *site = site_at(jvm, blob, address + !is_return, has_read);
+        const struct known_site *site = site_at(jvm, blob, address + !is_return);
         if (!site || (is_return && !site->is_call))
             return 0;
         offset = site->scope;
     }
     for (size_t count = 0; count < MOST_SCOPES;) {
-        struct known_scope scope = scope_at(jvm, blob, offset, time_ns, has_read);
+        struct known_scope scope = scope_at(jvm, blob, offset, time_ns);
         if (!scope.name)
             break;
         out[count++] = name_of(jvm->all, scope.name);
@@ -171,8 +203,5 @@ size_t hotspot_methods_at(struct hotspot *jvm, uint64_t address, bool is_return,
     const struct blob *blob = blob_at(jvm, address, time_ns);
     if (!blob || blob->kind != JVM_CODE_COMPILED || capacity == 0)
         return 0;
-    bool has_read = false;
-    size_t count = methods_list(jvm, blob, address, is_return, time_ns, out, capacity, &has_read);
-    /* The code may have been freed since it was found, and what was read be another's. */
-    return !has_read || blob_confirm(jvm, address) ? count : 0;
+    return methods_list(jvm, blob, address, is_return, time_ns, out, capacity);
 }

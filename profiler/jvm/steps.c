@@ -44,9 +44,9 @@ static bool window_read(const struct java_stack *stack, const struct java_frame 
 {
     *out = (struct code_window){0};
     uint64_t before = MIN(frame->pc - frame->code.begin, (uint64_t)CODE_BYTES_BEFORE);
-    return stack->memory.read(stack->memory.context, stack->pid, frame->pc - before,
-                              out->bytes + CODE_BYTES_BEFORE - before,
-                              before + CODE_BYTES_AFTER) == 0;
+    struct memory_piece piece = {frame->pc - before, out->bytes + CODE_BYTES_BEFORE - before,
+                                 before + CODE_BYTES_AFTER};
+    return stack->memory.read(stack->memory.context, stack->pid, &piece, 1) == 0;
 }
 
 enum finding java_frame_locate(const struct java_stack *stack, struct java_frame *frame)

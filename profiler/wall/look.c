@@ -3,11 +3,11 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/uio.h>
 
 #include "base/cleanup.h"
 #include "base/error.h"
 #include "host/clock.h"
+#include "host/memory.h"
 
 #define STATE_LINE "\nState:\t"
 
@@ -89,10 +89,9 @@ void look_glance(struct look *look)
 static void stack_copy(struct look *look, uint8_t *room, size_t room_bytes)
 {
     struct stop *stop = &look->stop;
-    /* NOLINTNEXTLINE(performance-no-int-to-ptr): it is another process's address */
-    struct iovec theirs = {(void *)(uintptr_t)stop->stack_pointer, room_bytes};
-    ssize_t size = process_vm_readv(look->tid, &(struct iovec){room, room_bytes}, 1, &theirs, 1, 0);
-    look->is_denied = size < 0 && errno == EPERM;
+    ssize_t size =
+        memory_read(look->tid, &(struct memory_piece){stop->stack_pointer, room, room_bytes}, 1);
+    look->is_denied = size == -EPERM;
     stop->copy = room;
     stop->copy_bytes = (size_t)MAX(size, 0);
     stop->is_copy_full = stop->copy_bytes == room_bytes;

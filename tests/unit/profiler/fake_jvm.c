@@ -34,7 +34,6 @@ static const struct field {
     F(StubRoutines, _call_stub_return_address, address, STATIC),
     F(AbstractInterpreter, _code, address, STATIC),
     F(PerfMemory, _prologue, address, STATIC),
-    F(Abstract_VM_Version, _vm_major_version, int, STATIC),
     F(GrowableArrayBase, _len, int, BOTH),
     F(GrowableArray<int>, _data, address, BOTH),
     F(CodeHeap, _log2_segment_size, int, BOTH),
@@ -245,24 +244,27 @@ struct fake_jvm *fake_jvm_create(uint64_t seed, bool is_split, const char *lacki
     heap_place(fake);
     SET(0, StubRoutines, _call_stub_return_address, place_word(fake, 0));
     SET(0, AbstractInterpreter, _code, place_word(fake, 0));
-    SET(0, Abstract_VM_Version, _vm_major_version, is_split ? 25 : 17);
     uint64_t counters = place(fake, NULL, OBJECT);
     SET(0, PerfMemory, _prologue, counters);
     SET(counters, PerfDataPrologue, entry_offset, OBJECT);
-    SET(counters, PerfDataPrologue, num_entries, 3);
+    SET(counters, PerfDataPrologue, num_entries, 4);
     fake->compiles = counter_place(fake, "sun.ci.totalCompiles");
     fake->unloads = counter_place(fake, "java.cls.unloadedClasses");
     counter_place(fake, "java.cls.loadedClasses");
+    fake->collections = counter_place(fake, "sun.gc.collector.1.invocations");
     return fake;
 }
 
-static int fake_read(void *context, pid_t pid UNUSED, uint64_t address, void *out, size_t size)
+static int fake_read(void *context, pid_t pid UNUSED, const struct memory_piece *pieces,
+                     size_t count)
 {
     struct fake_jvm *fake = context;
     fake->reads++;
-    if (size > FAKE_BYTES || address - FAKE_BASE > FAKE_BYTES - size)
-        return -EFAULT;
-    memcpy(out, at(fake, address), size);
+    for (const struct memory_piece *piece = pieces; piece < pieces + count; piece++) {
+        if (piece->size > FAKE_BYTES || piece->address - FAKE_BASE > FAKE_BYTES - piece->size)
+            return -EFAULT;
+        memcpy(piece->out, at(fake, piece->address), piece->size);
+    }
     return 0;
 }
 
@@ -318,6 +320,11 @@ void fake_replace(struct fake_jvm *fake, uint64_t method, const char *class, con
 {
     counter_raise(fake, fake->unloads);
     method_fill(fake, method, class, name);
+}
+
+void fake_collect(struct fake_jvm *fake)
+{
+    counter_raise(fake, fake->collections);
 }
 
 uint64_t fake_compile(struct fake_jvm *fake, uint64_t outer, uint64_t inner)

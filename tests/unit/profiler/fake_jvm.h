@@ -19,6 +19,7 @@ struct fake_jvm {
     uint64_t heap;
     uint64_t compiles; /* addresses of counters */
     uint64_t unloads;
+    uint64_t collections;
     uint64_t places[FAKE_MOST_FIELDS];
     uint8_t image[FAKE_BYTES];
 };
@@ -33,6 +34,9 @@ uint64_t fake_bytecode(struct fake_jvm *fake, uint64_t method);
 
 /* Unloads a method, and puts another in its place. */
 void fake_replace(struct fake_jvm *fake, uint64_t method, const char *class, const char *name);
+
+/* A collection of the kind that may free code. */
+void fake_collect(struct fake_jvm *fake);
 
 /* Compiles `outer` with `inner` inlined, over any earlier code. Returns where the code begins. */
 uint64_t fake_compile(struct fake_jvm *fake, uint64_t outer, uint64_t inner);

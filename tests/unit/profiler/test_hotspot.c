@@ -94,6 +94,49 @@ TEST_LOOP(new_code_does_not_name_older_samples, 4)
                      "New.one;app.Line.run;");
 }
 
+TEST_LOOP(code_that_is_first_met_after_a_collection_does_not_name_older_samples, 2)
+{
+    SCENE;
+    hotspot_close(scene.jvm);
+    ck_assert_int_eq(hotspot_open(scene.all, 1, FAKE_BASE, &scene.jvm, NULL), 0);
+    fake_collect(scene.fake);
+    fake_compile(scene.fake, scene.outer, fake_method(scene.fake, "New", "one"));
+    ck_assert_str_eq(named(&scene, FAKE_INNER_CALL, true, scene.sampled_ns), "");
+    ck_assert_str_eq(named(&scene, FAKE_INNER_CALL, true, clock_monotonic_ns()),
+                     "New.one;app.Line.run;");
+}
+
+TEST_LOOP(presumed_code_is_checked_in_one_read, 4)
+{
+    SCENE;
+    bool is_replaced = _i >= 2;
+    ck_assert_str_eq(named(&scene, FAKE_INNER_CALL, true, scene.sampled_ns), BOTH);
+    if (is_replaced)
+        fake_compile(scene.fake, scene.outer, fake_method(scene.fake, "New", "one"));
+    hotspots_age(scene.all, clock_monotonic_ns());
+    size_t reads = scene.fake->reads;
+    hotspot_presume(scene.jvm);
+    ck_assert_str_eq(named(&scene, FAKE_INNER_CALL, true, scene.sampled_ns), BOTH);
+    ck_assert(hotspot_confirm(scene.jvm) == !is_replaced);
+    ck_assert_uint_eq(scene.fake->reads, reads + 2); /* the counters, and the code's header */
+    ck_assert_str_eq(named(&scene, FAKE_INNER_CALL, true, scene.sampled_ns),
+                     is_replaced ? "" : BOTH);
+}
+
+TEST(what_full_caches_give_up_is_counted)
+{
+    SCENE;
+    ck_assert_str_eq(named(&scene, FAKE_INNER_CALL, true, scene.sampled_ns), BOTH);
+    ck_assert_uint_eq(hotspots_dropped(scene.all), 0);
+    /* Each opening has entries of its own. */
+    for (int i = 0; i < 600; i++) {
+        hotspot_close(scene.jvm);
+        ck_assert_int_eq(hotspot_open(scene.all, 1, FAKE_BASE, &scene.jvm, NULL), 0);
+        ck_assert_str_eq(named(&scene, FAKE_INNER_CALL, true, scene.sampled_ns), BOTH);
+    }
+    ck_assert_uint_ge(hotspots_dropped(scene.all), 600 - 512);
+}
+
 TEST_LOOP(code_replaced_within_a_batch_gives_no_name, 2)
 {
     SCENE;

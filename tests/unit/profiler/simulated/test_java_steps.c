@@ -95,12 +95,13 @@ const struct jvm_frames *hotspot_frames(const struct hotspot *jvm UNUSED)
     return &frames;
 }
 
-static int read_code(void *context, pid_t pid UNUSED, uint64_t address, void *out, size_t size)
+static int read_code(void *context, pid_t pid UNUSED, const struct memory_piece *piece,
+                     size_t count)
 {
     const struct hotspot *jvm = context;
-    if (address - CODE > sizeof jvm->code - size)
+    if (count != 1 || piece->address - CODE > sizeof jvm->code - piece->size)
         return -EFAULT;
-    memcpy(out, jvm->code + (address - CODE), size);
+    memcpy(piece->out, jvm->code + (piece->address - CODE), piece->size);
     return 0;
 }
 
