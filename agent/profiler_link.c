@@ -8,6 +8,7 @@
 #include "agent/loop.h"
 #include "base/log.h"
 #include "host/clock.h"
+#include "host/memory.h"
 #include "host/stream.h"
 #include "model/message.h"
 #include "profiler/protocol.h"
@@ -44,6 +45,9 @@ struct profiler_link {
     struct complaint trouble;
     struct complaint limits;
     json_t *facts; /* what the profiler last told of itself, for the status */
+
+    pid_t shunned[PROFILER_MAX_SHUNNED]; /* a profiler has hung in their memory; or 0 */
+    size_t shun_count;
 
     struct brood brood;
     int64_t spawned_ns;
@@ -140,10 +144,34 @@ static void request_follow(struct profiler_link *link)
         request(link, json_pack("{ss sO}", "request", "follow", "pids", link->followed));
 }
 
+static json_t *shunned_to_json(struct profiler_link *link)
+{
+    json_t *pids = json_array();
+    for (pid_t *pid = link->shunned; pid < link->shunned + ARRAY_SIZE(link->shunned); pid++) {
+        if (*pid && process_exists(*pid))
+            json_array_append_new(pids, json_integer(*pid));
+        else
+            *pid = 0;
+    }
+    return pids;
+}
+
+/* Else the next profiler would hang in the same place. */
+static void shun_culprit(struct profiler_link *link)
+{
+    pid_t pid = link->brood.pid ? memory_awaited_by(link->brood.pid) : 0;
+    if (pid <= 0)
+        return;
+    link->shunned[link->shun_count++ % ARRAY_SIZE(link->shunned)] = pid;
+    log_warning(
+        "the memory of process %d hangs when it is read; its Java frames will have no names", pid);
+}
+
 static void request_start(struct profiler_link *link)
 {
     link->state = LINK_STARTING;
-    request(link, json_pack("{ss sO}", "request", "start", "options", link->options));
+    request(link, json_pack("{ss sO so}", "request", "start", "options", link->options, "shunned",
+                            shunned_to_json(link)));
     request_owners(link);
     request_follow(link);
 }
@@ -347,8 +375,10 @@ static void on_cut_timeout(UNUSED evutil_socket_t fd, UNUSED short events, void 
         on_readable(link->channel_fd, EV_READ, link);
     if (!link->cut.done || evtimer_pending(link->cut.timer, NULL))
         return;
-    if (link->owed_answers > 0 && !is_warming_up)
+    if (link->owed_answers > 0 && !is_warming_up) {
+        shun_culprit(link);
         fail(link, VALUE_UNAVAILABLE, "the profiler did not answer in time and is being replaced");
+    }
     finish_cut(link, no_result(link));
 }
 

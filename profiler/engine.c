@@ -98,6 +98,11 @@ void engine_widen(struct engine *engine)
     profile_widen(engine->batch.profile);
 }
 
+void engine_shun(struct engine *engine, pid_t pid)
+{
+    jvms_shun(&engine->jvms, pid);
+}
+
 bool engine_wants_deep_copies(const struct engine *engine, int64_t now_ns)
 {
     return jvms_want_deep_copies(&engine->jvms, now_ns);

@@ -61,6 +61,9 @@ void engine_keep_unnamed(struct engine *engine);
 /* Its profiles get the room of profile_widen(). */
 void engine_widen(struct engine *engine);
 
+/* The process's memory is not read for as long as it lives. */
+void engine_shun(struct engine *engine, pid_t pid);
+
 /* Whether a JVM's stack has lately been larger than its copy. */
 bool engine_wants_deep_copies(const struct engine *engine, int64_t now_ns);
 

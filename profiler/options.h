@@ -9,6 +9,7 @@
 
 enum {
     PROFILER_MAX_TARGETS = 4,
+    PROFILER_MAX_SHUNNED = 64,             /* processes whose memory has hung a profiler */
     PROFILER_MAX_STACK_BYTES = 65528,      /* the kernel's limit */
     PROFILER_LARGE_RING_BYTES = 512 << 10, /* of each CPU, with stack copies or at a high rate */
 };

@@ -203,6 +203,9 @@ static int handle_start(struct server *server, json_t *request)
     struct sampled_event event = {.is_time = perf_code_is_clock(&options.targets[0].code)};
     TEXT_COPY(event.name, options.threads_per_tick ? EVENT_WALL : options.event);
     engine_set_event(server->engine, &event);
+    const json_t *shunned = json_object_get(request, "shunned");
+    for (size_t i = 0; i < json_array_size(shunned); i++)
+        engine_shun(server->engine, (pid_t)json_integer_value(json_array_get(shunned, i)));
     engine_scan(server->engine, facts.is_partial, &note);
     server->accounted_ns = clock_monotonic_ns();
     if (options.threads_per_tick && (status = wall_start(server, &options, &note)) < 0) {

@@ -167,8 +167,26 @@ static struct followed *follow(struct jvms *jvms, pid_t pid, uint64_t code_addre
     return followed;
 }
 
+static pid_t *shunned_find(struct jvms *jvms, pid_t pid)
+{
+    for (size_t i = 0; i < jvms->shunned_count; i++)
+        if (jvms->shunned[i] == pid)
+            return &jvms->shunned[i];
+    return NULL;
+}
+
+void jvms_shun(struct jvms *jvms, pid_t pid)
+{
+    if (!shunned_find(jvms, pid) && jvms->shunned_count < ARRAY_SIZE(jvms->shunned))
+        jvms->shunned[jvms->shunned_count++] = pid;
+}
+
 static void try_to_open(struct jvms *jvms, struct followed *followed, pid_t pid)
 {
+    if (shunned_find(jvms, pid)) {
+        followed->retry_ns = INT64_MAX;
+        return;
+    }
     struct error err;
     int status = jvm_open(jvms->hotspots, pid, &followed->jvm, &err);
     bool may_pass = status == -EAGAIN || status == -ENOMEM || status == -EMFILE ||
@@ -213,6 +231,9 @@ void jvms_apply(struct jvms *jvms, const struct record *record)
     enum record_kind kind = record->kind;
     if (kind == RECORD_MAP && is_library(record->map.path))
         jvms->seen_ns = jvms->young_ns = record->time_ns;
+    pid_t *shunned = kind == RECORD_EXIT ? shunned_find(jvms, record->tid) : NULL;
+    if (shunned)
+        *shunned = jvms->shunned[--jvms->shunned_count];
     if (!jvms->hotspots)
         return;
     if (kind == RECORD_GAP)

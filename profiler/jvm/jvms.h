@@ -7,6 +7,7 @@
 
 #include "base/map.h"
 #include "profiler/jvm/hotspot.h"
+#include "profiler/options.h"
 #include "profiler/record.h"
 
 #define JVM_LIBRARY "libjvm.so"
@@ -26,6 +27,8 @@ struct jvms {
     int64_t cut_ns;     /* when a Java thread's stack was last larger than its copy */
     bool is_aged;
     uint64_t dropped;
+    size_t shunned_count;
+    pid_t shunned[PROFILER_MAX_SHUNNED];
 };
 
 void jvms_deinit(struct jvms *jvms);
@@ -38,6 +41,9 @@ uint64_t jvms_dropped(const struct jvms *jvms);
  * understood, or has yet to start. Valid until the next call.
  */
 struct hotspot *jvms_find(struct jvms *jvms, const struct record *sample, uint64_t code_address);
+
+/* The process is taken for a JVM that is not understood, until it ends. */
+void jvms_shun(struct jvms *jvms, pid_t pid);
 
 /* Follows the records that are no samples. */
 void jvms_apply(struct jvms *jvms, const struct record *record);

@@ -47,6 +47,24 @@ FAKES = {
     "endless": f"#define STRIDE 0\n#define WHERE entries\n{TABLES}",
     "incomplete": f"#define STRIDE 48\n#define WHERE entries\n{TABLES}",
 }
+# Its tables lie in a page whose faults nobody answers.
+HANGING = f"#define STRIDE 48\n#define WHERE 0\n{TABLES}" + """
+#include <linux/userfaultfd.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+__attribute__((constructor)) static void trap(void)
+{
+    void *page = mmap(0, 1 << 16, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    int faults = syscall(SYS_userfaultfd, 0);
+    struct uffdio_register range = {{(uintptr_t)page, 1 << 16}, UFFDIO_REGISTER_MODE_MISSING};
+    if (ioctl(faults, UFFDIO_API, &(struct uffdio_api){UFFD_API}) ||
+        ioctl(faults, UFFDIO_REGISTER, &range))
+        _exit(1);
+    gHotSpotVMStructs = page;
+}
+"""
 
 
 def is_true(stack):
@@ -154,6 +172,22 @@ def test_a_jvm_is_only_ever_read(product, config, jdk, workdir, start_agent):
     assert not [call for call in calls
                 if re.search(r"^(ptrace|process_vm_writev)|\.attach_pid|\.java_pid", call)]
     assert "Attach Listener\n" not in threads.values()
+
+
+@pytest.mark.slow
+def test_memory_that_hangs_costs_one_profiler(product, config, loads, workdir, request, closing):
+    (workdir / "fake.c").write_text(HANGING)
+    run([require_program("gcc"), "-shared", "-fPIC", "fake.c", "-o", "libjvm.so"], cwd=workdir)
+    fake = loads.start("jit", "Fake.method", env={"LD_PRELOAD": workdir / "libjvm.so"})
+    perf_map = Path(f"/tmp/perf-{fake.pid}.map")
+    request.addfinalizer(lambda: perf_map.unlink(missing_ok=True))
+    wait_for(lambda: perf_map.exists() or fake.poll() is not None, "the perf map")
+    if fake.poll() is not None:
+        pytest.skip("needs userfaultfd")
+    agent = closing(JobAgent(product, config.write(SETTINGS)))
+    agent.window_where(lambda window: "Fake.method" in [row["function"] for row in window["hot"]])
+    assert agent.ask("status")["profiler"]["restarts"] >= 1
+    assert agent.log.count(f"the memory of process {fake.pid} hangs") == 1
 
 
 @pytest.mark.parametrize("kind", [name if name == "no_tables" else
