@@ -24,7 +24,7 @@ struct pile {
     struct amount *amounts;
     size_t amount_count;
     struct amount total;
-    struct profile *builds; /* it has no stacks */
+    struct profile *builds; /* it has no stacks, and is as wide as the widest that was added */
 };
 
 struct pile *pile_create(void)
@@ -107,6 +107,7 @@ int pile_add_profile(struct pile *pile, const struct profile *profile, struct er
             return status;
         copies[stack] = copy;
     }
+    profile_widen_like(pile->builds, profile);
     for (int i = 0; i < profile_build_count(profile); i++) {
         struct build build = profile_build(profile, i);
         build.run = RUN_UNATTRIBUTED;
@@ -184,7 +185,7 @@ static bool fitting_init(struct fitting *fitting, const struct pile *pile)
 {
     size_t count = pile->amount_count + 1;
     *fitting = (struct fitting){.pile = pile,
-                                .profile = profile_create(),
+                                .profile = profile_create_like(pile->builds),
                                 .copies = calloc(count, sizeof(int)),
                                 .path = calloc(count, sizeof(int)),
                                 .end_of = calloc(count, sizeof(int)),

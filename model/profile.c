@@ -8,9 +8,7 @@
 
 enum {
     OVERFLOW_STACK = 0,
-    /* What whole stacks may take. The rest is kept for leaves, so that hot functions stay true. */
-    CALLER_FRAMES = PROFILE_MAX_FRAMES / 4 * 3,
-    CALLER_NAME_BYTES = PROFILE_MAX_NAME_BYTES / 4 * 3,
+    /* A quarter of a table is kept for leaves, so that hot functions stay true. */
     LEAF_STACKS = PROFILE_MAX_STACKS / 4,
     WHOLE_PORTIONS = PROFILE_MAX_PORTIONS / 4 * 3,
     OVERFLOW_PORTIONS = 8192, /* kept free, so that a run's overflow still counts as that run's */
@@ -100,14 +98,23 @@ struct profile *profile_create(void)
 
 void profile_widen(struct profile *profile)
 {
+    profile->names.max_count = 2 * PROFILE_WIDE_FRAMES;
+    profile->names.max_key_bytes = PROFILE_WIDE_NAME_BYTES;
+    profile->frames.max_count = PROFILE_WIDE_FRAMES;
     profile->stacks.max_count = PROFILE_WIDE_STACKS;
+}
+
+void profile_widen_like(struct profile *profile, const struct profile *other)
+{
+    if (other->stacks.max_count == PROFILE_WIDE_STACKS)
+        profile_widen(profile);
 }
 
 struct profile *profile_create_like(const struct profile *other)
 {
     struct profile *profile = profile_create();
     if (profile && other)
-        profile->stacks.max_count = other->stacks.max_count;
+        profile_widen_like(profile, other);
     return profile;
 }
 
@@ -177,8 +184,9 @@ struct build profile_build(const struct profile *profile, int number)
 
 int profile_frame(struct profile *profile, struct frame frame, bool is_leaf)
 {
-    bool is_crowded = !profile->is_copying && (profile->frames.count >= CALLER_FRAMES ||
-                                               profile->names.keys.size >= CALLER_NAME_BYTES);
+    bool is_crowded = !profile->is_copying &&
+                      (profile->frames.count >= profile->frames.max_count / 4 * 3 ||
+                       profile->names.keys.size >= (size_t)profile->names.max_key_bytes / 4 * 3);
     /* While there is still room for it. */
     if (is_crowded)
         frame_number(profile, full_mark, true);
@@ -321,7 +329,7 @@ int profile_merge(struct profile *into, const struct profile *from, run_filter_f
     CLEANUP(free) int *copies = calloc(from->stacks.count, sizeof *copies);
     if (!copies)
         return -ENOMEM;
-    into->stacks.max_count = MAX(into->stacks.max_count, from->stacks.max_count);
+    profile_widen_like(into, from);
     into->is_copying = profile_stack_count(into) == 1 && profile_portion_count(into) == 1;
     for (int i = 0; i < profile_portion_count(from); i++) {
         struct portion portion = profile_portion(from, i);

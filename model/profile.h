@@ -23,7 +23,9 @@
 enum {
     PROFILE_MAX_FRAMES = 16384,
     PROFILE_MAX_STACKS = 65536,
-    PROFILE_WIDE_STACKS = 1 << 18,
+    PROFILE_WIDE_FRAMES = 1 << 16,
+    PROFILE_WIDE_STACKS = 1 << 21,
+    PROFILE_WIDE_NAME_BYTES = 4 << 20,
     PROFILE_MAX_PORTIONS = 131072,
     PROFILE_MAX_BUILDS = 4096,
     PROFILE_MAX_NAME_BYTES = 1 << 20, /* all names together */
@@ -77,10 +79,11 @@ void profile_destroy(struct profile *profile);
 DEFINE_CLEANUP(profile_destroy, struct profile *)
 
 /*
- * Gives it room for PROFILE_WIDE_STACKS, which a recording of deep stacks needs and an agent cannot
+ * Gives it the PROFILE_WIDE_ caps, which a recording of deep stacks needs and an agent cannot
  * afford. A merge, and profile_create_like(), pass that on.
  */
 void profile_widen(struct profile *profile);
+void profile_widen_like(struct profile *profile, const struct profile *other);
 struct profile *profile_create_like(const struct profile *other);
 
 /* What the weights count. A merge gives it to a profile that has none. */

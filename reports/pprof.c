@@ -329,8 +329,8 @@ int pprof_write(const struct export_subject *subject, struct buffer *out)
     if (!writer.locations)
         return -ENOMEM;
     intern_init(&writer.strings, INT32_MAX, UINT32_MAX);
-    intern_init(&writer.binaries, PROFILE_MAX_FRAMES, UINT32_MAX);
-    intern_init(&writer.frames, PROFILE_MAX_FRAMES, UINT32_MAX);
+    intern_init(&writer.binaries, PROFILE_WIDE_FRAMES, UINT32_MAX);
+    intern_init(&writer.frames, PROFILE_WIDE_FRAMES, UINT32_MAX);
     string_of(&writer, "");
     types_write(&writer);
     circumstances_write(&writer);

@@ -19,8 +19,8 @@ enum {
     SIZE_OFFSET = MAGIC_BYTES + 4,
     LEAD_BYTES = SIZE_OFFSET + 4,
     CHECKSUM_BYTES = 4,
-    MAX_DEPTH = 2048, /* far more than a walk gives */
-    MAX_ROWS = 1 << 18,
+    MAX_DEPTH = 2048,   /* far more than a walk gives */
+    MAX_ROWS = 1 << 21, /* version 1 differs only in having at most 1 << 18 */
     MAX_TABLE_BYTES = 32 << 20,
     COMPRESSION_LEVEL = 6,
     FLAG_USER_MODE_ONLY = 1,

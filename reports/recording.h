@@ -4,7 +4,7 @@
 #include "model/profile.h"
 
 #define RECORDING_MAX_BYTES (64 << 20)
-#define RECORDING_VERSION 1
+#define RECORDING_VERSION 2
 
 struct recording {
     char name[64];

@@ -8,7 +8,7 @@
 
 enum {
     MAX_BINARIES = 512, /* further ones keep their names */
-    MAX_NAME_BYTES = 4 * PROFILE_MAX_NAME_BYTES,
+    MAX_NAME_BYTES = PROFILE_WIDE_NAME_BYTES,
 };
 
 struct binary {
@@ -171,7 +171,7 @@ int profiles_align(const struct profile *const from[SIDES], bool keeps_kernel,
 {
     struct aligning aligning = {.from = from};
     intern_init(&aligning.binary_names, MAX_BINARIES, MAX_NAME_BYTES);
-    intern_init(&aligning.later_functions, PROFILE_MAX_FRAMES, MAX_NAME_BYTES);
+    intern_init(&aligning.later_functions, PROFILE_WIDE_FRAMES, MAX_NAME_BYTES);
     binaries_list(&aligning, BEFORE);
     binaries_list(&aligning, AFTER);
     for (uint32_t i = 0; i < aligning.binary_names.count; i++)

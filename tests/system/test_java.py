@@ -201,10 +201,9 @@ def test_the_stacks_of_javac_are_whole(product, jdk, workdir):
                  if re.fullmatch(r"java\.base/java/(util|time)/.*\.java", name)]
         archive.extractall(workdir, names)
     (workdir / "sources").write_text("\n".join(names))
-    # At the default rate, javac has more different stacks than a recording holds.
-    stacks = record(product, workdir, "--frequency", 99, "--", jdk.tool("javac"), "-J-Xmx512m",
-                    "-nowarn", "-proc:none", "--patch-module", "java.base=java.base", "-d", "out",
-                    "@sources", timeout=120).lacking(ROLE)
+    stacks = record(product, workdir, "--", jdk.tool("javac"), "-J-Xmx512m", "-nowarn",
+                    "-proc:none", "--patch-module", "java.base=java.base", "-d", "out", "@sources",
+                    timeout=120).lacking(ROLE)
     reasons = collections.Counter()
     for stack, count in stacks.lacking(WHOLE).items():
         reasons[stack.partition(";")[0]] += count

@@ -1,5 +1,6 @@
 #include <stdio.h>
 
+#include "model/pile.h"
 #include "model/ranking.h"
 #include "model/unnamed.h"
 #include "tests/unit/unit.h"
@@ -226,4 +227,9 @@ TEST(a_wide_profile_and_its_copies_keep_more_stacks_whole)
     CLEANUP(profile_destroy) struct profile *like = profile_create_like(wide);
     ck_assert_int_eq(profile_frame(like, (struct frame){"call", "app"}, true), frame);
     ck_assert_int_eq(profile_stack_of(like, frames, PROFILE_MAX_STACKS), PROFILE_MAX_STACKS);
+    profile_add(wide, PROFILE_MAX_STACKS, (struct tally){1, 1});
+    CLEANUP(pile_destroy) struct pile *pile = pile_create();
+    ck_assert_int_eq(pile_add_profile(pile, wide, NULL), 0);
+    CLEANUP(profile_destroy) struct profile *piled = pile_to_profile(pile, &(struct pile_fit){0});
+    ck_assert_int_eq(profile_stack_count(piled), PROFILE_MAX_STACKS + 1);
 }
