@@ -16,6 +16,8 @@ target_compile_options(perfgauge_flags INTERFACE
     -Wmissing-prototypes -Wconversion -Wno-sign-conversion -Wimplicit-fallthrough
     -fstack-protector-strong -ffunction-sections -fdata-sections
     $<$<C_COMPILER_ID:GNU>:-Wno-format-truncation>
+    # Unlike GCC, it warns of the zeros that a nested initialiser leaves out.
+    $<$<C_COMPILER_ID:Clang>:-Wno-missing-field-initializers>
     $<$<BOOL:${PERFGAUGE_WERROR}>:-Werror>)
 target_link_options(perfgauge_flags INTERFACE
     LINKER:--as-needed LINKER:--gc-sections LINKER:-z,relro LINKER:-z,now)

@@ -10,7 +10,11 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#ifdef __clang__
+#define FRAME __attribute__((noinline)) static
+#else
 #define FRAME __attribute__((noipa)) static
+#endif
 
 enum {
     WORKERS = 8,

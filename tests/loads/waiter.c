@@ -23,7 +23,11 @@
 #include <time.h>
 #include <unistd.h>
 
+#ifdef __clang__
+#define FRAME __attribute__((noinline)) static
+#else
 #define FRAME __attribute__((noipa)) static
+#endif
 
 enum {
     DISTURBED = 3,
