@@ -3,10 +3,7 @@
 #include "base/log.h"
 #include "host/clock.h"
 #include "host/family.h"
-#include "host/maps.h"
 #include "profiler/jvm/jvms.h"
-
-#define LIBRARY "/" JVM_LIBRARY
 
 enum {
     MAX_PROCESSES = 1 << 16
@@ -25,7 +22,7 @@ int probed_jvms_init(struct probed_jvms *jvms)
     *jvms = (struct probed_jvms){.by_pid = MAP_OF(struct probed_jvm, MAX_PROCESSES)};
     for (int kind = 0; kind < PROBE_KINDS; kind++) {
         site_finder_init(&jvms->finders[kind], symbols[kind]);
-        jvms->finders[kind].path_part = LIBRARY;
+        jvms->finders[kind].path_part = "/" JVM_LIBRARY;
     }
     jvms->hotspots = hotspots_create(jvm_memory_live());
     return jvms->hotspots ? 0 : -ENOMEM;
@@ -57,7 +54,7 @@ void probed_jvms_add(struct probed_jvms *jvms, pid_t pid)
 
 void probed_jvms_apply(struct probed_jvms *jvms, const struct record *record)
 {
-    if (record->kind == RECORD_MAP && strstr(record->map.path, LIBRARY))
+    if (record->kind == RECORD_MAP && jvm_is_library(record->map.path))
         probed_jvms_add(jvms, record->pid);
     bool is_over = record->kind == RECORD_EXEC || record->kind == RECORD_EXIT;
     struct probed_jvm *jvm = map_find(&jvms->by_pid, (uint64_t)record->pid);
@@ -65,13 +62,6 @@ void probed_jvms_apply(struct probed_jvms *jvms, const struct record *record)
         jvm_drop(0, jvm, NULL);
         map_remove(&jvms->by_pid, (uint64_t)record->pid);
     }
-}
-
-static void on_mapping(const struct map_entry *mapping, void *context)
-{
-    uint64_t *library = context;
-    if (!*library && mapping->offset == 0 && strstr(mapping->path, LIBRARY))
-        *library = mapping->start;
 }
 
 struct arming {
@@ -101,12 +91,15 @@ static int addresses_find(struct probed_jvms *jvms, pid_t pid, uint64_t *out, st
 static int jvm_arm(const struct arming *arming, pid_t pid, struct probed_jvm *jvm,
                    struct error *err)
 {
-    int status = maps_read(pid, on_mapping, &jvm->library);
+    int status = jvm_find_library(pid, &jvm->library);
     if (perf_is_denied(status))
         return followers_explain(status, pid, err);
     if (!jvm->library)
         return -ESRCH;
     status = addresses_find(arming->jvms, pid, jvm->breakpoints.addresses, err);
+    /* Now, since a class that it unloaded before it was first read may have been any sample's. */
+    if (status == 0)
+        hotspot_open(arming->jvms->hotspots, pid, jvm->library, &jvm->hotspot, NULL);
     if (status == 0)
         status = probes_arm(arming->probes, pid, &jvm->breakpoints, err);
     return status < 0 && family_process_has_ended(pid) ? -ESRCH : status;
@@ -125,7 +118,7 @@ static bool on_due(uint64_t pid, void *value, void *context)
             error_set(arming->err, status, "cannot probe process %d: %s", (pid_t)pid, err.message);
     jvm->armed_ns = clock_monotonic_ns();
     arming->jvms->ever_count += status == 0;
-    return status == 0;
+    return status == 0 || jvm_drop(pid, jvm, NULL);
 }
 
 int probed_jvms_arm(struct probed_jvms *jvms, struct probes *probes, struct error *err)

@@ -6,7 +6,8 @@
 enum {
     STRETCH_SHIFT = 6, /* no segment is smaller, so no two blobs share a stretch */
     FREE_SEGMENT = 0xff,
-    MOST_HOPS = 4096,
+    /* In a whole walk, so that a corrupt map costs a sample no more than 2,048 reads. */
+    MOST_HOPS = 8192,
     MOST_BLOB_BYTES = 64 << 20,
     MOST_FRAME_WORDS = 1 << 17,
     MOST_HEADER_BYTES = 512,
@@ -23,7 +24,7 @@ static const struct code_heap *heap_of(const struct hotspot *jvm, uint64_t addre
 static uint64_t start_read(struct hotspot *jvm, const struct code_heap *heap, uint64_t address)
 {
     uint64_t segment = (address - heap->begin) >> heap->shift;
-    for (int i = 0; i < MOST_HOPS; i++) {
+    for (; jvm->all->hops < MOST_HOPS; jvm->all->hops++) {
         uint64_t hop = peek_number(&jvm->all->peek, heap->map + segment, 1);
         if (hop == FREE_SEGMENT || hop > segment)
             break;
@@ -161,6 +162,7 @@ static bool presume(struct hotspot *jvm, const struct blob *blob, uint64_t key,
 void hotspot_presume(struct hotspot *jvm)
 {
     jvm->all->is_presuming = true;
+    jvm->all->hops = 0;
 }
 
 static void presumed_take_back(struct hotspot *jvm, const struct presumed *presumed)
@@ -179,6 +181,7 @@ bool hotspot_confirm(struct hotspot *jvm)
     size_t count = all->presumed_count;
     all->is_presuming = false;
     all->presumed_count = 0;
+    all->hops = 0;
     uint8_t headers[MEMORY_MAX_PIECES][MOST_HEADER_BYTES];
     struct memory_piece pieces[MEMORY_MAX_PIECES];
     for (size_t i = 0; i < count; i++)

@@ -54,6 +54,7 @@ void hotspots_destroy(struct hotspots *all)
 void hotspots_age(struct hotspots *all, int64_t now_ns)
 {
     all->batch++;
+    all->hops = 0;
     all->now_ns = now_ns;
     /* Early, so that a batch finds room for its new names. */
     if (all->name_bytes < NAMES_BYTES / 4 * 3 && all->names_by_key.count < NAMES_MAX / 4 * 3)
@@ -123,6 +124,7 @@ int hotspot_open(struct hotspots *all, pid_t pid, uint64_t library, struct hotsp
         return error_set(err, -EAGAIN, "it has yet to start");
     jvm->archive_begin = jvm_field(jvm, 0, VM_ARCHIVE_BEGIN);
     jvm->archive_end = jvm_field(jvm, 0, VM_ARCHIVE_END);
+    hotspot_refresh(jvm); /* or what was unloaded long ago would cast doubt on later samples */
     *out = TAKE(jvm);
     return 0;
 }

@@ -93,7 +93,7 @@ size_t hotspot_methods_at(struct hotspot *jvm, uint64_t address, bool is_return,
 struct jvm_name hotspot_method(struct hotspot *jvm, uint64_t method, uint64_t bytecode,
                                int64_t time_ns);
 
-/* The name of the class that a Klass stands for, such as "java.lang.String" or "byte[]". */
+/* The name of the class that a Klass stands for, such as "byte[]". The text is NULL in doubt. */
 struct jvm_name hotspot_class(struct hotspot *jvm, uint64_t klass, int64_t time_ns);
 
 /* What a live JavaThread has allocated on the heap, short of its open TLAB. Negative in doubt. */

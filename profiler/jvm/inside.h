@@ -42,6 +42,7 @@ struct hotspots {
     uint64_t serial;
     uint64_t batch;
     int64_t now_ns;
+    uint32_t hops; /* through segment maps, in this walk */
     bool is_presuming;
     size_t presumed_count;
     struct presumed presumed[MEMORY_MAX_PIECES];

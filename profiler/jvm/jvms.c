@@ -46,7 +46,7 @@ struct jvm_memory jvm_memory_live(void)
     return (struct jvm_memory){.read = read_live};
 }
 
-static bool is_library(const char *path)
+bool jvm_is_library(const char *path)
 {
     return text_ends_with(path, "/" JVM_LIBRARY) ||
            text_ends_with(path, "/" JVM_LIBRARY DELETED_MARK);
@@ -61,7 +61,7 @@ struct library_search {
 static void note_library(const struct map_entry *entry, void *context)
 {
     struct library_search *search = context;
-    if (search->start || !is_library(entry->path))
+    if (search->start || !jvm_is_library(entry->path))
         return;
     if (entry->offset == 0)
         search->candidate = entry->start;
@@ -69,16 +69,24 @@ static void note_library(const struct map_entry *entry, void *context)
         search->start = search->candidate;
 }
 
-static int jvm_open(struct hotspots *all, pid_t pid, struct hotspot **out, struct error *err)
+int jvm_find_library(pid_t pid, uint64_t *start)
 {
     struct library_search search = {0};
     int status = maps_read(pid, note_library, &search);
+    *start = search.start;
+    return status;
+}
+
+static int jvm_open(struct hotspots *all, pid_t pid, struct hotspot **out, struct error *err)
+{
+    uint64_t library;
+    int status = jvm_find_library(pid, &library);
     if (status < 0)
         return error_set(err, status, "cannot read its mappings");
-    if (!search.start)
+    if (!library)
         return error_set(err, -ENOENT, "it has not loaded " JVM_LIBRARY);
 #if defined(__x86_64__)
-    return hotspot_open(all, pid, search.start, out, err);
+    return hotspot_open(all, pid, library, out, err);
 #else
     (void)all, (void)out;
     return error_set(err, -ENOTSUP, "Java frames are walked only on x86-64");
@@ -229,7 +237,7 @@ struct hotspot *jvms_find(struct jvms *jvms, const struct record *sample, uint64
 void jvms_apply(struct jvms *jvms, const struct record *record)
 {
     enum record_kind kind = record->kind;
-    if (kind == RECORD_MAP && is_library(record->map.path))
+    if (kind == RECORD_MAP && jvm_is_library(record->map.path))
         jvms->seen_ns = jvms->young_ns = record->time_ns;
     pid_t *shunned = kind == RECORD_EXIT ? shunned_find(jvms, record->tid) : NULL;
     if (shunned)

@@ -60,6 +60,12 @@ bool jvms_want_deep_copies(const struct jvms *jvms, int64_t now_ns);
 /* Whether the program, which is looked for in PATH, is one of a JDK's launchers. */
 bool jvm_is_launcher(const char *program);
 
+/* Whether a mapping's path is that of JVM_LIBRARY. */
+bool jvm_is_library(const char *path);
+
+/* Where the process has loaded it, or 0. Fails if its mappings cannot be read. */
+int jvm_find_library(pid_t pid, uint64_t *start);
+
 /* The memory of live processes. */
 struct jvm_memory jvm_memory_live(void);
 

@@ -172,12 +172,12 @@ static const char *primitive_of(char letter)
     return found ? names[found - letters] : NULL;
 }
 
-struct jvm_name hotspot_class(struct hotspot *jvm, uint64_t klass, int64_t time_ns UNUSED)
+static uint32_t class_read(struct hotspot *jvm, uint64_t klass)
 {
     char symbol[LONGEST_PART];
     peek_begin(&jvm->all->peek, jvm->pid);
     if (!symbol_read(jvm, jvm_field(jvm, klass, VM_CLASS_NAME), symbol))
-        return (struct jvm_name){0};
+        return 0;
     size_t dimensions = strspn(symbol, "[");
     symbol[strcspn(symbol, ";")] = 0;
     class_tidy(symbol);
@@ -186,10 +186,25 @@ struct jvm_name hotspot_class(struct hotspot *jvm, uint64_t klass, int64_t time_
         element =
             symbol[dimensions] == 'L' ? symbol + dimensions + 1 : primitive_of(symbol[dimensions]);
     if (!element || dimensions > MOST_DIMENSIONS)
-        return (struct jvm_name){0};
+        return 0;
     char text[LONGEST_NAME + 1];
     char *end = stpcpy(text, element);
     for (size_t i = 0; i < dimensions; i++)
         end = stpcpy(end, "[]");
-    return name_of(jvm->all, name_add(jvm->all, text));
+    return name_add(jvm->all, text);
+}
+
+struct jvm_name hotspot_class(struct hotspot *jvm, uint64_t klass, int64_t time_ns)
+{
+    uint32_t name = class_read(jvm, klass);
+    if (!name || (klass >= jvm->archive_begin && klass < jvm->archive_end))
+        return name_of(jvm->all, name);
+    hotspot_refresh(jvm);
+    struct known_method *known = memo_add(&jvm->all->methods, jvm_key(jvm, klass, 1));
+    if (known->name != name) {
+        /* Since the last unloading, no other class can have been in its place. */
+        hotspot_check_unloads(jvm);
+        *known = (struct known_method){.name = name, .valid_from_ns = jvm->unloaded_ns};
+    }
+    return name_of(jvm->all, time_ns >= known->valid_from_ns ? name : 0);
 }

@@ -219,7 +219,7 @@ static uint64_t counter_raise(struct fake_jvm *fake, uint64_t counter)
 
 static void heap_place(struct fake_jvm *fake)
 {
-    uint64_t heap = place(fake, NULL, (size_t)3 * OBJECT);
+    uint64_t heap = fake->heap_object = place(fake, NULL, (size_t)3 * OBJECT);
     uint64_t map = place(fake, NULL, SEGMENTS);
     for (int i = 0; i < SEGMENTS; i++)
         *at(fake, map + i) = (uint8_t)i;
@@ -320,6 +320,18 @@ void fake_replace(struct fake_jvm *fake, uint64_t method, const char *class, con
 {
     counter_raise(fake, fake->unloads);
     method_fill(fake, method, class, name);
+}
+
+void fake_replace_class(struct fake_jvm *fake, uint64_t class, const char *name)
+{
+    counter_raise(fake, fake->unloads);
+    SET(class, Klass, _name, symbol_place(fake, name));
+}
+
+void fake_move_map(struct fake_jvm *fake, uint64_t map, uint64_t heap_bytes)
+{
+    SET(fake->heap_object + OBJECT, VirtualSpace, _high_boundary, fake->heap + heap_bytes);
+    SET(fake->heap_object + OBJECT + OBJECT, VirtualSpace, _low_boundary, map);
 }
 
 void fake_collect(struct fake_jvm *fake)

@@ -17,6 +17,7 @@ struct fake_jvm {
     size_t reads;
     size_t used_bytes;
     uint64_t heap;
+    uint64_t heap_object;
     uint64_t compiles; /* addresses of counters */
     uint64_t unloads;
     uint64_t collections;
@@ -34,6 +35,12 @@ uint64_t fake_bytecode(struct fake_jvm *fake, uint64_t method);
 
 /* Unloads a method, and puts another in its place. */
 void fake_replace(struct fake_jvm *fake, uint64_t method, const char *class, const char *name);
+
+/* The same for a class. */
+void fake_replace_class(struct fake_jvm *fake, uint64_t class, const char *name);
+
+/* Makes the code heap that large, with its map of segments at another address. */
+void fake_move_map(struct fake_jvm *fake, uint64_t map, uint64_t heap_bytes);
 
 /* A collection of the kind that may free code. */
 void fake_collect(struct fake_jvm *fake);

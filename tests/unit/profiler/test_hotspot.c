@@ -113,6 +113,8 @@ TEST_LOOP(presumed_code_is_checked_in_one_read, 4)
     ck_assert_str_eq(named(&scene, FAKE_INNER_CALL, true, scene.sampled_ns), BOTH);
     if (is_replaced)
         fake_compile(scene.fake, scene.outer, fake_method(scene.fake, "New", "one"));
+    else
+        scene.fake->image[scene.fake->compiles - FAKE_BASE]++; /* something else was compiled */
     hotspots_age(scene.all, clock_monotonic_ns());
     size_t reads = scene.fake->reads;
     hotspot_presume(scene.jvm);
@@ -158,6 +160,49 @@ TEST_LOOP(a_new_method_does_not_name_older_samples, 2)
     ck_assert_ptr_null(hotspot_method(scene.jvm, scene.outer, 0, scene.sampled_ns).text);
     ck_assert_str_eq(hotspot_method(scene.jvm, scene.outer, 0, clock_monotonic_ns()).text,
                      "New.one");
+}
+
+TEST_LOOP(a_new_class_does_not_name_older_allocations, 4)
+{
+    SCENE;
+    uint64_t class = fake_class(scene.fake, "app/Old");
+    bool was_met = _i >= 2;
+    if (was_met)
+        ck_assert_str_eq(hotspot_class(scene.jvm, class, scene.sampled_ns).text, "app.Old");
+    fake_replace_class(scene.fake, class, "app/New");
+    ck_assert_ptr_null(hotspot_class(scene.jvm, class, scene.sampled_ns).text);
+    ck_assert_str_eq(hotspot_class(scene.jvm, class, clock_monotonic_ns()).text, "app.New");
+}
+
+#define ENDLESS_MAP (UINT64_C(1) << 40)
+
+static int read_with_endless_map(void *context, pid_t pid, const struct memory_piece *pieces,
+                                 size_t count)
+{
+    struct fake_jvm *fake = context;
+    if (pieces[0].address < ENDLESS_MAP)
+        return fake_jvm_memory(fake).read(fake, pid, pieces, count);
+    fake->reads++;
+    memset(pieces[0].out, 0xfe, pieces[0].size);
+    return 0;
+}
+
+TEST(a_corrupt_map_of_segments_costs_a_walk_few_reads)
+{
+    CLEANUP(free) struct fake_jvm *fake = fake_jvm_create(1, false, NULL);
+    fake_move_map(fake, ENDLESS_MAP, UINT64_C(1) << 32);
+    struct hotspots *all = hotspots_create((struct jvm_memory){read_with_endless_map, fake});
+    struct hotspot *jvm;
+    ck_assert_int_eq(hotspot_open(all, 1, FAKE_BASE, &jvm, NULL), 0);
+    fake->reads = 0;
+    hotspot_presume(jvm);
+    for (uint64_t word = 1; word <= 128; word++) {
+        uint64_t address = fake->heap + (UINT64_C(1) << 32) - 4096 * word;
+        ck_assert_int_eq(hotspot_code_at(jvm, address, clock_monotonic_ns()).kind, JVM_CODE_NONE);
+    }
+    ck_assert(fake->reads > 1000 && fake->reads < 2500);
+    hotspot_close(jvm);
+    hotspots_destroy(all);
 }
 
 TEST_LOOP(a_corrupt_jvm_is_read_within_bounds, 2)
