@@ -37,6 +37,7 @@ static const cfg_opt_t config_schema[] = {
     SETTING("share_pmu"),
     SETTING_LIST("pause_users", "{}"),
     SETTING("max_pause"),
+    SETTING("cpu_budget"),
     SETTING_LIST("trusted_users", "{ganglia}"),
     SECTION("counters", plan_schema),
     SECTION("profile", profile_schema),
@@ -90,6 +91,24 @@ static int courtesy_read(struct config *config, struct error *err)
     }
     config->should_share = true;
     return settings_bool(config->root, "share_pmu", &config->should_share, err);
+}
+
+static int budget_read(struct config *config, struct error *err)
+{
+    const char *text = settings_text(config->root, "cpu_budget", "auto");
+    bool is_auto = strcasecmp(text, "auto") == 0;
+    config->cpu_budget_pct = is_auto ? CPU_BUDGET_AUTO : 0;
+    if (is_auto || strcasecmp(text, "off") == 0)
+        return 0;
+    char *unit;
+    config->cpu_budget_pct = strtod(text, &unit);
+    /* Without the sign, 0.5 could be half a core. */
+    if (strcmp(unit, "%") == 0 && config->cpu_budget_pct >= 0.01 && config->cpu_budget_pct <= 100)
+        return 0;
+    error_format(err, 0,
+                 "must be auto, off, or a share of one core from 0.01%% to 100%%, not \"%.80s\"",
+                 text);
+    return settings_blame(config->root, "cpu_budget", -EINVAL, err);
 }
 
 static int statsd_jobs_read(cfg_t *section, struct job_limits *out, struct error *err)
@@ -188,6 +207,8 @@ int config_load(const char *path, struct config **out, struct error *err)
         status = paths_read(config, err);
     if (status == 0)
         status = courtesy_read(config, err);
+    if (status == 0)
+        status = budget_read(config, err);
     if (status == 0)
         status = settings_integer(cfg_getsec(config->root, "profile"), "top", 0, 50, &top, err);
     config->top = (int)top;

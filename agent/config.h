@@ -16,6 +16,7 @@
 #include "statsd/statsd.h"
 
 #define CONFIG_DEFAULT_PATH "/etc/perfgauge/perfgauge.conf"
+#define CPU_BUDGET_AUTO (-1.0)
 
 struct config {
     char path[PATH_MAX];   /* absolute; empty if there is no file */
@@ -28,6 +29,7 @@ struct config {
     const char *sysfs;
     bool should_share;
     int64_t max_pause_ns;
+    double cpu_budget_pct; /* of one core; 0 if it is off, or CPU_BUDGET_AUTO */
     int top;
     struct hot_options hot;
     struct jobs_options jobs;

@@ -130,6 +130,8 @@ static void window_close(struct agent *agent, int64_t patience_ns)
         jobs_start_window(agent->jobs, end_ns);
     agent->close_cost_ns = clock_monotonic_ns() - began_ns;
     agent->closing = window;
+    double seconds = window->seconds;
+    window_set(window, "agent_sampling_pct", value_exact(100 * thrift_pace(&agent->thrift)));
     if (changeover)
         changeover_turn_counting(agent, changeover);
     window_open(agent, end_ns);
@@ -142,6 +144,7 @@ static void window_close(struct agent *agent, int64_t patience_ns)
         profiler_link_cut(agent->profiler, end_ns, patience_ns, on_profile, agent);
     else
         on_profile(no_profile(), agent);
+    thrift_close_window(agent, seconds);
     if (changeover)
         changeover_turn_sampling(agent, changeover);
 }
@@ -260,6 +263,7 @@ int cycle_start(struct agent *agent, struct error *err)
     if (!agent->tick)
         return error_no_memory(err);
     agent->interval_ns = agent->config->interval_ns;
+    thrift_follow(agent);
     /* The counters and the jobs began one after the other, and must begin the window together. */
     accounting_settle(agent);
     window_open(agent, clock_monotonic_ns());

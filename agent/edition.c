@@ -108,6 +108,7 @@ unsigned edition_compare(const struct edition *edition, const struct edition *ne
         {CHANGE_PROFILE, profiles_equal(edition->setup, next->setup)},
         {CHANGE_JOBS, settings_equal(old->root, new->root, "jobs")},
         {CHANGE_WALL, settings_equal(old->root, new->root, "wall")},
+        {CHANGE_BUDGET, old->cpu_budget_pct == new->cpu_budget_pct},
         {CHANGE_HISTORY, old->history.max_bytes == new->history.max_bytes},
         {CHANGE_ALERTS, settings_equal(old->root, new->root, "alerts") &&
                             hook_options_equal(&old->hook, &new->hook)},
@@ -128,9 +129,9 @@ unsigned edition_compare(const struct edition *edition, const struct edition *ne
 
 json_t *changes_to_json(unsigned changes)
 {
-    static const char *const names[] = {"interval", "metrics",    "counters", "profile",
-                                        "jobs",     "history",    "alerts",   "spool",
-                                        "statsd",   "prometheus", "access",   "wall"};
+    static const char *const names[] = {"interval", "metrics", "counters", "profile", "jobs",
+                                        "history",  "alerts",  "spool",    "statsd",  "prometheus",
+                                        "access",   "wall",    "budget"};
     json_t *list = json_array();
     for (size_t i = 0; i < ARRAY_SIZE(names); i++)
         if (changes >> i & 1)

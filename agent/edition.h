@@ -40,6 +40,7 @@ enum change {
     CHANGE_PROMETHEUS = 1 << 9,
     CHANGE_ACCESS = 1 << 10,
     CHANGE_WALL = 1 << 11,
+    CHANGE_BUDGET = 1 << 12,
     /* No window can be half of the one and half of the other. */
     CHANGES_OF_WINDOW =
         CHANGE_INTERVAL | CHANGE_METRICS | CHANGE_COUNTERS | CHANGE_PROFILE | CHANGE_WALL,

@@ -2,18 +2,24 @@
 #include "agent/state.h"
 #include "host/clock.h"
 
-struct process_usage health_usage(const struct agent *agent)
+struct process_usage health_profilers_usage(const struct agent *agent)
 {
-    struct process_usage own = {0};
-    process_usage_read(getpid(), &own);
     struct process_usage child = {0};
     if (agent->profiler)
         child = profiler_link_usage(agent->profiler);
     struct process_usage wall = {0};
     if (agent->wall.link)
         wall = profiler_link_usage(agent->wall.link);
-    return (struct process_usage){own.cpu_ns + child.cpu_ns + wall.cpu_ns + agent->ended_cpu_ns,
-                                  own.rss_bytes + child.rss_bytes + wall.rss_bytes};
+    return (struct process_usage){child.cpu_ns + wall.cpu_ns + agent->ended_cpu_ns,
+                                  child.rss_bytes + wall.rss_bytes};
+}
+
+struct process_usage health_usage(const struct agent *agent)
+{
+    struct process_usage own = {0};
+    process_usage_read(getpid(), &own);
+    struct process_usage others = health_profilers_usage(agent);
+    return (struct process_usage){own.cpu_ns + others.cpu_ns, own.rss_bytes + others.rss_bytes};
 }
 
 double health_lifetime_cpu_pct(const struct agent *agent)

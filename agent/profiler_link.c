@@ -37,6 +37,7 @@ struct query {
 struct profiler_link {
     struct event_base *loop;
     json_t *options;
+    double pace;
     json_t *followed; /* pids; NULL but for a wall-clock profile */
     enum link_state state;
     enum value_state failure; /* what a window gets while the state is LINK_FAILED */
@@ -167,11 +168,16 @@ static void shun_culprit(struct profiler_link *link)
         "the memory of process %d hangs when it is read; its Java frames will have no names", pid);
 }
 
+static json_t *sampling_request(struct profiler_link *link, const char *name)
+{
+    return json_pack("{ss sO sf so}", "request", name, "options", link->options, "pace", link->pace,
+                     "shunned", shunned_to_json(link));
+}
+
 static void request_start(struct profiler_link *link)
 {
     link->state = LINK_STARTING;
-    request(link, json_pack("{ss sO so}", "request", "start", "options", link->options, "shunned",
-                            shunned_to_json(link)));
+    request(link, sampling_request(link, "start"));
     request_owners(link);
     request_follow(link);
 }
@@ -395,6 +401,7 @@ int profiler_link_create(struct event_base *loop, const struct profiler_options 
     if (!link)
         return error_no_memory(err);
     link->loop = loop;
+    link->pace = 1;
     link->channel_fd = link->owners_fd = -1;
     link->retry_ns = FIRST_RETRY_NS;
     link->cut.end_ns = clock_monotonic_ns();
@@ -474,6 +481,19 @@ void profiler_link_retune(struct profiler_link *link, const struct profiler_opti
     link->options = TAKE(wanted);
     if (!link->is_paused)
         start(link);
+}
+
+void profiler_link_set_pace(struct profiler_link *link, double pace)
+{
+    if (pace == link->pace)
+        return;
+    link->pace = pace;
+    if (!link->brood.pid)
+        return;
+    json_t *body = sampling_request(link, "pace");
+    if (link->followed)
+        json_object_set(body, "pids", link->followed);
+    request(link, body);
 }
 
 static int compare_pids(const void *left, const void *right)

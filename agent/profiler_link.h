@@ -58,6 +58,9 @@ void profiler_link_set_owners(struct profiler_link *link, void (*catch_up)(void 
 /* Samples with these options from now on. For another event, pause before the window is cut. */
 void profiler_link_retune(struct profiler_link *link, const struct profiler_options *options);
 
+/* Takes only that share of the options' samples from now on, each of more weight. */
+void profiler_link_set_pace(struct profiler_link *link, double pace);
+
 /* Says which processes a wall-clock profile is of. It may sort `pids`. */
 void profiler_link_follow(struct profiler_link *link, pid_t *pids, size_t count);
 

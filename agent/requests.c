@@ -204,6 +204,7 @@ static void on_status(struct agent *agent, struct client *client, const json_t *
     json_object_set_new(status, "config_source", json_from_text(config->source));
     json_object_set_new(status, "reload",
                         reload_status(agent->reload, client_session(client)->is_trusted));
+    json_object_set_new(status, "budget", thrift_status(agent));
     json_object_set_new(status, "pauses", courtesy_status(agent));
     json_object_set_new(status, "jobs", accounting_status(agent));
     json_object_set_new(status, "wall",

@@ -15,15 +15,6 @@ enum {
     SHORTEST_RING_MS = 100,
 };
 
-/* 0 if only the load decides. */
-static int64_t rate_hz_of(const struct profiler_options *options)
-{
-    if (!options->period)
-        return (int64_t)options->frequency_hz;
-    bool is_clock = options->target_count > 0 && perf_code_is_clock(&options->targets[0].code);
-    return is_clock ? NS_PER_SEC / (int64_t)options->period : 0;
-}
-
 /* In whole KB, so it can be 0. */
 static int64_t most_bytes_at(int64_t rate_hz, int64_t ring_ms)
 {
@@ -49,7 +40,7 @@ static int size_check(const char *text, int64_t rate_hz, int64_t *bytes, struct 
 
 int stack_size_read(cfg_t *section, struct profiler_options *options, struct error *err)
 {
-    int64_t rate_hz = rate_hz_of(options);
+    int64_t rate_hz = (int64_t)profiler_options_rate_hz(options);
     int64_t bytes = most_bytes_at(rate_hz, USUAL_RING_MS);
     bytes = MIN(bytes, USUAL_BYTES);
     const char *text = settings_text(section, "stack_size", NULL);

@@ -12,6 +12,7 @@
 #include "agent/recall.h"
 #include "agent/reload.h"
 #include "agent/slots.h"
+#include "agent/thrift.h"
 #include "agent/wall_watch.h"
 #include "counters/counters.h"
 #include "host/notify.h"
@@ -64,6 +65,7 @@ struct agent {
     struct alerting *retired_alerting; /* until its command has had the last findings */
     struct wall_watch wall;
     struct courtesy courtesy;
+    struct thrift thrift;
     struct recall *recall;
 
     /* Times are monotonic unless they say otherwise. */
@@ -122,6 +124,7 @@ void agent_stop(struct agent *agent, int result);
 
 /* health.c: the cost of the agent and its profilers since the start. */
 struct process_usage health_usage(const struct agent *agent);
+struct process_usage health_profilers_usage(const struct agent *agent);
 double health_lifetime_cpu_pct(const struct agent *agent);
 uint64_t health_drops(const struct agent *agent);
 void health_fill(struct agent *agent, struct window *window, const struct profiler_result *result);

@@ -40,10 +40,12 @@ static uint64_t run_at(pid_t pid, uint64_t cgroup_id, int64_t time_ns, void *con
 static void link_start(struct agent *agent)
 {
     struct error err;
-    if (profiler_link_create(agent->loop, &agent->setup->wall, &agent->wall.link, &err) < 0)
+    if (profiler_link_create(agent->loop, &agent->setup->wall, &agent->wall.link, &err) < 0) {
         agent->wall.dropped++; /* for want of memory; the next tick tries again */
-    else
-        profiler_link_set_owners(agent->wall.link, on_catch_up, run_at, agent);
+        return;
+    }
+    profiler_link_set_owners(agent->wall.link, on_catch_up, run_at, agent);
+    profiler_link_set_pace(agent->wall.link, thrift_pace(&agent->thrift));
 }
 
 static void link_end(struct agent *agent)
@@ -128,15 +130,17 @@ json_t *wall_watch_status(const struct agent *agent, bool is_trusted)
         return requests_state("failed", "jobs are not being counted");
     json_t *status = watch->link ? profiler_link_status(watch->link)
                                  : requests_state("waiting", "no running job fits its patterns");
+    struct profiler_options rate =
+        profiler_options_slowed(agent->setup->wall, thrift_pace(&agent->thrift));
     choice.listed = json_array();
     if (is_trusted)
         jobs_list_processes(agent->jobs, job_choose, &choice, NULL, 0);
     json_object_update_new(
-        status, json_pack("{sI so sI sI sI sI sI}", "jobs", (json_int_t)watch->job_count, "job_ids",
-                          choice.listed, "processes", (json_int_t)watch->process_count,
-                          "unfollowed_processes", (json_int_t)watch->unfollowed_count, "frequency",
-                          (json_int_t)choice.settings->frequency_hz, "threads_per_tick",
-                          (json_int_t)choice.settings->threads_per_tick, "dropped",
-                          (json_int_t)watch->dropped));
+        status,
+        json_pack("{sI so sI sI sI sI sI}", "jobs", (json_int_t)watch->job_count, "job_ids",
+                  choice.listed, "processes", (json_int_t)watch->process_count,
+                  "unfollowed_processes", (json_int_t)watch->unfollowed_count, "frequency",
+                  (json_int_t)rate.frequency_hz, "threads_per_tick",
+                  (json_int_t)rate.threads_per_tick, "dropped", (json_int_t)watch->dropped));
     return status;
 }

@@ -97,6 +97,15 @@ static void state_show(const char *label, const json_t *part, struct buffer *out
     row_show(out, label, "%s%s%s", json_get_text(part, "state"), reason[0] ? ": " : "", reason);
 }
 
+static void budget_show(const json_t *budget, struct buffer *out)
+{
+    if (budget)
+        state_show("CPU budget", budget, out);
+    if (json_get_number(budget, "cpu_pct") > 0)
+        row_show(out, "", "%.3g%% of a core; sampling at %.3g%% of the full rate",
+                 json_get_number(budget, "cpu_pct"), json_get_number(budget, "sampling_pct"));
+}
+
 static void jobs_show(const json_t *jobs, struct buffer *out)
 {
     if (!jobs)
@@ -214,6 +223,7 @@ int verb_status(int argc, char **argv)
     counters_show(json_object_get(answer.body, "counters"), &text);
     pauses_show(json_object_get(answer.body, "pauses"), &text);
     part_show("Profiler", json_object_get(answer.body, "profiler"), &text);
+    budget_show(json_object_get(answer.body, "budget"), &text);
     jobs_show(json_object_get(answer.body, "jobs"), &text);
     wall_show(json_object_get(answer.body, "wall"), &text);
     history_show(json_object_get(answer.body, "history"), &text);

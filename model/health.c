@@ -7,6 +7,8 @@ static const struct metric health_metrics[] = {
      "Time since the last window ended"},
     {"agent_cpu_pct", METRIC_GAUGE, GROUP_HEALTH, "Agent CPU", "%",
      "CPU time of the agent and its profiler, as a share of one core"},
+    {"agent_sampling_pct", METRIC_GAUGE, GROUP_HEALTH, "Sampling rate", "%",
+     "Share of the configured sampling rate in force; lower while the CPU budget needs it"},
     {"agent_rss_bytes", METRIC_GAUGE, GROUP_HEALTH, "Agent memory", "bytes",
      "Resident memory of the agent and its profiler, with shared pages counted in each"},
     {"agent_lost_pct", METRIC_GAUGE, GROUP_HEALTH, "Samples lost", "%",

@@ -26,3 +26,9 @@ struct profiler_options {
     uint64_t threads_per_tick;     /* unless it is 0, the profile is a wall-clock one */
     char procfs[MOUNT_PATH_BYTES]; /* has the kernel's symbols */
 };
+
+/* Samples a second on a busy CPU; 0 if only the load decides. */
+uint64_t profiler_options_rate_hz(const struct profiler_options *options);
+
+/* The options for that share of the samples, as nearly as whole numbers allow. */
+struct profiler_options profiler_options_slowed(struct profiler_options options, double pace);

@@ -1,7 +1,9 @@
 /*
  * What the agent and its profiler say to each other, as the bodies of model/message.h messages.
  *
- *   {"request": "start", "options": {...}}    answered by "state"; also ends a pause
+ *   {"request": "start", "options", "pace"}   answered by "state"; also ends a pause
+ *   {"request": "pace", ...}                  a start and a follow that change only the pace, which
+ *                                             is the share of the options' samples to take
  *   {"request": "pause"}                      closes the events
  *   {"request": "cut", "end_ns", "deadline_ns"}    answered by "profile"
  *   {"request": "peek", "end_ns"}             answered by "peek", which is laid out as "profile"

@@ -438,7 +438,9 @@ static int64_t nap_length_ns(const struct sampler *sampler, int64_t since_ns)
     double expected_bytes = bytes_per_ns * (double)since_ns;
     bool is_on_pace = bytes > expected_bytes / 2 &&
                       bytes < expected_bytes * 9 / 8 + 2 * (double)options->stack_bytes;
-    return is_on_pace && nap_ns <= LONGEST_NAP_NS ? (int64_t)nap_ns : 0;
+    /* With this many rings, their own wake-ups would come more often than the timer. */
+    bool is_worth_it = nap_ns <= (double)LONGEST_NAP_NS * MAX((double)sampler->open_count / 2, 1);
+    return is_on_pace && is_worth_it ? (int64_t)MIN(nap_ns, (double)LONGEST_NAP_NS) : 0;
 }
 
 void sampler_drain(struct sampler *sampler, int64_t until_ns, record_fn *deliver, void *context)
@@ -457,6 +459,30 @@ static void discard(const struct record *record UNUSED, void *context UNUSED)
 {
 }
 
+/* Fails, and changes nothing, unless the new rings have `least_ring_bytes`. */
+static bool sampler_replace(struct sampler **sampler, const struct profiler_options *options,
+                            size_t least_ring_bytes, record_fn *deliver, void *context)
+{
+    struct sampler *old = *sampler;
+    struct sampler *next = NULL;
+    struct error err;
+    if (sampler_create_for(options, old->scope, &next, &err) < 0 ||
+        next->ring_bytes < least_ring_bytes) {
+        sampler_destroy(next);
+        return false;
+    }
+    int64_t now_ns = clock_monotonic_ns();
+    sampler_check_cpus(old);
+    sampler_drain(old, now_ns, deliver, context);
+    sampler_drain(next, now_ns, discard, NULL);
+    next->is_for_java = old->is_for_java;
+    next->wanted_ns = old->wanted_ns;
+    next->sampled_ns = old->sampled_ns;
+    sampler_destroy(old);
+    *sampler = next;
+    return true;
+}
+
 void sampler_fit_copies(struct sampler **sampler, bool for_java, record_fn *deliver, void *context)
 {
     struct sampler *old = *sampler;
@@ -465,23 +491,23 @@ void sampler_fit_copies(struct sampler **sampler, bool for_java, record_fn *deli
     struct profiler_options options = old->options;
     options.stack_bytes = old->options.java_stack_bytes;
     options.java_stack_bytes = old->options.stack_bytes;
-    struct sampler *next = NULL;
-    struct error err;
-    if (sampler_create_for(&options, old->scope, &next, &err) < 0 ||
-        (for_java && next->ring_bytes < old->ring_bytes)) {
-        sampler_destroy(next);
+    if (sampler_replace(sampler, &options, for_java ? old->ring_bytes : 0, deliver, context))
+        (*sampler)->is_for_java = for_java;
+    else
         old->options.java_stack_bytes = 0;
-        return;
-    }
-    int64_t now_ns = clock_monotonic_ns();
-    sampler_check_cpus(old);
-    sampler_drain(old, now_ns, deliver, context);
-    sampler_drain(next, now_ns, discard, NULL);
-    next->is_for_java = for_java;
-    next->wanted_ns = old->wanted_ns;
-    next->sampled_ns = old->sampled_ns;
-    sampler_destroy(old);
-    *sampler = next;
+}
+
+/* New events, because a clock whose period is set anew goes on giving its samples the old one. */
+bool sampler_set_rate(struct sampler **sampler, const struct profiler_options *rate,
+                      record_fn *deliver, void *context)
+{
+    struct profiler_options options = (*sampler)->options;
+    if (options.frequency_hz == rate->frequency_hz && options.period == rate->period)
+        return true;
+    options.frequency_hz = rate->frequency_hz;
+    options.period = rate->period;
+    size_t least_ring_bytes = MIN((*sampler)->ring_bytes, usual_ring_bytes(&options));
+    return sampler_replace(sampler, &options, least_ring_bytes, deliver, context);
 }
 
 double sampler_take_coverage(struct sampler *sampler)

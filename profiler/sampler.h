@@ -43,6 +43,13 @@ void sampler_drain(struct sampler *sampler, int64_t until_ns, record_fn *deliver
  */
 void sampler_fit_copies(struct sampler **sampler, bool for_java, record_fn *deliver, void *context);
 
+/*
+ * Changes to the frequency or period of `rate` in the same way. False if there is no room for two
+ * sets of rings, and then nothing has changed.
+ */
+bool sampler_set_rate(struct sampler **sampler, const struct profiler_options *rate,
+                      record_fn *deliver, void *context);
+
 /* The share of CPU time in which the event was running, over the checks since the last call. */
 double sampler_take_coverage(struct sampler *sampler);
 

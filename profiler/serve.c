@@ -185,12 +185,19 @@ static int handle_owners(struct server *server, const json_t *request)
     return 0;
 }
 
+static int options_take(json_t *request, struct profiler_options *out, struct error *err)
+{
+    int status = profiler_options_from_json(json_object_get(request, "options"), out, err);
+    *out = profiler_options_slowed(*out, json_get_number(request, "pace"));
+    return status;
+}
+
 static int handle_start(struct server *server, json_t *request)
 {
     sampling_stop(server);
     struct profiler_options options;
     struct error note;
-    int status = profiler_options_from_json(json_object_get(request, "options"), &options, &note);
+    int status = options_take(request, &options, &note);
     /* Before the events, which would otherwise sample us reading the kernel's symbols. */
     if (status == 0 && !server->engine && !(server->engine = engine_create(options.procfs)))
         status = error_no_memory(&note);
@@ -218,6 +225,23 @@ static int handle_start(struct server *server, json_t *request)
                  json_pack("{ss so si sI}", "type", "state", "reason", json_from_text(note.message),
                            "cpus", facts.cpus, "ring_bytes", (json_int_t)facts.ring_bytes),
                  NULL);
+}
+
+/* Unlike a start, this keeps what is known of the processes, and leaves no gap. */
+static int handle_pace(struct server *server, json_t *request)
+{
+    struct profiler_options options;
+    struct error err;
+    if (!server->sampler || options_take(request, &options, &err) < 0)
+        return 0;
+    if (!sampler_set_rate(&server->sampler, &options, on_record, server)) {
+        int status = handle_start(server, request);
+        return status < 0 ? status : handle_follow(server, request);
+    }
+    if (server->wall)
+        wall_set_rate(server->wall, options.frequency_hz, options.threads_per_tick);
+    engine_let_go(server->engine);
+    return 0;
 }
 
 static json_t *tables_to_json(const struct engine *engine)
@@ -290,6 +314,8 @@ static int handle(struct server *server, json_t *request)
     const char *name = json_get_text(request, "request");
     if (strcmp(name, "start") == 0)
         return handle_start(server, request);
+    if (strcmp(name, "pace") == 0)
+        return handle_pace(server, request);
     if (strcmp(name, "pause") == 0)
         return handle_pause(server);
     if (strcmp(name, "owners") == 0)

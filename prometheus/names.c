@@ -38,6 +38,7 @@ static const struct shipped {
     {"regressions", METRIC_GAUGE, NULL, NULL},
     {"agent_up", METRIC_GAUGE, NULL, NULL},
     {"agent_cpu_pct", METRIC_GAUGE, "agent_cpu_ratio", NULL},
+    {"agent_sampling_pct", METRIC_GAUGE, "agent_sampling_ratio", NULL},
     {"agent_rss_bytes", METRIC_GAUGE, "agent_resident_memory_bytes", NULL},
     {"agent_lost_pct", METRIC_GAUGE, "agent_lost_samples_ratio",
      "Share of the samples lost to full rings or throttling; 1 if the profile is missing"},

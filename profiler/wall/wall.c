@@ -90,6 +90,12 @@ int wall_create(const struct wall_options *options, struct wall **out, struct er
     return status;
 }
 
+void wall_set_rate(struct wall *wall, uint64_t frequency_hz, size_t threads_per_tick)
+{
+    wall->interval_ns = NS_PER_SEC / (int64_t)frequency_hz;
+    wall->options.threads_per_tick = threads_per_tick;
+}
+
 static bool thread_drop(UNUSED uint64_t tid, void *thread, void *keeping)
 {
     kept_forget(keeping, &((struct thread *)thread)->kept);

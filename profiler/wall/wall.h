@@ -59,6 +59,9 @@ bool wall_has_process(const struct wall *wall, pid_t pid);
 /* Delivers a CPU sample as time spent running, and waiting for a CPU. The caller picks whose. */
 void wall_take_cpu_sample(struct wall *wall, const struct record *sample);
 
+/* In place of the options' two; neither may be 0. */
+void wall_set_rate(struct wall *wall, uint64_t frequency_hz, size_t threads_per_tick);
+
 /* When the next tick is due, on the monotonic clock. The intervals vary at random. */
 int64_t wall_due_ns(const struct wall *wall);
 
