@@ -273,6 +273,7 @@ static void take_state(struct profiler_link *link, const json_t *body)
     link->state = LINK_ACTIVE;
     json_object_set(link->facts, "cpus", json_object_get(body, "cpus"));
     json_object_set(link->facts, "ring_bytes", json_object_get(body, "ring_bytes"));
+    json_object_set(link->facts, "seccomp", json_object_get(body, "seccomp"));
     if (reason[0])
         complaint_raise(&link->limits, "%s", reason);
     else

@@ -10,6 +10,7 @@
 #include "base/error.h"
 #include "host/clock.h"
 #include "host/process.h"
+#include "host/sandbox.h"
 #include "host/untrusted.h"
 #include "model/json.h"
 #include "profiler/symbols/elf.h"
@@ -52,6 +53,7 @@ static pid_t looker_start(const json_t *builds, int to_fd)
     close(STDIN_FILENO);
     close(STDERR_FILENO);
     process_start_clean("perfgauge");
+    sandbox_enter(&(struct error){0}); /* `doctor` tells where there is none */
     for (size_t i = 0; i < json_array_size(builds); i++) {
         const json_t *build = json_array_get(builds, i);
         if (is_in_other_root(build))

@@ -1,1 +1,1 @@
-perfgauge_component(host USES base LIBS lib::cap Threads::Threads)
+perfgauge_component(host USES base LIBS lib::cap lib::seccomp Threads::Threads)

@@ -1,17 +1,21 @@
 #include "host/untrusted.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <linux/magic.h>
-#include <linux/openat2.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <sys/vfs.h>
 
 #include "base/cleanup.h"
 #include "base/error.h"
+#include "base/text.h"
+
+enum {
+    MAX_STEPS = 512 /* of a walk, which a loop of links would make endless */
+};
 
 /* Their files pass for regular ones, but reading them can block or change something. */
 static bool is_kernel_interface(int fd)
@@ -45,31 +49,116 @@ int untrusted_open(const char *path)
     return reopen_if_regular(open(path, O_PATH | O_CLOEXEC));
 }
 
-static int open_in_root(pid_t tid, const char *path, int flags)
+/*
+ * A walk down a path that never leaves `root`, whatever its links say. openat2() could do this, but
+ * the sandbox has to refuse it.
+ */
+struct walk {
+    int root;
+    int folder;            /* where we are, or -1 at the root */
+    char passed[PATH_MAX]; /* the way there, which has no link */
+    char ahead[PATH_MAX];
+    char *next; /* in `ahead` */
+};
+
+static int walk_folder(const struct walk *walk)
+{
+    return walk->folder < 0 ? walk->root : walk->folder;
+}
+
+/* Starts again from the root, with `lead` in front of what is ahead. */
+static int walk_redirect(struct walk *walk, const char *lead)
+{
+    char path[PATH_MAX];
+    int length = snprintf(path, sizeof path, "%s/%s%s%s", lead[0] == '/' ? "" : walk->passed, lead,
+                          walk->next ? "/" : "", walk->next ? walk->next : "");
+    if ((size_t)length >= sizeof path)
+        return -ENAMETOOLONG;
+    TEXT_COPY(walk->ahead, path);
+    walk->next = walk->ahead;
+    walk->passed[0] = '\0';
+    fd_close(&walk->folder);
+    return 0;
+}
+
+/* Not by "..", as the folder may have been moved out of the root meanwhile. */
+static int walk_up(struct walk *walk)
+{
+    char *slash = strrchr(walk->passed, '/');
+    if (slash)
+        *slash = '\0';
+    return walk_redirect(walk, ".");
+}
+
+/* -EINVAL if `name` is no link. */
+static int walk_follow(struct walk *walk, const char *name)
+{
+    char target[PATH_MAX];
+    ssize_t length = readlinkat(walk_folder(walk), name, target, sizeof target - 1);
+    if (length < 0)
+        return last_errno();
+    target[length] = '\0';
+    return walk_redirect(walk, target);
+}
+
+static int walk_down(struct walk *walk, const char *name)
+{
+    int fd = openat(walk_folder(walk), name, O_PATH | O_CLOEXEC | O_NOFOLLOW | O_DIRECTORY);
+    if (fd < 0) {
+        int status = errno == ENOTDIR ? walk_follow(walk, name) : last_errno();
+        return status == -EINVAL ? -ENOTDIR : status;
+    }
+    fd_close(&walk->folder);
+    walk->folder = fd;
+    size_t used = strlen(walk->passed);
+    size_t room = sizeof walk->passed - used;
+    return (size_t)snprintf(walk->passed + used, room, "/%s", name) < room ? 0 : -ENAMETOOLONG;
+}
+
+static int walk_open(struct walk *walk, bool follows_last)
+{
+    for (int steps = 0; steps < MAX_STEPS; steps++) {
+        const char *name = strsep(&walk->next, "/");
+        int status = 0;
+        if (!name)
+            return -ENOEXEC;
+        if (!name[0] || strcmp(name, ".") == 0)
+            continue;
+        if (strcmp(name, "..") == 0)
+            status = walk_up(walk);
+        else if (walk->next)
+            status = walk_down(walk, name);
+        else if (!follows_last || (status = walk_follow(walk, name)) == -EINVAL)
+            return reopen_if_regular(
+                openat(walk_folder(walk), name, O_PATH | O_CLOEXEC | O_NOFOLLOW));
+        if (status < 0)
+            return status;
+    }
+    return -ELOOP;
+}
+
+static int open_in_root(pid_t tid, const char *path, bool follows_last)
 {
     char root_path[32];
     snprintf(root_path, sizeof root_path, "/proc/%d/root", tid);
     CLEANUP(close) int root = open(root_path, O_PATH | O_CLOEXEC | O_DIRECTORY);
     if (root < 0)
         return last_errno();
-    struct open_how how = {.flags = (unsigned)flags,
-                           .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
-    int handle = (int)syscall(SYS_openat2, root, path, &how, sizeof how);
-    /* Before Linux 5.6, and under seccomp filters that are as old. */
-    if (handle < 0 && (errno == ENOSYS || errno == EPERM))
-        handle = openat(root, path + strspn(path, "/"), flags);
-    return reopen_if_regular(handle);
+    struct walk walk = {.root = root, .folder = -1, .next = walk.ahead};
+    int result = TEXT_COPY(walk.ahead, path) ? walk_open(&walk, follows_last) : -ENAMETOOLONG;
+    fd_close(&walk.folder);
+    return result;
 }
 
 int untrusted_open_as(pid_t tid, const char *path)
 {
-    return open_in_root(tid, path, O_PATH | O_CLOEXEC);
+    return open_in_root(tid, path, true);
 }
 
 int untrusted_open_no_link(pid_t tid, const char *path)
 {
-    int flags = O_PATH | O_CLOEXEC | O_NOFOLLOW;
-    return tid ? open_in_root(tid, path, flags) : reopen_if_regular(open(path, flags));
+    return tid ? open_in_root(tid, path, false)
+               : reopen_if_regular(open(path, O_PATH | O_CLOEXEC | O_NOFOLLOW));
 }
 
 int untrusted_read(int fd, uint64_t offset, void *out, size_t size)

@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "host/clock.h"
 #include "host/privileges.h"
+#include "host/sandbox.h"
 #include "host/stream.h"
 #include "model/message.h"
 #include "model/thread_state.h"
@@ -32,6 +33,7 @@ struct server {
     int channel_fd;
     struct asker asker;
     bool wants_owners;
+    bool is_filtered;
     struct buffer input;
     struct engine *engine;
     struct sampler *sampler; /* NULL while we do not sample */
@@ -222,8 +224,10 @@ static int handle_start(struct server *server, json_t *request)
     server->visit_due_ns = server->accounted_ns + VISIT_INTERVAL_NS;
     malloc_trim(0);
     return reply(server,
-                 json_pack("{ss so si sI}", "type", "state", "reason", json_from_text(note.message),
-                           "cpus", facts.cpus, "ring_bytes", (json_int_t)facts.ring_bytes),
+                 json_pack("{ss so si sI ss}", "type", "state", "reason",
+                           json_from_text(note.message), "cpus", facts.cpus, "ring_bytes",
+                           (json_int_t)facts.ring_bytes, "seccomp",
+                           server->is_filtered ? "on" : "off"),
                  NULL);
 }
 
@@ -407,6 +411,9 @@ int profiler_serve(int channel_fd, int owners_fd)
     if (status == 0) {
         CLEANUP(server_deinit)
         struct server server = {.channel_fd = channel_fd, .asker.fd = owners_fd};
+        server.is_filtered = sandbox_enter(&err) == 0;
+        if (!server.is_filtered)
+            log_warning("the profiler may make any system call: %s", err.message);
         status = serve(&server);
         error_format(&err, status, "cannot serve the agent");
     }

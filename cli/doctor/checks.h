@@ -21,6 +21,7 @@ void check_node(const struct setup *setup, json_t *report);
 void check_counters(const struct setup *setup, json_t *report);
 void check_profile(const struct setup *setup, json_t *report);
 void check_java(const struct setup *setup, json_t *report);
+void check_confined(const struct setup *setup, json_t *report); /* the two above, in a sandbox */
 void check_view(const struct setup *setup, json_t *report);
 void check_history(const struct setup *setup, json_t *report);
 void check_outputs(const struct setup *setup, json_t *report);

@@ -58,8 +58,7 @@ static int checks_print(const struct setup *setup, bool is_json)
     CLEANUP(json_decref) json_t *report = json_array();
     check_node(setup, report);
     check_counters(setup, report);
-    check_profile(setup, report);
-    check_java(setup, report);
+    check_confined(setup, report);
     check_view(setup, report);
     check_history(setup, report);
     check_outputs(setup, report);

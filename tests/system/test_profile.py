@@ -169,13 +169,13 @@ def test_a_failed_profiler_is_replaced(agent, loads, fault):
 def test_the_profiler_is_confined_and_ends_with_the_agent(agent):
     pid = profiler_of(agent)
     status = dict(line.split(":\t") for line in Path(f"/proc/{pid}/status").read_text().splitlines()
-                  if line.startswith(("Cap", "NoNewPrivs")))
+                  if line.startswith(("Cap", "NoNewPrivs", "Seccomp")))
     # DAC_READ_SEARCH, IPC_LOCK, SYS_PTRACE, SYSLOG, PERFMON, CHECKPOINT_RESTORE
     allowed = [2, 14, 19, 34, 38, 40]
     if int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 2:
         allowed.append(21)  # SYS_ADMIN
     assert int(status["CapPrm"], 16) & ~sum(1 << bit for bit in allowed) == 0
-    assert status["NoNewPrivs"] == "1"
+    assert (status["NoNewPrivs"], status["Seccomp"]) == ("1", "2")
     assert os.readlink(f"/proc/{pid}/ns/net") != os.readlink(f"/proc/{agent.pid}/ns/net")
     agent.stop(signal.SIGKILL)
     wait_for(lambda: not process.is_alive(pid), "the profiler to end")
