@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <time.h>
 
+#include "host/build_ids.h"
 #include "host/clock.h"
 #include "host/file.h"
 #include "profiler/followers.h"
@@ -43,6 +44,7 @@ struct sampler {
     struct sampler_scope scope;
     struct followers followers; /* with a pid, the CPUs' own events only hold the rings */
     bool is_partial;
+    enum features best_features;
     bool is_for_java; /* the options' two sizes have changed places */
     size_t ring_bytes;
     struct cpu_event *events[CPU_LIMIT]; /* by CPU; one that went offline keeps its last */
@@ -162,12 +164,10 @@ static int cpu_open(struct sampler *sampler, int cpu, const struct perf_code *co
     if (!event)
         return -ENOMEM;
     struct perf_event_attr attr = attr_for(sampler, code);
-    /* Partial records are checked against /proc, which shows no build ids and no BPF programs. */
-    enum features best = sampler->is_partial ? FEATURES_BASIC : FEATURES_BUILD_IDS;
     event->lane.format.period = sampler->options.period;
     event->lane.format.has_stacks = attr.sample_stack_user > 0;
-    event->fd =
-        open_with_best_features(&attr, sampler->scope.pid ? 0 : -1, cpu, best, &event->lane.format);
+    event->fd = open_with_best_features(&attr, sampler->scope.pid ? 0 : -1, cpu,
+                                        sampler->best_features, &event->lane.format);
     if (event->fd < 0)
         return event->fd;
     int status = ring_map(&event->lane.ring, event->fd, sampler->ring_bytes);
@@ -298,6 +298,14 @@ static bool excludes_any_cpu(const struct profiler_options *options)
     return cpu_set_count(&possible) > 0;
 }
 
+static enum features features_wanted(bool is_partial)
+{
+    /* Partial records are checked against /proc, which shows no build ids and no BPF programs. */
+    if (is_partial)
+        return FEATURES_BASIC;
+    return build_ids_are_harmless() ? FEATURES_BUILD_IDS : FEATURES_KERNEL_SYMBOLS;
+}
+
 /* A second's samples, as the reader may be that long over a large file. */
 static size_t large_ring_bytes(const struct profiler_options *options, int cpu_count)
 {
@@ -340,6 +348,7 @@ int sampler_create_for(const struct profiler_options *options, struct sampler_sc
     sampler->options = *options;
     sampler->scope = scope;
     sampler->is_partial = excludes_any_cpu(options);
+    sampler->best_features = features_wanted(sampler->is_partial);
     sampler->ring_bytes = scope.wants_large_rings
                               ? large_ring_bytes(options, cpu_set_count(&online))
                               : usual_ring_bytes(options);

@@ -252,3 +252,13 @@ def test_a_job_says_which_build_it_ran(node, product, config, loads, workdir, ha
     assert build(user=NOBODY)["on_disk"] == "unknown"
     path.unlink()
     assert build()["on_disk"] == "gone" and "the file is gone" in report()
+
+
+@pytest.mark.slow
+def test_a_users_perf_record_gets_the_records_that_it_asked_for(node, loads, workdir):
+    perf, data = require_program("perf"), workdir / "perf.data"
+    run([perf, "record", "--no-buildid-cache", "-e", "cpu-clock", "-o", data, loads.path("spin"),
+         "0.1"])
+    mappings = run([perf, "script", "--show-mmap-events", "-i", data]).stdout
+    inode = loads.path("spin").stat().st_ino
+    assert re.search(rf"MMAP2 .* \w+:\w+ {inode} \d+\]: r-xp .*/spin$", mappings, re.MULTILINE)
