@@ -16,6 +16,7 @@ enum {
     JOURNAL_INDEX_BYTES = 64 << 10, /* enough for the largest journal */
     CACHE_KB = 768,
     BUSY_TIMEOUT_MS = 1000,
+    OLDEST_SQLITE = 3026000, /* no statement may need a later one */
 };
 
 static const char schema[] =
@@ -255,7 +256,10 @@ static void writer_open(struct db *db, const struct store_options *options)
 
 void format_open(struct db *db, const struct store_options *options)
 {
-    if (!options->path) {
+    /* Its refusal of a statement would pass for damage to the file. */
+    if (sqlite3_libversion_number() < OLDEST_SQLITE) {
+        db_fail(db, -ENOTSUP, "SQLite %s is too old; install 3.26 or later", sqlite3_libversion());
+    } else if (!options->path) {
         connect_to(db, ":memory:", SQLITE_OPEN_READWRITE);
         schema_create(db);
     } else if (options->is_read_only) {

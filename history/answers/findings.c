@@ -7,7 +7,7 @@ enum {
     MAX_OF_A_JOB = 20,
 };
 
-#define APPLICATION "iif(scheduler = '" JOB_SCHEDULER_YARN "', alias, NULL)"
+#define APPLICATION "CASE scheduler WHEN '" JOB_SCHEDULER_YARN "' THEN alias END"
 
 /* To ask by job is to learn whose a finding is, so then only the viewer's own count. */
 #define MATCHING                                                                                   \

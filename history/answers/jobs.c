@@ -13,7 +13,8 @@
 
 /* For a container, the CPU time of all that run of its application. */
 #define GROUP_CPU_SECONDS                                                                          \
-    "sum(cpu_seconds) OVER (PARTITION BY iif(scheduler = '" JOB_SCHEDULER_YARN "', alias, key))"
+    "sum(cpu_seconds) OVER (PARTITION BY CASE scheduler WHEN '" JOB_SCHEDULER_YARN                 \
+    "' THEN alias ELSE key END)"
 
 enum {
     MAX_LISTED_CONTAINERS = 100,

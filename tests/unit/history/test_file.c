@@ -270,3 +270,17 @@ TEST(garbled_blobs_do_no_harm)
     }
     ck_assert_int_gt(refused, 20);
 }
+
+static int planted_sqlite_version = SQLITE_VERSION_NUMBER;
+
+int sqlite3_libversion_number(void)
+{
+    return planted_sqlite_version;
+}
+
+TEST(an_old_sqlite_is_not_taken_for_damage)
+{
+    file_make(1);
+    planted_sqlite_version = 3025003;
+    assert_refused_untouched(-ENOTSUP, "install 3.26 or later");
+}
