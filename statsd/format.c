@@ -26,6 +26,7 @@ void formatter_init(struct formatter *formatter, const struct syntax *syntax, si
         .frames.max_count = max_frame_names,
         .markers.max_count = CATALOGUE_MAX_METRICS + 1,
     };
+    remainders_init(&formatter->remainders);
 }
 
 void formatter_deinit(struct formatter *formatter)
@@ -34,6 +35,7 @@ void formatter_deinit(struct formatter *formatter)
     transients_deinit(&formatter->markers);
     job_series_deinit(&formatter->jobs);
     traces_deinit(&formatter->traces);
+    remainders_deinit(&formatter->remainders);
 }
 
 static struct statsd_series series_named(const struct formatter *formatter, const char *name)
@@ -66,11 +68,13 @@ static void track_staleness(struct formatter *formatter, const char *name, struc
         transient_set(marker, 1, out);
 }
 
-static void format_count(const struct formatter *formatter, const struct window *window,
-                         const char *name, struct value count, struct queue *out)
+static void format_count(struct formatter *formatter, const struct window *window, const char *name,
+                         struct value count, struct queue *out)
 {
     struct statsd_series series = series_named(formatter, name);
-    series_count(&series, count.number, out);
+    const struct dialect *dialect = formatter->syntax.dialect;
+    series_count(&series, remainders_round(&formatter->remainders, dialect, &series, count.number),
+                 out);
 
     char rate_name[NAME_SIZE];
     snprintf(rate_name, sizeof rate_name, "%s_per_sec", name);
@@ -192,9 +196,10 @@ void format_window(struct formatter *formatter, const struct window *window, str
     for (size_t i = 0; i < window->catalogue->count; i++)
         format_metric(formatter, window, i, out);
     format_frames(formatter, window_published(window), out);
-    job_series_format(&formatter->jobs, &formatter->syntax, window, out);
+    job_series_format(&formatter->jobs, &formatter->syntax, &formatter->remainders, window, out);
     traces_format(&formatter->traces, &formatter->syntax, window, out);
     events_format(&formatter->syntax, window, out);
+    remainders_sweep(&formatter->remainders);
     sweep(formatter, out);
 }
 

@@ -16,6 +16,7 @@ struct formatter {
     uint64_t frames_without_name; /* times that a share went to hot.other */
     struct job_series jobs;       /* off, unless job_series_init() follows formatter_init() */
     struct traces traces;         /* likewise, for traces_init() */
+    struct remainders remainders;
     bool has_said_up;
 };
 

@@ -29,6 +29,7 @@ struct entry {
 
 struct round {
     const struct syntax *syntax;
+    struct remainders *remainders;
     const struct window *window;
     struct queue *out;
     struct entry entries[JOB_SERIES_MAX_TOP];
@@ -123,7 +124,9 @@ static void format_counts(const struct round *round, const struct window *used,
             catalogue_find(round->window->catalogue, slot_name) < 0)
             continue;
         struct statsd_series series = series_of(round->syntax, metric->name, tags);
-        series_count(&series, used->readings[i].value.number, round->out);
+        double count = remainders_round(round->remainders, round->syntax->dialect, &series,
+                                        used->readings[i].value.number);
+        series_count(&series, count, round->out);
     }
 }
 
@@ -173,7 +176,8 @@ static struct window *rest_create(const struct window *window)
 }
 
 void job_series_format(struct job_series *jobs, const struct syntax *syntax,
-                       const struct window *window, struct queue *out)
+                       struct remainders *remainders, const struct window *window,
+                       struct queue *out)
 {
     if (!syntax->dialect->first_tag || jobs->limits.top == 0 || window->usage_count == 0)
         return;
@@ -182,7 +186,7 @@ void job_series_format(struct job_series *jobs, const struct syntax *syntax,
         out->lost++;
         return;
     }
-    struct round round = {syntax, window, out, .rest = rest};
+    struct round round = {syntax, remainders, window, out, .rest = rest};
     for (size_t i = 0; i < window->usage_count; i++)
         if (run_is_job(window->usages[i].job.run))
             format_job(jobs, &round, &window->usages[i]);

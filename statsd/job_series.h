@@ -9,6 +9,7 @@
 
 #include "base/intern.h"
 #include "model/window.h"
+#include "statsd/remainders.h"
 #include "statsd/transient.h"
 
 enum {
@@ -34,4 +35,5 @@ void job_series_deinit(struct job_series *jobs);
 
 /* Does nothing in a dialect without tags. */
 void job_series_format(struct job_series *jobs, const struct syntax *syntax,
-                       const struct window *window, struct queue *out);
+                       struct remainders *remainders, const struct window *window,
+                       struct queue *out);

@@ -88,6 +88,7 @@ int statsd_create(struct event_base *loop, const struct statsd_options *options,
     /* A server books a count when it arrives, so a long backlog would show as a false peak. */
     transport_init(&statsd->transport, &address,
                    MAX(options->interval_ns * 3 / 2, MIN_LINE_AGE_NS));
+    statsd->transport.frames_unix_streams = syntax.dialect->frames_unix_streams;
     statsd->offset_timer = evtimer_new(loop, on_offset, statsd);
     statsd->wakeup = evtimer_new(loop, on_wakeup, statsd);
     if (!statsd->offset_timer || !statsd->wakeup)

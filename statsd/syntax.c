@@ -10,9 +10,16 @@
 #include "model/metric.h"
 
 static const struct dialect plain = {.name = "plain"};
-static const struct dialect dogstatsd = {"dogstatsd", "|#", ",", ":", true, true, true};
-static const struct dialect graphite = {"graphite", ";", ";", "=", false, false, false};
-static const struct dialect influx = {"influx", ",", ",", "=", false, false, false};
+static const struct dialect dogstatsd = {"dogstatsd",
+                                         "|#",
+                                         ",",
+                                         ":",
+                                         .tags_end_line = true,
+                                         .folds_case = true,
+                                         .has_events = true,
+                                         .frames_unix_streams = true};
+static const struct dialect graphite = {"graphite", ";", ";", .tag_value = "="};
+static const struct dialect influx = {"influx", ",", ",", "=", .drops_fractions = true};
 
 static const struct {
     const char *name;

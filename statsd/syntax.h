@@ -18,6 +18,8 @@ struct dialect {
     bool tags_end_line; /* else they end the name */
     bool folds_case;    /* its servers take "Solve" and "solve" for one tag */
     bool has_events;
+    bool drops_fractions;     /* of a count */
+    bool frames_unix_streams; /* its length goes before each message there */
 };
 
 /* NULL if the name is unknown. */

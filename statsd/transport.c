@@ -1,5 +1,6 @@
 #include "statsd/transport.h"
 
+#include <endian.h>
 #include <string.h>
 
 #include "host/clock.h"
@@ -120,32 +121,47 @@ static void disconnect(struct transport *transport)
     transport->has_worked = false;
 }
 
-static size_t packet_fill(const struct transport *transport, char packet[PACKET_MAX_BYTES])
+static size_t frame_bytes(const struct transport *transport)
+{
+    const struct dialer *dialer = &transport->dialer;
+    bool is_unix_stream = dialer->address.is_unix && dialer->type == SOCK_STREAM;
+    return is_unix_stream && transport->frames_unix_streams ? sizeof(uint32_t) : 0;
+}
+
+/* Returns the bytes that the line takes on the wire. */
+static size_t line_put(const struct transport *transport, const struct line *line, char *out)
+{
+    uint32_t frame = htole32((uint32_t)line->size);
+    memcpy(out, &frame, frame_bytes(transport));
+    memcpy(out + frame_bytes(transport), line->text, line->size);
+    return frame_bytes(transport) + line->size;
+}
+
+static size_t packet_fill(const struct transport *transport, char *packet)
 {
     const struct line *line = transport->waiting.first;
-    size_t size = line->size - transport->written_bytes;
-    memcpy(packet, line->text + transport->written_bytes, size);
+    size_t size = line_put(transport, line, packet);
     /* The rest of a begun line goes alone, so that a burst can always end between two lines. */
     if (begun_line(transport))
         return size;
-    for (line = line->next; line && size + line->size <= PACKET_MAX_BYTES; line = line->next) {
-        memcpy(packet + size, line->text, line->size);
-        size += line->size;
-    }
+    for (line = line->next; line && size + line->size <= PACKET_MAX_BYTES; line = line->next)
+        size += line_put(transport, line, packet + size);
     return size;
 }
 
 static int packet_write(struct transport *transport)
 {
-    char packet[PACKET_MAX_BYTES];
-    ssize_t count = socket_send(transport->fd, packet, packet_fill(transport, packet));
+    char packet[PACKET_MAX_BYTES + sizeof(uint32_t)];
+    size_t size = packet_fill(transport, packet) - transport->written_bytes;
+    ssize_t count = socket_send(transport->fd, packet + transport->written_bytes, size);
     if (count < 0)
         return (int)count;
     struct queue *waiting = &transport->waiting;
     transport->packets_in_flight++;
     transport->written_bytes += (size_t)count;
-    while (waiting->first && transport->written_bytes >= waiting->first->size) {
-        transport->written_bytes -= waiting->first->size;
+    size_t frame = frame_bytes(transport);
+    while (waiting->first && transport->written_bytes >= frame + waiting->first->size) {
+        transport->written_bytes -= frame + waiting->first->size;
         queue_move_first(waiting, &transport->in_flight);
     }
     if (transport->dialer.address.is_unix)

@@ -23,9 +23,10 @@ struct transport {
     int fd;
     bool has_worked; /* this socket */
     int64_t max_age_ns;
+    bool frames_unix_streams; /* as in struct dialect */
 
     struct queue waiting;
-    size_t written_bytes; /* of the first waiting line, on a stream */
+    size_t written_bytes; /* of the first waiting line and its frame, on a stream */
     struct queue in_flight;
     size_t packets_in_flight;
     int64_t flight_start_ns; /* of the last of them; 0 while more are being written */

@@ -73,6 +73,22 @@ TEST(a_count_has_a_rate_unless_a_metric_has_that_name)
     ck_assert_ptr_null(strstr(rig_format(&rig), "faults_per_sec"));
 }
 
+TEST(for_telegraf_counts_are_whole_and_still_add_up)
+{
+    CLEANUP(rig_deinit) struct rig rig;
+    rig_init(&rig, "influx", 9);
+    const char *const lines[] = {"p.faults:0|c\n", "p.faults:1|c\n", "p.faults:0|c\n",
+                                 "p.faults:1|c\n", "p.faults:0|c\n"};
+    for (size_t i = 0; i < ARRAY_SIZE(lines); i++) {
+        window_set(rig.window, "faults", value_exact(0.4));
+        const char *text = rig_format(&rig);
+        assert_contains(text, lines[i]);
+        assert_contains(text, "p.faults_per_sec:0.2|g\n");
+    }
+    rig_format(&rig);
+    ck_assert_uint_eq(rig.formatter.remainders.by_series.count, 0);
+}
+
 TEST(a_negative_gauge_starts_from_zero_in_the_same_packet)
 {
     CLEANUP(rig_deinit) struct rig rig;

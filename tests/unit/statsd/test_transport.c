@@ -72,10 +72,27 @@ TEST_LOOP(many_lines_arrive_whole_and_in_order, ARRAY_SIZE(schemes))
 {
     CLEANUP(link_deinit) struct link link;
     link_init(&link, schemes[_i]);
+    link.transport.frames_unix_streams = strcmp(schemes[_i], "unixstream") != 0;
     link_submit(&link, 1000, NULL);
     link_settle(&link);
     assert_received_from(&link, 0);
     ck_assert_int_eq(link.transport.lines_sent, 1000);
+}
+
+TEST(a_framed_stream_has_the_length_before_each_line)
+{
+    CLEANUP(link_deinit) struct link link;
+    link_init(&link, "unixstream");
+    link.transport.frames_unix_streams = true;
+    link_submit(&link, 1000, NULL);
+    link_settle(&link);
+    CLEANUP(buffer_deinit) struct buffer expected = {0};
+    for (int i = 0; i < 1000; i++) {
+        buffer_append(&expected, (char[]){LINE_BYTES, 0, 0, 0}, 4);
+        buffer_printf(&expected, LINE_FORMAT, i);
+    }
+    ck_assert_uint_eq(link.server.received.size, expected.size);
+    ck_assert_int_eq(memcmp(link.server.received.data, expected.data, expected.size), 0);
 }
 
 TEST_LOOP(an_outage_loses_nothing_and_repeats_nothing, ARRAY_SIZE(schemes))
