@@ -15,9 +15,13 @@ static void tables_walk(bool for_this_cpu, table_visit_fn *visit, void *context)
     if (libpfm_load(&calls, NULL) < 0)
         return;
     pfm->initialize();
-    for (int id = PFM_PMU_NONE; id < PFM_PMU_MAX; id++) {
+    /* Not up to PFM_PMU_MAX: the library may know more CPUs than the header that we were built
+     * with. */
+    for (int id = PFM_PMU_NONE, result = PFM_SUCCESS;
+         result == PFM_SUCCESS || result == PFM_ERR_NOTSUPP; id++) {
         pfm_pmu_info_t pmu = {.size = sizeof pmu};
-        if (pfm->get_pmu_info((pfm_pmu_t)id, &pmu) != PFM_SUCCESS || pmu.is_present != for_this_cpu)
+        result = pfm->get_pmu_info((pfm_pmu_t)id, &pmu);
+        if (result != PFM_SUCCESS || pmu.is_present != for_this_cpu)
             continue;
         for (int index = pmu.first_event; index != -1; index = pfm->get_event_next(index)) {
             pfm_event_info_t event = {.size = sizeof event};
@@ -184,6 +188,17 @@ static struct perf_code code_from(const struct perf_event_attr *attr, const char
     };
 }
 
+/* libpfm4 takes these modifiers, and to drop one would be to count something else than was asked.
+ */
+static const char *unheeded_modifier(const pfm_perf_encode_arg_t *encoding)
+{
+    if (encoding->cpu >= 0)
+        return "cpu= is not taken; an event is counted on every CPU that is not in exclude_cpus";
+    if (encoding->attr->pinned || encoding->attr->exclusive)
+        return "pinned and excl are not taken, because they would starve other tools";
+    return encoding->attr->freq ? "freq= is not taken; set the profile's frequency" : NULL;
+}
+
 static bool is_uncore(const struct libpfm *pfm, int event_index)
 {
     pfm_event_info_t event = {.size = sizeof event};
@@ -219,7 +234,7 @@ int libpfm_resolve(const struct node *node, const char *spec, struct event *even
     if (strchr(spec, ','))
         return error_set(err, -EINVAL, "\"%s\" is a list; give each event on its own", spec);
     struct perf_event_attr attr = {.size = sizeof attr};
-    pfm_perf_encode_arg_t encoding = {.attr = &attr, .size = sizeof encoding};
+    pfm_perf_encode_arg_t encoding = {.attr = &attr, .size = sizeof encoding, .cpu = -1};
     struct libpfm calls;
     const struct libpfm *pfm = &calls;
     int status = libpfm_load(&calls, err);
@@ -233,6 +248,9 @@ int libpfm_resolve(const struct node *node, const char *spec, struct event *even
         return SPELLING_OTHER;
     if (result != PFM_SUCCESS && result != PFM_ERR_NOTSUPP)
         return explain_bad_mask(pfm, spec, result, err);
+    const char *unheeded = unheeded_modifier(&encoding);
+    if (unheeded)
+        return error_set(err, -EINVAL, "\"%s\": %s", spec, unheeded);
 
     bool is_shared = result == PFM_SUCCESS && is_uncore(pfm, encoding.idx);
     /* For an uncore PMU that the kernel lacks, libpfm4 can fall back on the core's type. */
@@ -240,7 +258,7 @@ int libpfm_resolve(const struct node *node, const char *spec, struct event *even
         return error_set(err, -ENOENT, "the kernel has no driver for the PMU of \"%s\"", spec);
     if (is_shared)
         attr.exclude_user = attr.exclude_kernel = false;
-    event->period = attr.freq ? 0 : attr.sample_period;
+    event->period = attr.sample_period;
     status = event_add_code(event, node, code_from(&attr, spec), err);
     if (status < 0)
         return status;
