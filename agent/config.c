@@ -72,6 +72,10 @@ static int paths_read(struct config *config, struct error *err)
         error_format(err, 0, "must be a path of 1 to %zu bytes", sizeof address.sun_path - 1);
         return settings_blame(config->root, "socket", -EINVAL, err);
     }
+    if (!config->state_dir[0] || config->state_dir[0] == '~') {
+        error_format(err, 0, "must be a folder's path, and no shell fills in a ~");
+        return settings_blame(config->root, "state_dir", -EINVAL, err);
+    }
     struct stat info;
     if (settings_get(config->root, "sysfs") &&
         (stat(config->sysfs, &info) < 0 || !S_ISDIR(info.st_mode))) {

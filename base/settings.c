@@ -13,6 +13,8 @@ struct parse {
     const char *path;
     const cfg_opt_t *schema;
     bool is_making_defaults;
+    int last_value_line;
+    uint64_t optional_sections_seen; /* a bit for each place in the schema */
     struct error problem;
 };
 
@@ -29,6 +31,7 @@ int setting_store(cfg_t *section, cfg_opt_t *option UNUSED, const char *text, vo
     snprintf(where, where_size, "%s:%d", current_parse->path, section->line);
     setting->where = where;
     setting->is_default = current_parse->is_making_defaults;
+    current_parse->last_value_line = setting->is_default ? 0 : section->line;
     setting->text = memcpy(where + where_size, text, strlen(text) + 1);
     *(void **)out = setting;
     return 0;
@@ -64,6 +67,9 @@ static void describe_unknown_key(const cfg_t *section, const char *key, struct e
     homes_list(key, &advice);
     if (advice.size == 0)
         buffer_append_text(&advice, suggestion_hint(&nearest).text);
+    if (advice.size == 0 && section->line == current_parse->last_value_line)
+        buffer_printf(&advice, "; if it is part of the value before it, put the whole in quotes%s",
+                      buffer_text(&keys));
     if (strcasecmp(key, "modules") == 0)
         buffer_append_text(&advice, "; that block goes in gmond's config, not in ours");
     error_format(err, 0, "unknown key \"%.80s\"%s", key,
@@ -98,6 +104,17 @@ static int name_file(cfg_t *section, const char *path)
     return status;
 }
 
+/* A second is meant to add a server or a folder, and libconfuse would let it replace the first. */
+static int on_optional_section(cfg_t *root, cfg_opt_t *option)
+{
+    uint64_t bit = UINT64_C(1) << (option - root->opts);
+    bool is_second = current_parse->optional_sections_seen & bit;
+    current_parse->optional_sections_seen |= bit;
+    if (is_second)
+        cfg_error(root, "a second %s { } ends here; there can be only one", option->name);
+    return is_second ? -1 : 0;
+}
+
 static int parse_clean_text(struct parse *parse, const struct buffer *text, cfg_t **out)
 {
     CLEANUP(cfg_free) cfg_t *root = cfg_init((cfg_opt_t *)parse->schema, CFGF_NOCASE);
@@ -105,6 +122,9 @@ static int parse_clean_text(struct parse *parse, const struct buffer *text, cfg_
         return error_no_memory(&parse->problem);
     parse->is_making_defaults = false;
     cfg_set_error_function(root, on_syntax_error);
+    for (cfg_opt_t *option = root->opts; option->name; option++)
+        if (option->type == CFGT_SEC && option->flags & CFGF_NODEFAULT)
+            option->validcb = on_optional_section;
     FILE *stream = fmemopen(text->data, text->size, "r");
     if (!stream)
         return error_no_memory(&parse->problem);

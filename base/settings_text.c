@@ -1,5 +1,6 @@
 #include "base/settings_text.h"
 
+#include <ctype.h>
 #include <string.h>
 
 #include "base/cleanup.h"
@@ -51,7 +52,18 @@ static bool has_unset_variable(const char *text, const char *end)
     return false;
 }
 
-/* Returns what is wrong at `scan->next`, or NULL; so do the next two. */
+/* libconfuse would read the expression "a\.b\d" as a.bd, and end the text at a \0. */
+static void keep_with_backslashes(struct scan *scan, const char *end)
+{
+    while (scan->next < end) {
+        bool is_escape = *scan->next == '\\';
+        if (is_escape && !strchr("\\\"$nt\n", scan->next[1]))
+            buffer_append_text(scan->out, "\\");
+        keep(scan, scan->next + 1 + is_escape);
+    }
+}
+
+/* Returns what is wrong at `scan->next`, or NULL; so do the next three. */
 static const char *scan_string(struct scan *scan)
 {
     const char *end = scan->next + 1;
@@ -61,7 +73,25 @@ static const char *scan_string(struct scan *scan)
         return "a quote is not closed on this line";
     if (*end == '"' && has_unset_variable(scan->next, end))
         return UNSET_VARIABLE;
-    keep(scan, end + 1);
+    if (*end == '"')
+        keep_with_backslashes(scan, end + 1);
+    else
+        keep(scan, end + 1);
+    return NULL;
+}
+
+static const char *scan_equals(struct scan *scan)
+{
+    const char *value = scan->next + 1;
+    while (*(value += strspn(value, " \t\n")) == '#')
+        value = strchrnul(value, '\n');
+    bool is_on_later_line = value > strchrnul(scan->next, '\n');
+    /* libconfuse would take the next line's key for the value. */
+    if (!*value || *value == '}' || (is_on_later_line && isalpha((unsigned char)*value)))
+        return "there is no value after the =; give one, or take the line out";
+    if (*value == '[' && strchr("\"' \n]", value[1]))
+        return "a list goes in braces, as in { \"a\", \"b\" }";
+    keep(scan, scan->next + 1);
     return NULL;
 }
 
@@ -78,7 +108,7 @@ static const char *scan_brace(struct scan *scan)
 static const char *scan_token(struct scan *scan)
 {
     const char *next = scan->next;
-    size_t plain_size = strcspn(next, "\"'{}#/*;$\xe2\xc2");
+    size_t plain_size = strcspn(next, "\"'{}#/*;=$\xe2\xc2");
     if (plain_size > 0) {
         keep(scan, next + plain_size);
         return NULL;
@@ -87,6 +117,8 @@ static const char *scan_token(struct scan *scan)
         return scan_string(scan);
     if (text_starts_with(next, "${") && has_unset_variable(next, next + 2))
         return UNSET_VARIABLE;
+    if (*next == '=')
+        return scan_equals(scan);
     if (*next == '{' || *next == '}')
         return scan_brace(scan);
     if (text_starts_with(next, "\xe2\x80") && next[2] && strchr("\x98\x99\x9c\x9d", next[2]))

@@ -58,6 +58,7 @@ def test_a_mistyped_verb_gets_a_suggestion(product):
     ("profile { frequency = 999  stack_size = 16K }",
      "cannot carry 999 samples a second with 16K each; sample less often, or set it to 4K or less"),
     ('statsd { dialect = "klingon" }', ":4: dialect: "),
+    ("state_dir = ~/perfgauge", ":4: state_dir: must be a folder's path"),
     (f'socket = "/{"x" * 120}"', ":4: socket: must be a path of 1 to 107 bytes"),
 ])
 def test_a_config_error_names_the_file_line_and_cause(product, config, text, message):

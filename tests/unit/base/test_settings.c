@@ -10,7 +10,8 @@ static const cfg_opt_t box_schema[] = {
     NAMED_SECTIONS("item", item_schema),
     CFG_END(),
 };
-static const cfg_opt_t schema[] = {SETTING("interval"), SECTION("box", box_schema), CFG_END()};
+static const cfg_opt_t schema[] = {SETTING("interval"), SECTION("box", box_schema),
+                                   OPTIONAL_SECTION("output", item_schema), CFG_END()};
 
 static int parse_bytes(const char *bytes, size_t size, cfg_t **out, struct error *err)
 {
@@ -50,6 +51,22 @@ TEST(variables_are_expanded_if_they_are_set_or_have_a_default)
     ck_assert_str_eq(settings_text(cfg_getsec(root, "box"), "frequency", ""), "${UNSET_HERE}");
 }
 
+static const char *const quoted[][2] = {
+    {"interval = \"a\\.b\\d\\0\\b\"", "a\\.b\\d\\0\\b"},
+    {"interval = \"a\\\\.b\\\"\\t\\${X}\"", "a\\.b\"\t${X}"},
+    {"interval = 'a\\.b\\t'", "a\\.b\\t"},
+    {"interval = # on the next line\n \"a=\"", "a="},
+    {"interval = [::1]:80", "[::1]:80"},
+};
+
+TEST_LOOP(a_value_keeps_its_backslashes_and_brackets, ARRAY_SIZE(quoted))
+{
+    CLEANUP(cfg_free) cfg_t *root = NULL;
+    struct error err;
+    assert_ok(parse_bytes(quoted[_i][0], strlen(quoted[_i][0]), &root, &err), &err);
+    ck_assert_str_eq(settings_text(root, "interval", ""), quoted[_i][1]);
+}
+
 TEST(utf16_is_read)
 {
     static const char text[] = "\xff\xfei\0n\0t\0e\0r\0v\0a\0l\0=\0007\0";
@@ -75,6 +92,11 @@ static const char *const mistakes[][2] = {
     {"interval = ${UNSET_HERE}", "f:1: this ${VARIABLE} is not in the environment"},
     {"box { colour = red }", "the keys here are frequency, names, item"},
     {"interval = 1,3", "needs quotes"},
+    {"interval = # later\nbox {}", "f:1: there is no value after the ="},
+    {"\nbox { frequency = }", "f:2: there is no value after the ="},
+    {"interval = 10 s", "\"s\"; if it is part of the value before it, put the whole in quotes"},
+    {"box { names = [\"a\"] }", "f:1: a list goes in braces"},
+    {"output { spec = a }\noutput { spec = b }", "f:2: a second output { }"},
     {"interval 5", "f:1: missing equal sign"},
     {"box { item a {}\n item A {} }", "f:2: found duplicate title"},
 };
