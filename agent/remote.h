@@ -1,6 +1,7 @@
 /* The client's side of the control socket, for commands. Calls wait, up to a deadline. */
 #pragma once
 
+#include "base/cleanup.h"
 #include "model/message.h"
 
 struct remote {
@@ -25,11 +26,7 @@ int remote_receive(struct remote *remote, int64_t patience_ns, struct message *o
                    struct error *err);
 
 void remote_close(struct remote *remote);
-
-static inline void remote_close_at_exit(struct remote *remote)
-{
-    remote_close(remote);
-}
+DEFINE_VALUE_CLEANUP(remote_close, struct remote)
 
 /* One request and its first answer. */
 int remote_ask(const char *path, json_t *request, struct message *out, struct error *err);

@@ -11,6 +11,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/cleanup.h"
 #include "base/macros.h"
 
 struct buffer {
@@ -21,11 +22,7 @@ struct buffer {
 };
 
 void buffer_deinit(struct buffer *buffer);
-
-static inline void buffer_deinit_at_exit(struct buffer *buffer)
-{
-    buffer_deinit(buffer);
-}
+DEFINE_VALUE_CLEANUP(buffer_deinit, struct buffer)
 
 static inline int buffer_status(const struct buffer *buffer)
 {

@@ -24,6 +24,13 @@
             destructor(*variable);                                                                 \
     }
 
+/* The same for a variable that holds the `type` itself. */
+#define DEFINE_VALUE_CLEANUP(destructor, type)                                                     \
+    static inline void destructor##_at_exit(__typeof__(type) *variable)                            \
+    {                                                                                              \
+        destructor(variable);                                                                      \
+    }
+
 /* The value of a pointer variable, which is left NULL. */
 #define TAKE(pointer)                                                                              \
     ({                                                                                             \

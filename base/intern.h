@@ -8,6 +8,7 @@
 #include <stdint.h>
 
 #include "base/buffer.h"
+#include "base/cleanup.h"
 
 struct intern {
     struct buffer keys;  /* end to end */
@@ -24,11 +25,7 @@ void intern_init(struct intern *set, uint32_t max_count, uint32_t max_key_bytes)
 
 /* Frees the keys and leaves an empty set with the same caps. */
 void intern_deinit(struct intern *set);
-
-static inline void intern_deinit_at_exit(struct intern *set)
-{
-    intern_deinit(set);
-}
+DEFINE_VALUE_CLEANUP(intern_deinit, struct intern)
 
 /* The key's number, or -ENOENT. */
 int intern_find(const struct intern *set, const void *key, size_t size);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "agent/config.h"
+#include "base/cleanup.h"
 #include "model/message.h"
 
 struct answer {
@@ -27,11 +28,7 @@ int history_ask_again(const struct config *config, json_t *request, struct answe
 int history_ask_agent(const char *socket, json_t *request, struct answer *out, struct error *err);
 
 void answer_deinit(struct answer *answer);
-
-static inline void answer_deinit_at_exit(struct answer *answer)
-{
-    answer_deinit(answer);
-}
+DEFINE_VALUE_CLEANUP(answer_deinit, struct answer)
 
 static inline json_t *answer_get(const struct answer *answer, const char *key)
 {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "agent/remote.h"
+#include "base/cleanup.h"
 
 struct feed {
     struct remote remote;
@@ -19,8 +20,4 @@ int feed_open(struct feed *feed, const char *socket, bool should_follow, struct 
 int feed_next(struct feed *feed, int64_t patience_ns, struct window **out, struct error *err);
 
 void feed_close(struct feed *feed);
-
-static inline void feed_close_at_exit(struct feed *feed)
-{
-    feed_close(feed);
-}
+DEFINE_VALUE_CLEANUP(feed_close, struct feed)

@@ -1,6 +1,7 @@
 /* What `top`, `export` and `report` work on: a stretch of history, a job, or files, merged. */
 #pragma once
 
+#include "base/cleanup.h"
 #include "cli/source.h"
 #include "cli/verb.h"
 #include "model/mine.h"
@@ -34,11 +35,7 @@ extern const struct argp picking_frames_parser;
 int picking_check_output(const struct picking *picking, const char *path, struct error *err);
 
 void picking_deinit(struct picking *picking);
-
-static inline void picking_deinit_at_exit(struct picking *picking)
-{
-    picking_deinit(picking);
-}
+DEFINE_VALUE_CLEANUP(picking_deinit, struct picking)
 
 /* verb_set_up(), unless there are files: those need no config, and `config` stays NULL. */
 int picking_set_up(const struct picking *picking, const struct common_options *common,
@@ -83,8 +80,4 @@ double material_sampled_seconds(const struct material *material);
 int material_require_samples(const struct material *material, struct error *err);
 
 void material_deinit(struct material *material);
-
-static inline void material_deinit_at_exit(struct material *material)
-{
-    material_deinit(material);
-}
+DEFINE_VALUE_CLEANUP(material_deinit, struct material)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "base/cleanup.h"
 
 enum column_fit {
     FIT_WHOLE, /* a cell is never cut */
@@ -36,8 +37,4 @@ void table_add_cell(struct table *table, const char *format, ...) PRINTF_LIKE(2,
 void table_show(struct table *table, int width, struct buffer *out);
 
 void table_deinit(struct table *table);
-
-static inline void table_deinit_at_exit(struct table *table)
-{
-    table_deinit(table);
-}
+DEFINE_VALUE_CLEANUP(table_deinit, struct table)

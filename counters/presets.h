@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/cleanup.h"
 #include "base/settings.h"
 #include "host/node.h"
 
@@ -24,11 +25,7 @@ struct presets {
 /* Adds the folder's *.conf files, in order of name. */
 int presets_load(struct presets *presets, const char *folder, struct error *err);
 void presets_deinit(struct presets *presets);
-
-static inline void presets_deinit_at_exit(struct presets *presets)
-{
-    presets_deinit(presets);
-}
+DEFINE_VALUE_CLEANUP(presets_deinit, struct presets)
 
 /* Whether a metric or source section belongs to the preset. */
 bool preset_has(const char *preset, cfg_t *section);

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/cleanup.h"
 #include "counters/plan.h"
 
 struct binding {
@@ -32,8 +33,4 @@ int scope_bind(struct scope *scope, const char *name, const struct formula *form
 const struct binding *scope_find(const struct scope *scope, const char *name);
 
 void scope_deinit(struct scope *scope);
-
-static inline void scope_deinit_at_exit(struct scope *scope)
-{
-    scope_deinit(scope);
-}
+DEFINE_VALUE_CLEANUP(scope_deinit, struct scope)

@@ -1,6 +1,7 @@
 /* What each run used in a stretch of time. Plain memory; starts as {0}. */
 #pragma once
 
+#include "base/cleanup.h"
 #include "base/intern.h"
 #include "history/stacks.h"
 #include "history/sums.h"
@@ -23,11 +24,7 @@ static inline bool run_is_single_job(uint64_t run)
 }
 
 void shares_deinit(struct shares *shares);
-
-static inline void shares_deinit_at_exit(struct shares *shares)
-{
-    shares_deinit(shares);
-}
+DEFINE_VALUE_CLEANUP(shares_deinit, struct shares)
 
 /* Or NULL. */
 const struct share *shares_find(const struct shares *shares, uint64_t run);

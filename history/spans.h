@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "base/cleanup.h"
 #include "history/shares.h"
 #include "history/tables.h"
 #include "history/wall_rows.h"
@@ -38,11 +39,7 @@ struct span {
 };
 
 void span_deinit(struct span *span);
-
-static inline void span_deinit_at_exit(struct span *span)
-{
-    span_deinit(span);
-}
+DEFINE_VALUE_CLEANUP(span_deinit, struct span)
 
 /* The wall time that a tier's spans are aligned to; 1 for windows. */
 int64_t tier_seconds(enum tier tier);

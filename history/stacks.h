@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "base/cleanup.h"
 #include "history/names.h"
 #include "model/profile.h"
 
@@ -35,11 +36,7 @@ struct stacks {
 };
 
 void stacks_deinit(struct stacks *stacks);
-
-static inline void stacks_deinit_at_exit(struct stacks *stacks)
-{
-    stacks_deinit(stacks);
-}
+DEFINE_VALUE_CLEANUP(stacks_deinit, struct stacks)
 
 static inline void stack_absorb(struct stack *into, const struct stack *from)
 {

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/cleanup.h"
 #include "base/cursor.h"
 #include "model/window.h"
 
@@ -27,11 +28,7 @@ struct sums {
 };
 
 void sums_deinit(struct sums *sums);
-
-static inline void sums_deinit_at_exit(struct sums *sums)
-{
-    sums_deinit(sums);
-}
+DEFINE_VALUE_CLEANUP(sums_deinit, struct sums)
 
 /* One reading of a window. */
 struct cell cell_from_reading(uint32_t metric, enum metric_kind kind, const struct reading *reading,

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/cleanup.h"
 #include "history/shares.h"
 #include "history/tables.h"
 
@@ -18,11 +19,7 @@ struct wall_row {
 };
 
 void wall_row_deinit(struct wall_row *row);
-
-static inline void wall_row_deinit_at_exit(struct wall_row *row)
-{
-    wall_row_deinit(row);
-}
+DEFINE_VALUE_CLEANUP(wall_row_deinit, struct wall_row)
 
 static inline int64_t wall_row_id_of_run(int64_t key)
 {

@@ -3,6 +3,7 @@
 
 #include <stddef.h>
 
+#include "base/cleanup.h"
 #include "host/process.h"
 
 /* It starts as {0}. */
@@ -14,11 +15,7 @@ struct family {
 /* -ESRCH if there is no such process. Orphans have a new parent, and so are not found. */
 int family_list(pid_t root, struct family *out);
 void family_deinit(struct family *family);
-
-static inline void family_deinit_at_exit(struct family *family)
-{
-    family_deinit(family);
-}
+DEFINE_VALUE_CLEANUP(family_deinit, struct family)
 
 void family_visit_threads(pid_t pid, pid_visit_fn *visit, void *context);
 

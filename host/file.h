@@ -27,11 +27,7 @@ struct name_list {
 
 int file_list(const char *folder, const char *pattern, struct name_list *out);
 void name_list_deinit(struct name_list *list);
-
-static inline void name_list_deinit_at_exit(struct name_list *list)
-{
-    name_list_deinit(list);
-}
+DEFINE_VALUE_CLEANUP(name_list_deinit, struct name_list)
 
 /* Creates the folders that lead to `path`, open to all whatever the umask. */
 int file_make_parents(const char *path);

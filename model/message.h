@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/cleanup.h"
 #include "model/json.h"
 
 enum {
@@ -17,11 +18,7 @@ struct message {
 };
 
 void message_deinit(struct message *message);
-
-static inline void message_deinit_at_exit(struct message *message)
-{
-    message_deinit(message);
-}
+DEFINE_VALUE_CLEANUP(message_deinit, struct message)
 
 /* Appends a message and gives up `body`. A NULL body, from a failed json_pack(), is -ENOMEM. */
 int message_write(json_t *body, const struct profile *profile, struct buffer *out);

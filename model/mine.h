@@ -1,6 +1,7 @@
 /* Which code is the user's own, and a profile in which that code pays for all that it calls. */
 #pragma once
 
+#include "base/cleanup.h"
 #include "model/profile.h"
 
 /* The functions of BINARY_OTHER frames. */
@@ -21,11 +22,7 @@ struct mine {
 /* Adds one prefix, or several with commas between them. -EINVAL says what is wrong. */
 int mine_add(struct mine *mine, const char *list, struct error *err);
 void mine_deinit(struct mine *mine);
-
-static inline void mine_deinit_at_exit(struct mine *mine)
-{
-    mine_deinit(mine);
-}
+DEFINE_VALUE_CLEANUP(mine_deinit, struct mine)
 
 /*
  * A new profile in which each stack ends at the user's frame that is nearest to its leaf, and then

@@ -6,6 +6,7 @@
 
 #include <stddef.h>
 
+#include "base/cleanup.h"
 #include "model/profile.h"
 
 enum rank_by {
@@ -39,8 +40,4 @@ static inline bool rank_is_by_class(enum rank_by by)
 int ranking_init(struct ranking *ranking, const struct profile *profile, enum rank_by by,
                  size_t limit);
 void ranking_deinit(struct ranking *ranking);
-
-static inline void ranking_deinit_at_exit(struct ranking *ranking)
-{
-    ranking_deinit(ranking);
-}
+DEFINE_VALUE_CLEANUP(ranking_deinit, struct ranking)

@@ -1,6 +1,7 @@
 /* What `perfgauge record` writes: one compact, versioned file that any machine can read. */
 #pragma once
 
+#include "base/cleanup.h"
 #include "model/profile.h"
 
 #define RECORDING_MAX_BYTES (64 << 20)
@@ -21,11 +22,7 @@ struct recording {
 };
 
 void recording_deinit(struct recording *recording);
-
-static inline void recording_deinit_at_exit(struct recording *recording)
-{
-    recording_deinit(recording);
-}
+DEFINE_VALUE_CLEANUP(recording_deinit, struct recording)
 
 /* Whether the bytes begin as a recording does, of any version, however early they end. */
 bool recording_is_one(const void *bytes, size_t size);

@@ -9,6 +9,7 @@
 
 #include <sys/types.h>
 
+#include "base/cleanup.h"
 #include "reports/spool_options.h"
 
 enum {
@@ -38,11 +39,7 @@ struct spool_folder {
 void spool_folder_init(struct spool_folder *folder, const struct spool_options *options,
                        const char *host);
 void spool_folder_deinit(struct spool_folder *folder);
-
-static inline void spool_folder_deinit_at_exit(struct spool_folder *folder)
-{
-    spool_folder_deinit(folder);
-}
+DEFINE_VALUE_CLEANUP(spool_folder_deinit, struct spool_folder)
 
 bool spool_folder_is_capped(const struct spool_folder *folder);
 

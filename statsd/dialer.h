@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "base/cleanup.h"
 #include "statsd/address.h"
 
 struct dialer {
@@ -23,11 +24,7 @@ struct dialer {
 /* Starts the first lookup. */
 void dialer_init(struct dialer *dialer, const struct address *address);
 void dialer_deinit(struct dialer *dialer);
-
-static inline void dialer_deinit_at_exit(struct dialer *dialer)
-{
-    dialer_deinit(dialer);
-}
+DEFINE_VALUE_CLEANUP(dialer_deinit, struct dialer)
 
 /*
  * Returns a descriptor for the caller to own; or -EINPROGRESS and what to wait for; or, when the

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "alerts/compare/align.h"
+#include "base/cleanup.h"
 
 enum change_verdict {
     VERDICT_SAME,
@@ -68,11 +69,7 @@ void comparison_deinit(struct comparison *comparison);
 
 /* Restores the order of the changes, for a caller that has judged them anew. */
 void comparison_sort(struct comparison *comparison);
-
-static inline void comparison_deinit_at_exit(struct comparison *comparison)
-{
-    comparison_deinit(comparison);
-}
+DEFINE_VALUE_CLEANUP(comparison_deinit, struct comparison)
 
 static inline double change_rise(const struct change *change)
 {

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "base/cleanup.h"
 #include "base/error.h"
 
 enum {
@@ -38,8 +39,4 @@ const char *row_cell(const struct row *row, size_t index);
 int row_find(const struct row *row, const char *text);
 
 void row_deinit(struct row *row);
-
-static inline void row_deinit_at_exit(struct row *row)
-{
-    row_deinit(row);
-}
+DEFINE_VALUE_CLEANUP(row_deinit, struct row)

@@ -1,6 +1,7 @@
 /* Finds the table in a text, and walks its rows. Messages leave the file's name to the caller. */
 #pragma once
 
+#include "base/cleanup.h"
 #include "cli/detect/cell.h"
 #include "cli/detect/row.h"
 
@@ -44,8 +45,4 @@ struct time_text sheet_time(const struct sheet *sheet, const struct row *row);
 const char *sheet_title(const struct sheet *sheet, size_t column);
 
 void sheet_deinit(struct sheet *sheet);
-
-static inline void sheet_deinit_at_exit(struct sheet *sheet)
-{
-    sheet_deinit(sheet);
-}
+DEFINE_VALUE_CLEANUP(sheet_deinit, struct sheet)

@@ -1,6 +1,7 @@
 /* One series, read from the text of a table. docs/detect.md says which tables. */
 #pragma once
 
+#include "base/cleanup.h"
 #include "cli/detect/sheet.h"
 
 enum {
@@ -31,8 +32,4 @@ int trace_read(const char *text, const struct sheet_options *options, struct tra
                struct error *err);
 
 void trace_deinit(struct trace *trace);
-
-static inline void trace_deinit_at_exit(struct trace *trace)
-{
-    trace_deinit(trace);
-}
+DEFINE_VALUE_CLEANUP(trace_deinit, struct trace)

@@ -1,6 +1,7 @@
 /* From the way an event is spelled to what the kernel must be asked for on this node. */
 #pragma once
 
+#include "base/cleanup.h"
 #include "host/node.h"
 #include "host/perf.h"
 
@@ -32,11 +33,7 @@ struct event {
 int event_resolve(const struct node *node, const char *spec, struct event *out, struct error *err);
 
 void event_deinit(struct event *event);
-
-static inline void event_deinit_at_exit(struct event *event)
-{
-    event_deinit(event);
-}
+DEFINE_VALUE_CLEANUP(event_deinit, struct event)
 
 /* The event's part on `pmu`, or NULL. */
 const struct event_part *event_part_on(const struct event *event, const struct pmu *pmu);

@@ -79,7 +79,7 @@ static int list_select(struct answer *answer, const struct run *run, struct list
     int status = selection_of_application(answer, run, period, out, err);
     if (status != -EINVAL)
         return status;
-    selection_deinit_at_exit(out);
+    selection_deinit(out);
     return map_add(&listing->oversized, hash) ? selection_of_run(answer, run, out, err)
                                               : error_no_memory(err);
 }

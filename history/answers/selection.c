@@ -14,7 +14,7 @@ enum {
     " FROM runs WHERE scheduler = '" JOB_SCHEDULER_YARN "' AND (?1 = -1 OR uid = ?1)"              \
     " AND start < ?3 AND (stop = 0 OR stop > ?2) AND alias <> '' AND alias <> id"
 
-void selection_deinit_at_exit(struct selection *selection)
+void selection_deinit(struct selection *selection)
 {
     free(selection->members);
     map_deinit(&selection->runs);

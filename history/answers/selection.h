@@ -23,7 +23,8 @@ struct selection {
     struct map runs; /* the members', with no values */
 };
 
-void selection_deinit_at_exit(struct selection *selection);
+void selection_deinit(struct selection *selection);
+DEFINE_VALUE_CLEANUP(selection_deinit, struct selection)
 
 /* These fill the empty `out`. */
 int selection_of_run(struct answer *answer, const struct run *run, struct selection *out,

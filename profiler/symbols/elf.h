@@ -8,6 +8,7 @@
 
 #include <elf.h>
 
+#include "base/cleanup.h"
 #include "profiler/identity.h"
 
 enum {
@@ -37,11 +38,7 @@ struct elf {
 /* Takes `fd`, also on failure; a negative errno in its place is passed on. */
 int elf_open(struct elf *elf, int fd);
 void elf_close(struct elf *elf);
-
-static inline void elf_close_at_exit(struct elf *elf)
-{
-    elf_close(elf);
-}
+DEFINE_VALUE_CLEANUP(elf_close, struct elf)
 
 /* Each gives NULL if there is no such section. */
 const Elf64_Shdr *elf_section(const struct elf *elf, size_t index);

@@ -1,6 +1,7 @@
 /* Where a load runs: one CPU, and memory near it that the caches cannot hold. */
 #pragma once
 
+#include "base/cleanup.h"
 #include "host/node.h"
 
 enum {
@@ -28,11 +29,7 @@ int stage_enter(struct stage *stage, const struct node *node, const struct cpu_s
 int stage_add_memory(struct stage *stage, const struct node *node, struct error *err);
 
 void stage_deinit(struct stage *stage);
-
-static inline void stage_deinit_at_exit(struct stage *stage)
-{
-    stage_deinit(stage);
-}
+DEFINE_VALUE_CLEANUP(stage_deinit, struct stage)
 
 /* Lets the calling thread run on just this CPU, or these. */
 int thread_pin(int cpu);

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/cleanup.h"
 #include "cli/doctor/selftest/judge.h"
 #include "cli/doctor/selftest/loads.h"
 #include "counters/counters.h"
@@ -40,8 +41,4 @@ int trial_run(struct trial *trial, load_step_fn *step, struct stage *stage, stru
 struct evidence trial_evidence(const struct trial *trial, const char *metric);
 
 void trial_deinit(struct trial *trial);
-
-static inline void trial_deinit_at_exit(struct trial *trial)
-{
-    trial_deinit(trial);
-}
+DEFINE_VALUE_CLEANUP(trial_deinit, struct trial)
