@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "base/search.h"
 #include "history/blob.h"
 #include "history/names.h"
 
@@ -58,18 +59,9 @@ static void cell_add(struct cell *into, const struct cell *from)
 /* Where the metric's cell is or belongs. */
 static size_t place_of(const struct sums *sums, uint32_t metric)
 {
-    size_t low = 0;
-    size_t high = sums->count;
-    if (high > 0 && sums->cells[high - 1].metric < metric)
-        return high;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        if (sums->cells[middle].metric < metric)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    if (sums->count > 0 && sums->cells[sums->count - 1].metric < metric)
+        return sums->count;
+    return SEARCH_FIRST(i, sums->count, sums->cells[i].metric >= metric);
 }
 
 const struct cell *sums_find(const struct sums *sums, uint32_t metric)

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "base/search.h"
+
 struct mapping mapping_from(struct binaries *binaries, const struct record_map *map,
                             int64_t time_ns)
 {
@@ -45,15 +47,7 @@ void mappings_clear(struct mappings *mappings, struct binaries *binaries)
 
 static size_t first_ending_after(const struct mappings *mappings, uint64_t address)
 {
-    size_t low = 0;
-    for (size_t high = mappings->count; low < high;) {
-        size_t middle = (low + high) / 2;
-        if (mappings->items[middle].end <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return SEARCH_FIRST(i, mappings->count, mappings->items[i].end > address);
 }
 
 const struct mapping *mappings_find(const struct mappings *mappings, uint64_t address)

@@ -1,6 +1,7 @@
 #include "profiler/symbols/functions.h"
 
 #include "base/cleanup.h"
+#include "base/search.h"
 #include "base/text.h"
 #include "host/untrusted.h"
 #include "model/profile.h"
@@ -61,15 +62,7 @@ static bool name_read(const struct names *names, uint32_t start, char *out, size
 
 static size_t first_wanted_from(const struct pass *pass, uint64_t offset)
 {
-    size_t low = 0;
-    for (size_t high = pass->wanted.count; low < high;) {
-        size_t middle = (low + high) / 2;
-        if (pass->wanted.values[middle] < offset)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return SEARCH_FIRST(i, pass->wanted.count, pass->wanted.values[i] >= offset);
 }
 
 /* Narrows the gaps on both sides of a function, and tells whether it is to be taken. */

@@ -1,6 +1,7 @@
 #include "profiler/symbols/jit_process.h"
 
 #include "base/hash.h"
+#include "base/search.h"
 #include "host/clock.h"
 #include "host/untrusted.h"
 #include "profiler/symbols/perf_map.h"
@@ -26,15 +27,7 @@ void jit_process_drop_functions(struct jit_process *process)
 
 static size_t first_ending_after(const struct jit_process *process, uint64_t address)
 {
-    size_t low = 0;
-    for (size_t high = process->count; low < high;) {
-        size_t middle = (low + high) / 2;
-        if (process->functions[middle].end <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return SEARCH_FIRST(i, process->count, process->functions[i].end > address);
 }
 
 static const struct jit_function *function_at(const struct jit_process *process, uint64_t address)

@@ -2,6 +2,7 @@
 
 #include "base/cleanup.h"
 #include "base/cursor.h"
+#include "base/search.h"
 #include "base/text.h"
 #include "host/lines.h"
 
@@ -196,15 +197,9 @@ int kallsyms_load(struct kallsyms *table, const char *path)
 static const struct block *block_for(const struct kallsyms *table, uint64_t address)
 {
     const struct block *blocks = (const struct block *)table->blocks.data;
-    size_t low = 0;
-    for (size_t high = table->blocks.size / sizeof *blocks; low < high;) {
-        size_t middle = (low + high) / 2;
-        if (blocks[middle].address <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low > 0 ? &blocks[low - 1] : NULL;
+    size_t after =
+        SEARCH_FIRST(i, table->blocks.size / sizeof *blocks, blocks[i].address > address);
+    return after > 0 ? &blocks[after - 1] : NULL;
 }
 
 bool kallsyms_find(const struct kallsyms *table, uint64_t address, struct kernel_function *out)

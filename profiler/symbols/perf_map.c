@@ -1,6 +1,7 @@
 #include "profiler/symbols/perf_map.h"
 
 #include "base/hash.h"
+#include "base/search.h"
 #include "host/clock.h"
 #include "host/untrusted.h"
 
@@ -96,15 +97,7 @@ struct spots {
 
 static size_t first_spot_from(const struct spots *spots, uint64_t address)
 {
-    size_t low = 0;
-    for (size_t high = spots->count; low < high;) {
-        size_t middle = (low + high) / 2;
-        if (spots->all[middle].address < address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return SEARCH_FIRST(i, spots->count, spots->all[i].address >= address);
 }
 
 /* Code that was overwritten in part is gone as a whole. */

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/search.h"
 #include "host/clock.h"
 #include "model/profile.h"
 #include "profiler/symbols/demangle.h"
@@ -95,16 +96,9 @@ void symbol_table_sort(struct symbol_table *table)
 
 static struct symbol *symbol_at(const struct symbol_table *table, uint64_t offset)
 {
-    size_t low = 0;
-    for (size_t high = table->count; low < high;) {
-        size_t middle = (low + high) / 2;
-        if (table->symbols[middle].start <= offset)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    for (size_t back = 1; back <= MIN(low, MAX_NESTING); back++) {
-        struct symbol *symbol = &table->symbols[low - back];
+    size_t after = SEARCH_FIRST(i, table->count, table->symbols[i].start > offset);
+    for (size_t back = 1; back <= MIN(after, MAX_NESTING); back++) {
+        struct symbol *symbol = &table->symbols[after - back];
         if (offset - symbol->start < symbol->size)
             return symbol;
     }

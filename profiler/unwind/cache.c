@@ -1,6 +1,7 @@
 #include "profiler/unwind/cache.h"
 
 #include "base/hash.h"
+#include "base/search.h"
 
 void rule_cache_init(struct rule_cache *cache)
 {
@@ -21,15 +22,7 @@ static uint64_t key_of(uint32_t file, uint32_t offset)
 
 static size_t first_ending_after(const struct rule_cache *cache, uint64_t key)
 {
-    size_t low = 0;
-    for (size_t high = cache->count; low < high;) {
-        size_t middle = (low + high) / 2;
-        if (key_of(cache->rows[middle].file, cache->rows[middle].end) <= key)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return SEARCH_FIRST(i, cache->count, key_of(cache->rows[i].file, cache->rows[i].end) > key);
 }
 
 static bool row_holds(const struct rule_cache *cache, size_t index, uint32_t file, uint32_t offset)

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/buffer.h"
+#include "base/search.h"
 #include "profiler/wall/wall.h"
 
 void rota_deinit(struct rota *rota)
@@ -17,15 +18,7 @@ void rota_deinit(struct rota *rota)
 /* Where the first pid is that is not below this one. */
 static size_t index_of(const struct rota *rota, pid_t pid)
 {
-    size_t low = 0;
-    for (size_t high = rota->count; low < high;) {
-        size_t middle = (low + high) / 2;
-        if (rota->pids[middle] < pid)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return SEARCH_FIRST(i, rota->count, rota->pids[i] >= pid);
 }
 
 bool rota_has(const struct rota *rota, pid_t pid)
