@@ -74,6 +74,15 @@ static inline uint64_t cursor_varint(struct cursor *cursor)
     return 0;
 }
 
+/* A varint that fails the cursor unless it is below `limit`. */
+static inline uint64_t cursor_varint_below(struct cursor *cursor, uint64_t limit)
+{
+    uint64_t number = cursor_varint(cursor);
+    if (number >= limit)
+        cursor_fail(cursor);
+    return cursor->failed ? 0 : number;
+}
+
 /* A NUL-terminated string inside the bytes, or "". */
 static inline const char *cursor_text(struct cursor *cursor)
 {

@@ -7,10 +7,10 @@
 #include <strings.h>
 #include <time.h>
 
+#include "base/macros.h"
 #include "base/text.h"
 
 #define DIGITS "0123456789"
-#define DAY_SEC INT64_C(86400)
 
 enum {
     /* Fewer digits are more likely minutes, a year or a time of day than the start of 1970. */
@@ -40,14 +40,14 @@ int64_t moment_zone_offset(int64_t moment)
 static int64_t midnight_reading(int64_t moment)
 {
     int64_t reading = moment + moment_zone_offset(moment);
-    return reading - reading % DAY_SEC;
+    return reading - reading % SEC_PER_DAY;
 }
 
 int moment_find(int64_t reading, int64_t moments[2])
 {
     int count = 0;
     for (int side = -1; side <= 1; side += 2) {
-        int64_t moment = reading - moment_zone_offset(reading + side * DAY_SEC);
+        int64_t moment = reading - moment_zone_offset(reading + side * SEC_PER_DAY);
         if (moment + moment_zone_offset(moment) == reading && (count == 0 || moment != moments[0]))
             moments[count++] = moment;
     }
@@ -108,7 +108,7 @@ static bool take_day(const char **next, int64_t now, int64_t *reading)
     bool is_yesterday = take_word(next, "yesterday");
     if (!is_yesterday && !take_word(next, "today"))
         return take_date(next, reading);
-    *reading = midnight_reading(now) - (is_yesterday ? DAY_SEC : 0);
+    *reading = midnight_reading(now) - (is_yesterday ? SEC_PER_DAY : 0);
     return true;
 }
 
@@ -122,7 +122,7 @@ static bool take_clock(const char **next, int64_t *seconds)
     if (take_field(&at, separator, &minute) && take_field(&at, separator, &second))
         take_fraction(&at);
     *seconds = hour * 3600 + minute * 60 + second;
-    if (minute > 59 || second > 59 || *seconds > DAY_SEC)
+    if (minute > 59 || second > 59 || *seconds > SEC_PER_DAY)
         return false;
     *next = at;
     return true;
@@ -168,13 +168,13 @@ static int64_t day_start(int64_t reading)
 {
     int64_t moments[2];
     return moment_find(reading, moments) ? moments[0]
-                                         : reading - moment_zone_offset(reading - DAY_SEC);
+                                         : reading - moment_zone_offset(reading - SEC_PER_DAY);
 }
 
 /* Turns a time on a 12-hour clock into one on a 24-hour clock. */
 static void take_half_of_day(const char **next, int64_t *seconds)
 {
-    const int64_t half = DAY_SEC / 2;
+    const int64_t half = SEC_PER_DAY / 2;
     const char *at = *next;
     /* Browsers and spreadsheets put a narrow no-break space here. */
     if (!take_word(&at, " "))
@@ -233,12 +233,12 @@ static bool latest_clock_parse(const char *text, int64_t now, int64_t *out)
     if (*text) {
         if (!zone_parse(text, &offset))
             return false;
-        *out = now - ((now + offset - seconds) % DAY_SEC + DAY_SEC) % DAY_SEC;
+        *out = now - ((now + offset - seconds) % SEC_PER_DAY + SEC_PER_DAY) % SEC_PER_DAY;
         return true;
     }
     for (int64_t days_ago = 0; days_ago <= 2; days_ago++) {
         int64_t moments[2];
-        int count = moment_find(midnight_reading(now) - days_ago * DAY_SEC + seconds, moments);
+        int count = moment_find(midnight_reading(now) - days_ago * SEC_PER_DAY + seconds, moments);
         while (count-- > 0)
             if ((*out = moments[count]) <= now)
                 return true;

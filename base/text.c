@@ -39,6 +39,11 @@ char *text_trim(char *text)
     return text;
 }
 
+void text_cut(char *from, const char *to)
+{
+    memmove(from, to, strlen(to) + 1);
+}
+
 size_t text_decode_utf8(const char *text, uint32_t *code_point)
 {
     static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};

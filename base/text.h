@@ -15,6 +15,9 @@ bool text_ends_with(const char *text, const char *suffix);
 /* Cuts white space from both ends in place, and returns the new start. */
 char *text_trim(char *text);
 
+/* Takes the part from `from` up to `to` out of a text. */
+void text_cut(char *from, const char *to);
+
 /* Decodes one UTF-8 character and returns its length in bytes, or 0 if it is malformed. */
 size_t text_decode_utf8(const char *text, uint32_t *code_point);
 

@@ -4,10 +4,9 @@
 #include <string.h>
 
 #include "base/cleanup.h"
+#include "base/macros.h"
 #include "base/moment.h"
 #include "cli/layout.h"
-
-#define DAY_SEC INT64_C(86400)
 
 enum {
     ROWS = 12,
@@ -134,11 +133,11 @@ static void rows_show(struct plot *plot, struct buffer *out)
 
 static struct moment_text tick_label(int64_t moment, int64_t step)
 {
-    if (step >= 28 * DAY_SEC)
+    if (step >= 28 * SEC_PER_DAY)
         return moment_format(moment, "%F");
     if (step < 60)
         return moment_format(moment, "%T");
-    bool is_day = step >= DAY_SEC || (moment + moment_zone_offset(moment)) % DAY_SEC == 0;
+    bool is_day = step >= SEC_PER_DAY || (moment + moment_zone_offset(moment)) % SEC_PER_DAY == 0;
     return moment_format(moment, is_day ? "%b %d" : "%R");
 }
 
@@ -151,9 +150,9 @@ static int64_t tick_step(const struct plot *plot)
         if (seconds[i] >= seconds_per_column * (seconds[i] < 60 ? 12 : 9))
             return seconds[i];
     int64_t days = 1;
-    while ((double)(days * DAY_SEC) < seconds_per_column * (days < 28 ? 9 : 13))
+    while ((double)(days * SEC_PER_DAY) < seconds_per_column * (days < 28 ? 9 : 13))
         days = days == 4 ? 7 : days * 2;
-    return days * DAY_SEC;
+    return days * SEC_PER_DAY;
 }
 
 /* Ticks fall on round times of the local clock. `labels` is the line below the axis. */

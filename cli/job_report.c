@@ -92,7 +92,7 @@ static void caveats_show(const struct report *report)
 static void build_identify(const json_t *build, struct buffer *text)
 {
     const char *id = json_get_text(build, "build_id");
-    int64_t modified_ns = json_integer_value(json_object_get(build, "modified_ns"));
+    int64_t modified_ns = json_get_integer(build, "modified_ns");
     if (id[0])
         buffer_printf(text, ", build %.*s", SHORT_ID_DIGITS, id);
     else if (modified_ns)

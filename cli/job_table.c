@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/macros.h"
 #include "base/moment.h"
 #include "cli/show.h"
 #include "cli/table.h"
@@ -124,7 +125,7 @@ static struct moment_text start_text(int64_t start, int64_t now)
 {
     if (strcmp(moment_format(start, "%F").text, moment_format(now, "%F").text) == 0)
         return moment_format(start, "%T");
-    return moment_format(start, now - start < 300 * INT64_C(86400) ? "%b %d %R" : "%F");
+    return moment_format(start, now - start < 300 * SEC_PER_DAY ? "%b %d %R" : "%F");
 }
 
 static void life_add(struct sheet *sheet, const json_t *job, bool is_agent_down, int64_t now)

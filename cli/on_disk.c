@@ -103,8 +103,8 @@ static void sight_judge(json_t *build, const struct sight *sight)
 {
     struct build_id id;
     bool has_id = build_id_parse(json_get_text(build, "build_id"), &id);
-    int64_t size_bytes = json_integer_value(json_object_get(build, "size_bytes"));
-    int64_t modified_ns = json_integer_value(json_object_get(build, "modified_ns"));
+    int64_t size_bytes = json_get_integer(build, "size_bytes");
+    int64_t modified_ns = json_get_integer(build, "modified_ns");
     bool is_same = has_id ? build_id_equal(&id, &sight->id)
                           : size_bytes == sight->size_bytes && modified_ns == sight->modified_ns;
     if (sight->status < 0) {

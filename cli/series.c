@@ -67,7 +67,7 @@ static void summary_add(struct summary *summary, const json_t *point, double per
         summary->highest = (struct extreme){most, point_start(point)};
     summary->seconds += seconds;
     summary->sum += json_get_number(point, "value") / per * seconds;
-    summary->inexact_seconds += show_value_of(point).state == VALUE_EXACT ? 0 : seconds;
+    summary->inexact_seconds += value_from_json(point).state == VALUE_EXACT ? 0 : seconds;
 }
 
 /* Returns how many of the series' points have a value, and so were put in `drawn`. */
@@ -77,7 +77,7 @@ static size_t points_read(const json_t *series, struct chart_point *drawn, struc
     size_t count = 0;
     for (size_t i = 0; i < json_array_size(points); i++) {
         const json_t *point = json_array_get(points, i);
-        struct value value = show_value_of(point);
+        struct value value = value_from_json(point);
         double seconds = json_get_number(point, "seconds");
         if (!value_is_present(value) || seconds <= 0) {
             summary->missing_seconds[value.state] += seconds;
@@ -189,7 +189,7 @@ static void point_write(const json_t *point, const char *kind, struct buffer *ou
     buffer_printf(out, "%" PRId64, point_start(point));
     for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
         field_write(point, keys[i], out);
-    buffer_printf(out, ",%s,%s\n", value_state_name(show_value_of(point).state), kind);
+    buffer_printf(out, ",%s,%s\n", value_state_name(value_from_json(point).state), kind);
 }
 
 void series_write_csv(const json_t *series, struct buffer *out)

@@ -32,15 +32,9 @@ static const json_t *reading_find(const json_t *window, const char *name)
     return json_object_get(json_object_get(window, "metrics"), name);
 }
 
-struct value show_value_of(const json_t *reading)
-{
-    return value_make(value_state_parse(json_get_text(reading, "state")),
-                      json_get_number(reading, "value"), json_get_number(reading, "coverage"));
-}
-
 struct value show_metric_of(const json_t *window, const char *name)
 {
-    return show_value_of(reading_find(window, name));
+    return value_from_json(reading_find(window, name));
 }
 
 struct period_text show_period(int64_t start, int64_t end)
@@ -109,7 +103,7 @@ static void missing_show(const json_t *window, const struct catalogue *catalogue
     for (size_t i = 0; i < catalogue->count; i++) {
         const struct metric *metric = &catalogue->metrics[i];
         const json_t *reading = reading_find(window, metric->name);
-        if (!show_is_counter(metric) || !reading || show_value_of(reading).state != state)
+        if (!show_is_counter(metric) || !reading || value_from_json(reading).state != state)
             continue;
         if (line.size > 0)
             buffer_append_text(&line, ", ");

@@ -36,8 +36,7 @@ void show_hot(const json_t *window, bool is_job, const struct view *view, struct
 /* Whether it belongs in a table of counters. */
 bool show_is_counter(const struct metric *metric);
 
-/* The value in {"value", "state", "coverage"}, and that of one of a window's `metrics`. */
-struct value show_value_of(const json_t *reading);
+/* The value of one of a window's `metrics`. */
 struct value show_metric_of(const json_t *window, const char *name);
 
 /* "2025-12-24 14:05:00 to 14:06:00 CET" */

@@ -195,8 +195,8 @@ static int rows_gather(const struct profile *profile, const struct view *view, s
         int number = intern_add(&seen, &row, sizeof row);
         if (number < 0 || ((size_t)number >= *count && !ARRAY_PUSH(*rows, *count)))
             return -ENOMEM;
-        row.tally = (struct tally){(*rows)[number].tally.samples + tally.samples,
-                                   (*rows)[number].tally.weight + tally.weight};
+        row.tally = (*rows)[number].tally;
+        tally_add(&row.tally, tally);
         (*rows)[number] = row;
     }
     if (*count > 1)

@@ -10,15 +10,6 @@
 void blob_put_number(struct buffer *out, double number);
 double blob_number(struct cursor *cursor);
 
-/* A varint that fails the cursor unless it is below `limit`. */
-static inline uint64_t blob_below(struct cursor *cursor, uint64_t limit)
-{
-    uint64_t number = cursor_varint(cursor);
-    if (number >= limit)
-        cursor_fail(cursor);
-    return cursor->failed ? 0 : number;
-}
-
 /* As buffer_put_varint() of each, and several times as fast. */
 void blob_put_varints(struct buffer *out, const uint64_t *numbers, size_t count);
 

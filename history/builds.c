@@ -123,9 +123,9 @@ void builds_encode(const struct builds *builds, struct buffer *out)
 void builds_decode(struct cursor *cursor, struct builds *out)
 {
     out->other_samples = cursor_varint(cursor);
-    out->count = blob_below(cursor, BUILDS_KEPT + 1);
+    out->count = cursor_varint_below(cursor, BUILDS_KEPT + 1);
     for (size_t i = 0; i < out->count; i++) {
-        out->all[i].name = blob_below(cursor, NAME_LIMIT);
+        out->all[i].name = cursor_varint_below(cursor, NAME_LIMIT);
         out->all[i].samples = cursor_varint(cursor);
     }
 }

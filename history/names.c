@@ -157,7 +157,7 @@ static void block_load(struct db *db, uint64_t block, int64_t uses[BLOCK_NAMES])
         return;
     struct cursor cursor = blob_unseal(db_blob(row, 0));
     for (int i = 0; i < BLOCK_NAMES; i++)
-        uses[i] = (int64_t)blob_below(&cursor, NAME_LIMIT);
+        uses[i] = (int64_t)cursor_varint_below(&cursor, NAME_LIMIT);
     if (!blob_was_read_whole(&cursor))
         db_fail_damaged(db, "the count of a name's uses");
 }

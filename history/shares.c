@@ -126,7 +126,7 @@ void shares_encode(const struct shares *shares, struct buffer *out)
 int shares_decode(struct cursor *cursor, stacks_choose_fn *choose, const void *context,
                   struct shares *into)
 {
-    uint64_t count = blob_below(cursor, UINT16_MAX);
+    uint64_t count = cursor_varint_below(cursor, UINT16_MAX);
     for (uint64_t i = 0; i < count; i++) {
         struct share share = {.run = cursor_varint(cursor)};
         share.cpu_seconds = blob_number(cursor);

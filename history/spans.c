@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "base/macros.h"
+
 enum {
     ROLL_BATCH = 16,
     KEPT_JOBS = 64,
@@ -15,7 +17,7 @@ static const struct {
 } tiers[] = {
     [TIER_WINDOWS] = {1, 6144},
     [TIER_QUARTERS] = {900, 3072},
-    [TIER_DAYS] = {DAY_SECONDS, 6144},
+    [TIER_DAYS] = {SEC_PER_DAY, 6144},
 };
 
 #define HEAD_COLUMNS "id, until, start, last_start, stop, seconds, windows"

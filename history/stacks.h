@@ -40,8 +40,7 @@ DEFINE_VALUE_CLEANUP(stacks_deinit, struct stacks)
 
 static inline void stack_absorb(struct stack *into, const struct stack *from)
 {
-    into->tally.samples += from->tally.samples;
-    into->tally.weight += from->tally.weight;
+    tally_add(&into->tally, from->tally);
     into->recent_weight += from->recent_weight;
 }
 

@@ -99,7 +99,8 @@ static void stack_decode(struct stacks *stacks, uint64_t shape, uint64_t functio
     const struct stack *caller = caller_of(stacks, stack);
     stack->run = back ? caller->run : cursor_varint(rest);
     stack->function = step_take(caller->function, function_step);
-    stack->binary = shape & SHAPE_HAS_BINARY ? blob_below(rest, NAME_LIMIT) : caller->binary;
+    stack->binary =
+        shape & SHAPE_HAS_BINARY ? cursor_varint_below(rest, NAME_LIMIT) : caller->binary;
     if (shape & SHAPE_HAS_SAMPLES) {
         stack->tally.samples = cursor_varint(rest);
         stack->tally.weight = step_take(stack->tally.samples * sample_weight, cursor_varint(rest));
@@ -111,9 +112,9 @@ static void stack_decode(struct stacks *stacks, uint64_t shape, uint64_t functio
 int stacks_decode(struct cursor *cursor, struct stacks *out)
 {
     TEXT_COPY(out->event.name, cursor_text(cursor));
-    out->event.is_time = blob_below(cursor, 2);
+    out->event.is_time = cursor_varint_below(cursor, 2);
     uint64_t sample_weight = cursor_varint(cursor);
-    size_t count = blob_below(cursor, MAX_DECODED_STACKS);
+    size_t count = cursor_varint_below(cursor, MAX_DECODED_STACKS);
     struct cursor shapes = column_pass(cursor, count);
     struct cursor functions = column_pass(cursor, count);
     if (!stacks_reserve(out, count))

@@ -1,6 +1,7 @@
 /* From a profile's texts to the numbers of names. */
 #include "base/map.h"
 #include "history/stacks.h"
+#include "model/frame.h"
 
 enum {
     MAX_IMPORTED_STACKS = 2 * PROFILE_MAX_STACKS, /* runs that share stacks each get a copy */
@@ -31,7 +32,7 @@ static uint64_t name_import(struct import *import, const char *text)
 static bool frame_import(struct import *import, int number, struct stack *stack)
 {
     struct frame frame = profile_stack_frame(import->profile, number);
-    if (!frame.binary[0] && strcmp(frame.function, FRAME_OVERFLOW) == 0)
+    if (frame_is_overflow(frame))
         return false;
     stack->binary = name_import(import, frame.binary);
     stack->function = name_import(import, frame.function);

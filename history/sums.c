@@ -223,14 +223,14 @@ void sums_encode(const struct sums *sums, struct buffer *out)
 
 static void cell_decode(struct cursor *cursor, double seconds, struct cell *cell)
 {
-    cell->state = stored_states[blob_below(cursor, ARRAY_SIZE(stored_states))];
+    cell->state = stored_states[cursor_varint_below(cursor, ARRAY_SIZE(stored_states))];
     unsigned bits = cursor_u8(cursor);
     for (enum field field = 0; field < FIELD_COUNT; field++)
         *field_of(cell, field) =
             bits >> field & 1 ? blob_number(cursor) : field_guess(cell, field, seconds);
     cell->is_momentary = bits & BIT_MOMENTARY;
     if (cell->is_momentary)
-        cell->text = blob_below(cursor, NAME_LIMIT);
+        cell->text = cursor_varint_below(cursor, NAME_LIMIT);
 }
 
 /* Returns the number of cells. */
@@ -239,13 +239,13 @@ static uint64_t head_decode(struct cursor *cursor, struct sums *out)
     out->seconds = blob_number(cursor);
     if (!(out->seconds >= 0 && out->seconds < 0x1p40))
         cursor_fail(cursor);
-    return blob_below(cursor, UINT16_MAX);
+    return cursor_varint_below(cursor, UINT16_MAX);
 }
 
 /* `least_metric` is 0 for the first cell, and is moved on. */
 static struct cell cell_next(struct cursor *cursor, double seconds, uint32_t *least_metric)
 {
-    uint32_t skipped = (uint32_t)blob_below(cursor, UINT32_MAX - *least_metric);
+    uint32_t skipped = (uint32_t)cursor_varint_below(cursor, UINT32_MAX - *least_metric);
     struct cell cell = {.metric = *least_metric + skipped};
     *least_metric = cell.metric + 1;
     cell_decode(cursor, seconds, &cell);

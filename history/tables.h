@@ -13,7 +13,6 @@
 #include "history/shares.h"
 #include "history/stacks.h"
 
-#define DAY_SECONDS INT64_C(86400)
 #define CLOCK_LIMIT (INT64_C(1) << 48)
 
 enum {

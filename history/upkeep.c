@@ -1,5 +1,6 @@
 #include "history/upkeep.h"
 
+#include "base/macros.h"
 #include "history/findings.h"
 #include "history/run_profiles.h"
 #include "history/runs.h"
@@ -183,7 +184,7 @@ static void victim_remove(struct store *store, const struct victim *victim)
 static double victim_age(const struct store *store, const struct victim *victim)
 {
     return (double)(store->state.clock - victim->clock) /
-           (double)(lifetime_days[victim->kind] * DAY_SECONDS * 1000);
+           (double)(lifetime_days[victim->kind] * SEC_PER_DAY * 1000);
 }
 
 static void expire(struct store *store, enum kind kind, size_t max_rows)

@@ -8,10 +8,9 @@
 
 #include "base/cleanup.h"
 #include "base/log.h"
+#include "base/macros.h"
 #include "base/text.h"
 #include "host/clock.h"
-
-#define NS_PER_MICROSECOND 1000
 
 static struct endpoint manager_parse(const char *text)
 {
@@ -35,9 +34,9 @@ static int64_t watchdog_read_ns(void)
     uint64_t number;
     if (owner && (text_parse_u64(owner, &number) < 0 || number != (uint64_t)getpid()))
         return 0;
-    if (!period || text_parse_u64(period, &number) < 0 || number > INT64_MAX / NS_PER_MICROSECOND)
+    if (!period || text_parse_u64(period, &number) < 0 || number > INT64_MAX / NS_PER_US)
         return 0;
-    return (int64_t)number * NS_PER_MICROSECOND;
+    return (int64_t)number * NS_PER_US;
 }
 
 struct notifier notifier_from_environment(void)
@@ -80,7 +79,7 @@ void notifier_ready(struct notifier *notifier, const char *status)
 void notifier_reloading(struct notifier *notifier)
 {
     snprintf(notifier->unsent, sizeof notifier->unsent, "RELOADING=1\nMONOTONIC_USEC=%" PRId64,
-             clock_monotonic_ns() / NS_PER_MICROSECOND);
+             clock_monotonic_ns() / NS_PER_US);
     state_flush(notifier);
 }
 

@@ -9,23 +9,18 @@
 #include "model/label.h"
 #include "model/profile_tables.h"
 
-static void cut(char *from, const char *to)
-{
-    memmove(from, to, strlen(to) + 1);
-}
-
 /* Perf maps have "long a.B.c(int)" or "La/B;::c", and async-profiler has "a/B.c". */
 static void java_respell(char *name)
 {
     name[strcspn(name, "(")] = '\0';
     const char *space = strrchr(name, ' ');
     if (space)
-        cut(name, space + 1);
+        text_cut(name, space + 1);
     char *end = strstr(name, ";::") ?: strstr(name, ":::");
     if (end && name[0] == 'L') {
-        cut(end + 1, end + strlen(";::"));
+        text_cut(end + 1, end + strlen(";::"));
         *end = '.';
-        cut(name, name + 1);
+        text_cut(name, name + 1);
     }
     for (char *slash = name; (slash = strchr(slash, '/'));)
         *slash = '.';
@@ -67,15 +62,15 @@ static void fortran_respell(char *name)
 {
     char *mark;
     if (text_starts_with(name, "__") && (mark = strstr(name, "_MOD_"))) {
-        cut(mark + 2, mark + strlen("_MOD_"));
+        text_cut(mark + 2, mark + strlen("_MOD_"));
         mark[0] = mark[1] = ':';
-        cut(name, name + 2);
+        text_cut(name, name + 2);
     } else if (text_ends_with(name, "_") && (mark = strstr(name, "_mp_")) && mark > name) {
-        cut(mark + 2, mark + strlen("_mp_"));
+        text_cut(mark + 2, mark + strlen("_mp_"));
         mark[0] = mark[1] = ':';
     } else if (text_starts_with(name, "_QM") && (mark = strpbrk(name + 3, "PFS"))) {
         memmove(name, name + 3, (size_t)(mark - name - 3));
-        cut(mark - 1, mark + 1);
+        text_cut(mark - 1, mark + 1);
         mark[-3] = mark[-2] = ':';
     }
 }
@@ -116,7 +111,7 @@ static void native_read(struct bare_name *out)
     for (size_t i = 0; i < ARRAY_SIZE(leads); i++) {
         const char *lead = strstr(name, leads[i]);
         if (lead && (lead == name || *lead == ' '))
-            cut(name, lead + strlen(leads[i]));
+            text_cut(name, lead + strlen(leads[i]));
     }
     out->class_length = native_class_length(name);
 }
@@ -124,7 +119,7 @@ static void native_read(struct bare_name *out)
 /* Python's perf map has "py::Class.method:/path/file.py". */
 static void python_read(struct bare_name *out)
 {
-    cut(out->text, out->text + strlen("py::"));
+    text_cut(out->text, out->text + strlen("py::"));
     out->text[strcspn(out->text, ":")] = '\0';
     const char *end = strstr(out->text, ".<locals>");
     const char *dot = memrchr(out->text, '.', end ? (size_t)(end - out->text) : strlen(out->text));

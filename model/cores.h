@@ -1,4 +1,4 @@
-/* A run's CPU use as the outputs publish it. */
+/* A run's CPU use in cores. */
 #pragma once
 
 #include "model/window.h"

@@ -31,18 +31,13 @@ void finding_hide(struct finding *finding)
     finding->build_before[0] = finding->build_after[0] = '\0';
 }
 
-static json_t *integer_or_null(int64_t number)
-{
-    return number ? json_integer(number) : json_null();
-}
-
 static json_t *culprit_to_json(const struct finding *f)
 {
     return json_pack(
         "{so so so so so so so so}", "job",
         f->job.run != RUN_UNATTRIBUTED ? job_to_json(&f->job) : json_null(), "job_percent",
         f->job_percent > 0 ? json_from_number(f->job_percent) : json_null(), "usual_job",
-        json_text_or_null(f->usual_job), "usual_run", integer_or_null((int64_t)f->usual_run),
+        json_text_or_null(f->usual_job), "usual_run", json_integer_or_null((int64_t)f->usual_run),
         "function", json_text_or_null(f->function), "binary", json_text_or_null(f->binary),
         "build_before", json_text_or_null(f->build_before), "build_after",
         json_text_or_null(f->build_after));
@@ -59,9 +54,9 @@ json_t *finding_to_json(const struct finding *f)
         json_from_text(f->metric), "title", json_from_text(f->title), "units",
         json_from_text(f->units), "workload", json_text_or_null(f->workload), "before",
         json_from_number(f->before), "after", json_from_number(f->after), "usual_from",
-        integer_or_null(f->usual_from), "usual_to", integer_or_null(f->usual_to), "time",
+        json_integer_or_null(f->usual_from), "usual_to", json_integer_or_null(f->usual_to), "time",
         json_integer(f->since), "detected_at", json_integer(f->detected_at), "closed_at",
-        integer_or_null(f->closed_at), "names_hidden", f->is_hidden);
+        json_integer_or_null(f->closed_at), "names_hidden", f->is_hidden);
     return json_object_update_new(json, culprit_to_json(f)) < 0 ? NULL : TAKE(json);
 }
 
@@ -77,29 +72,24 @@ static int name_find(const char *const *names, size_t count, const char *name, i
 #define NAME_FROM_JSON(names, json, key, fallback)                                                 \
     name_find((names), ARRAY_SIZE(names), json_get_text((json), (key)), (fallback))
 
-static int64_t integer_get(const json_t *json, const char *key)
-{
-    return json_integer_value(json_object_get(json, key));
-}
-
 struct finding finding_from_json(const json_t *json)
 {
     struct finding f = {
-        .id = (uint64_t)integer_get(json, "id"),
+        .id = (uint64_t)json_get_integer(json, "id"),
         .kind = NAME_FROM_JSON(kinds, json, "kind", FINDING_SHIFT),
         .state = NAME_FROM_JSON(states, json, "state", FINDING_LAPSED),
         .severity = NAME_FROM_JSON(severities, json, "severity", FINDING_WARNING),
         .is_hidden = json_is_true(json_object_get(json, "names_hidden")),
         .before = json_get_number(json, "before"),
         .after = json_get_number(json, "after"),
-        .usual_from = integer_get(json, "usual_from"),
-        .usual_to = integer_get(json, "usual_to"),
-        .since = integer_get(json, "time"),
-        .detected_at = integer_get(json, "detected_at"),
-        .closed_at = integer_get(json, "closed_at"),
+        .usual_from = json_get_integer(json, "usual_from"),
+        .usual_to = json_get_integer(json, "usual_to"),
+        .since = json_get_integer(json, "time"),
+        .detected_at = json_get_integer(json, "detected_at"),
+        .closed_at = json_get_integer(json, "closed_at"),
         .job = job_from_json(json_object_get(json, "job")),
         .job_percent = json_get_number(json, "job_percent"),
-        .usual_run = (uint64_t)integer_get(json, "usual_run"),
+        .usual_run = (uint64_t)json_get_integer(json, "usual_run"),
     };
     TEXT_FROM_JSON(f.rule, json, "rule");
     TEXT_FROM_JSON(f.metric, json, "metric");

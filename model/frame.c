@@ -30,6 +30,11 @@ bool frame_is_code(struct frame frame)
            (!frame_is_label(frame) && !frame_is_cut_off(frame) && !frame_is_topping(frame));
 }
 
+bool frame_is_overflow(struct frame frame)
+{
+    return !frame.binary[0] && strcmp(frame.function, FRAME_OVERFLOW) == 0;
+}
+
 /* A module goes by its name in brackets, so only the other words in brackets can be listed. */
 bool frame_is_kernel(struct frame frame)
 {

@@ -12,6 +12,9 @@ bool frame_is_topping(struct frame frame);
 /* None of those. */
 bool frame_is_code(struct frame frame);
 
+/* It stands for the samples that a profile had no room for. */
+bool frame_is_overflow(struct frame frame);
+
 /* In the kernel, one of its modules or a BPF program. */
 bool frame_is_kernel(struct frame frame);
 

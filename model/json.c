@@ -14,6 +14,16 @@ json_t *json_from_text(const char *text)
     return json_string(clean);
 }
 
+json_t *json_text_or_null(const char *text)
+{
+    return text[0] ? json_from_text(text) : json_null();
+}
+
+json_t *json_integer_or_null(int64_t number)
+{
+    return number ? json_integer(number) : json_null();
+}
+
 json_t *json_from_number(double number)
 {
     bool is_whole = fabs(number) < 0x1p53 && number == floor(number);
@@ -29,6 +39,11 @@ const char *json_get_text(const json_t *object, const char *key)
 double json_get_number(const json_t *object, const char *key)
 {
     return json_number_value(json_object_get(object, key));
+}
+
+int64_t json_get_integer(const json_t *object, const char *key)
+{
+    return json_integer_value(json_object_get(object, key));
 }
 
 static int append_chunk(const char *chunk, size_t size, void *out)
@@ -93,11 +108,6 @@ static double rounded(double number, double steps_per_unit)
     return round(number * steps_per_unit) / steps_per_unit;
 }
 
-json_t *json_text_or_null(const char *text)
-{
-    return text[0] ? json_from_text(text) : json_null();
-}
-
 json_t *job_to_json(const struct job *job)
 {
     return json_pack("{so so so ss so so so sI ss so so}", "id", json_from_text(job->id),
@@ -115,7 +125,7 @@ struct job job_from_json(const json_t *json)
 {
     const json_t *uid = json_object_get(json, "uid");
     struct job job = {
-        .run = (uint64_t)json_integer_value(json_object_get(json, "run")),
+        .run = (uint64_t)json_get_integer(json, "run"),
         .uid = json_is_integer(uid) ? (uid_t)json_integer_value(uid) : JOB_NO_UID,
         .is_by_environment = strcmp(json_get_text(json, "found_by"), "environment") == 0,
         .start = json_get_number(json, "start"),
@@ -199,12 +209,17 @@ static int findings_from_json(struct window *window, const json_t *list)
     return status;
 }
 
+struct value value_from_json(const json_t *reading)
+{
+    return value_make(value_state_parse(json_get_text(reading, "state")),
+                      json_get_number(reading, "value"), json_get_number(reading, "coverage"));
+}
+
 static void reading_from_json(struct window *window, const struct metric *metric,
                               const json_t *json)
 {
     const json_t *content = json_object_get(json, "value");
-    struct value value = value_make(value_state_parse(json_get_text(json, "state")),
-                                    json_number_value(content), json_get_number(json, "coverage"));
+    struct value value = value_from_json(json);
     if (value_is_present(value) && metric->kind != METRIC_TEXT && !json_is_number(content))
         value = value_missing(VALUE_UNAVAILABLE);
     window_set_text(window, metric->name, json_string_value(content), value);
@@ -219,7 +234,7 @@ int window_from_json(const json_t *json, struct catalogue *catalogue, struct win
     CLEANUP(window_release) struct window *window = window_create(catalogue);
     if (!window || findings_from_json(window, json_object_get(json, "findings")) < 0)
         return error_no_memory(err);
-    window->start = json_integer_value(json_object_get(json, "start"));
+    window->start = json_get_integer(json, "start");
     window->seconds = json_get_number(json, "seconds");
     for (size_t i = 0; i < catalogue->count; i++)
         reading_from_json(window, &catalogue->metrics[i],

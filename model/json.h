@@ -15,12 +15,16 @@ json_t *json_from_text(const char *text);
 /* The same, but null for an empty one. */
 json_t *json_text_or_null(const char *text);
 
+/* Null for 0. */
+json_t *json_integer_or_null(int64_t number);
+
 /* A whole number as an integer, anything else as a real. */
 json_t *json_from_number(double number);
 
 /* An object's member, or "" and 0 if it is absent or of another type. */
 const char *json_get_text(const json_t *object, const char *key);
 double json_get_number(const json_t *object, const char *key);
+int64_t json_get_integer(const json_t *object, const char *key);
 
 /* Copies a member into an array of char, made printable. */
 #define TEXT_FROM_JSON(array, json, key)                                                           \
@@ -28,6 +32,9 @@ double json_get_number(const json_t *object, const char *key);
 
 /* Appends one compact line. */
 void json_write_line(const json_t *json, struct buffer *out);
+
+/* The value in {"value", "state", "coverage"}. */
+struct value value_from_json(const json_t *reading);
 
 /* [{"name", "kind", "group", "title", "units", "description"}, ...] */
 json_t *catalogue_to_json(const struct catalogue *catalogue);

@@ -172,11 +172,6 @@ static void spell_without_middle(const char *name, char *out, size_t room)
 
 /* Shortening. Each step edits a copy of the name in place. */
 
-static void cut(char *from, const char *to)
-{
-    memmove(from, to, strlen(to) + 1);
-}
-
 static const char *qualifiers_end(const char *at)
 {
     static const char *const qualifiers[] = {" const", " volatile", " &&", " &"};
@@ -205,7 +200,7 @@ static void drop_return_type(char *name)
         if (*at == ' ')
             after_space = at + 1;
     }
-    cut(name, start);
+    text_cut(name, start);
 }
 
 /* Also drops what says as little: qualifiers, compiler notes, a lambda's call operator. */
@@ -214,11 +209,11 @@ static void drop_parameters(char *name)
     drop_return_type(name);
     for (char *at = name; *at;) {
         if (starts_parameters(name, at))
-            cut(at, qualifiers_end(piece_end(name, at)));
+            text_cut(at, qualifiers_end(piece_end(name, at)));
         else if (text_starts_with(at, " [clone ") || text_starts_with(at, "[abi:"))
-            cut(at, piece_end(name, at + (*at == ' ')));
+            text_cut(at, piece_end(name, at + (*at == ' ')));
         else if (text_starts_with(at, "::operator()") && at > name && at[-1] == '}')
-            cut(at, qualifiers_end(at + strlen("::operator()")));
+            text_cut(at, qualifiers_end(at + strlen("::operator()")));
         else if (text_starts_with(at, "{lambda("))
             at += strlen("{lambda");
         else
@@ -236,8 +231,8 @@ static void drop_trait(char *name)
     while (at < end - 1 && !text_starts_with(at, " as "))
         at += piece_end(name, at) - at;
     if (at < end)
-        cut(at, end);
-    cut(name, name + 1);
+        text_cut(at, end);
+    text_cut(name, name + 1);
 }
 
 static void drop_template_arguments(char *name)
@@ -248,9 +243,9 @@ static void drop_template_arguments(char *name)
         size_t lead = text_starts_with(at, "::<") ? 2 : text_starts_with(at, " <");
         /* Java's constructor is "Class.<init>". */
         if (at[lead] == '<' && at > name && at[-1] != '.')
-            cut(at, piece_end(name, at + lead));
+            text_cut(at, piece_end(name, at + lead));
         else if (text_starts_with(at, anonymous))
-            cut(at, at + strlen(anonymous));
+            text_cut(at, at + strlen(anonymous));
         else
             at += piece_end(name, at) - at;
     }

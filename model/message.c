@@ -38,7 +38,7 @@ int message_read(struct buffer *in, struct message *out, struct error *err)
     CLEANUP(json_decref) json_t *body = json_loadb(in->data, line_bytes, 0, NULL);
     if (!json_is_object(body))
         return error_set(err, -EBADMSG, "a message is not a JSON object");
-    json_int_t profile_bytes = json_integer_value(json_object_get(body, "profile_bytes"));
+    json_int_t profile_bytes = json_get_integer(body, "profile_bytes");
     if (profile_bytes < 0 || profile_bytes > MESSAGE_MAX_PROFILE_BYTES)
         return error_set(err, -EMSGSIZE, "a profile is over %d bytes", MESSAGE_MAX_PROFILE_BYTES);
     if (in->size - line_bytes < (size_t)profile_bytes)

@@ -1,5 +1,5 @@
 /*
- * The catalogue: every metric that a config can publish, fixed when the agent starts. It feeds all
+ * The catalogue: every metric that a config can publish, fixed when that is read. It feeds all
  * outputs and the docs, and it is why the set of names cannot grow with uptime.
  *
  * It is filled once and then only read. Windows share it by counting references; the count belongs

@@ -199,9 +199,7 @@ static bool fitting_init(struct fitting *fitting, const struct pile *pile)
 static bool is_overflow(const struct pile *pile, int stack)
 {
     struct link link = link_of(pile, stack);
-    struct frame frame = frame_of(pile, link.frame);
-    return link.caller == PROFILE_NO_CALLER && !frame.binary[0] &&
-           strcmp(frame.function, FRAME_OVERFLOW) == 0;
+    return link.caller == PROFILE_NO_CALLER && frame_is_overflow(frame_of(pile, link.frame));
 }
 
 /* The whole stack in the profile, or -ENOSPC. */

@@ -182,6 +182,15 @@ struct build profile_build(const struct profile *profile, int number)
                           ((const struct tally *)profile->build_tallies.data)[number].samples};
 }
 
+struct build profile_busiest_build(const struct profile *profile)
+{
+    struct build busiest = {0};
+    for (int i = 0; i < profile_build_count(profile); i++)
+        if (profile_build(profile, i).samples > busiest.samples)
+            busiest = profile_build(profile, i);
+    return busiest;
+}
+
 int profile_frame(struct profile *profile, struct frame frame, bool is_leaf)
 {
     bool is_crowded = !profile->is_copying &&
@@ -279,12 +288,9 @@ static int portion_fit(struct profile *profile, struct portion *portion)
 void profile_add_portion(struct profile *profile, struct portion portion)
 {
     int number = portion_fit(profile, &portion);
-    struct tally *sums[] = {&((struct tally *)profile->portion_tallies.data)[number],
-                            tally_of(profile, portion.stack), &profile->total};
-    for (size_t i = 0; i < ARRAY_SIZE(sums); i++) {
-        sums[i]->samples += portion.tally.samples;
-        sums[i]->weight += portion.tally.weight;
-    }
+    tally_add(&((struct tally *)profile->portion_tallies.data)[number], portion.tally);
+    tally_add(tally_of(profile, portion.stack), portion.tally);
+    tally_add(&profile->total, portion.tally);
 }
 
 int profile_portion_count(const struct profile *profile)
@@ -419,10 +425,8 @@ int profile_cut_off(const struct profile *profile, struct tally *out)
         const struct stack_key *key = stack_key_of(profile, stack);
         is_cut_off[stack] = (key->caller != PROFILE_NO_CALLER && is_cut_off[key->caller]) ||
                             frame_is_cut_off(profile_frame_at(profile, key->frame));
-        if (is_cut_off[stack]) {
-            out->samples += tally_of(profile, stack)->samples;
-            out->weight += tally_of(profile, stack)->weight;
-        }
+        if (is_cut_off[stack])
+            tally_add(out, *tally_of(profile, stack));
     }
     return 0;
 }

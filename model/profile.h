@@ -35,6 +35,7 @@ enum {
 
 #define FRAME_UNKNOWN "[unknown]"
 #define FRAME_OVERFLOW "[overflow]"
+#define FRAME_HIDDEN "[hidden]" /* in its place, for samples that the viewer may not see */
 #define BINARY_KERNEL "[kernel]"
 
 /* Two kinds of frames are no code. They lie at the bottom of a stack, in this order. */
@@ -64,6 +65,12 @@ struct tally {
     uint64_t samples;
     uint64_t weight; /* the events that they stand for; nanoseconds on a clock */
 };
+
+static inline void tally_add(struct tally *sum, struct tally tally)
+{
+    sum->samples += tally.samples;
+    sum->weight += tally.weight;
+}
 
 struct portion {
     uint64_t run;
@@ -122,6 +129,9 @@ static inline void profile_add(struct profile *profile, int stack, struct tally 
 void profile_add_build(struct profile *profile, const struct build *build);
 int profile_build_count(const struct profile *profile);
 struct build profile_build(const struct profile *profile, int number);
+
+/* The most sampled. Its `path` is NULL if none has samples. */
+struct build profile_busiest_build(const struct profile *profile);
 
 /* Whether to take a run's samples. It may change the run that they go to. */
 typedef bool run_filter_fn(uint64_t *run, void *context);

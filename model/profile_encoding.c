@@ -57,14 +57,6 @@ void profile_encode(const struct profile *profile, struct buffer *out)
     builds_encode(profile, out);
 }
 
-static int32_t decode_below(struct cursor *cursor, uint64_t limit)
-{
-    uint64_t number = cursor_varint(cursor);
-    if (number >= limit)
-        cursor_fail(cursor);
-    return cursor->failed ? 0 : (int32_t)number;
-}
-
 static int decode_name(struct profile *profile, struct cursor *cursor)
 {
     return profile_name_row(profile, cursor_text(cursor));
@@ -73,16 +65,16 @@ static int decode_name(struct profile *profile, struct cursor *cursor)
 static int decode_frame(struct profile *profile, struct cursor *cursor)
 {
     struct frame_key key;
-    key.function = decode_below(cursor, profile->names.count);
-    key.binary = decode_below(cursor, profile->names.count);
+    key.function = (int)cursor_varint_below(cursor, profile->names.count);
+    key.binary = (int)cursor_varint_below(cursor, profile->names.count);
     return intern_add(&profile->frames, &key, sizeof key);
 }
 
 static int decode_stack(struct profile *profile, struct cursor *cursor)
 {
     struct stack_key key;
-    key.caller = decode_below(cursor, profile->stacks.count + 1) - 1;
-    key.frame = decode_below(cursor, profile->frames.count);
+    key.caller = (int)cursor_varint_below(cursor, profile->stacks.count + 1) - 1;
+    key.frame = (int)cursor_varint_below(cursor, profile->frames.count);
     return profile_stack_row(profile, key);
 }
 
@@ -90,7 +82,7 @@ static int decode_portion(struct profile *profile, struct cursor *cursor)
 {
     struct portion portion;
     portion.run = cursor_varint(cursor);
-    portion.stack = decode_below(cursor, profile->stacks.count);
+    portion.stack = (int)cursor_varint_below(cursor, profile->stacks.count);
     portion.tally.samples = cursor_varint(cursor);
     portion.tally.weight = cursor_varint(cursor);
     struct portion_key key = {portion.run, portion.stack};
@@ -117,7 +109,7 @@ static int decode_build(struct profile *profile, struct cursor *cursor)
 static void decode_table(struct profile *profile, struct cursor *cursor,
                          int (*decode_row)(struct profile *, struct cursor *))
 {
-    int count = decode_below(cursor, PROFILE_MAX_PORTIONS + 1);
+    int count = (int)cursor_varint_below(cursor, PROFILE_MAX_PORTIONS + 1);
     for (int row = 0; row < count && !cursor->failed; row++)
         if (decode_row(profile, cursor) != row)
             cursor_fail(cursor);

@@ -1,4 +1,4 @@
-/* The inside of a profile, for its own files alone. */
+/* The inside of a profile, for the files of model/ alone. */
 #pragma once
 
 #include "base/intern.h"

@@ -62,8 +62,7 @@ static int rows_fill(struct ranking *ranking, const struct profile *profile, enu
             return -ENOMEM;
         struct tally tally = profile_stack_tally(profile, stack);
         ranking->rows[number].frame = frame;
-        ranking->rows[number].tally.samples += tally.samples;
-        ranking->rows[number].tally.weight += tally.weight;
+        tally_add(&ranking->rows[number].tally, tally);
         nodes[stack] = (struct node){number, .weight = tally.weight};
     }
     return 0;

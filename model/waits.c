@@ -290,12 +290,6 @@ static unsigned state_refine(const struct reading *reading, int stack, bool *is_
     return *is_guess ? STATES_IDLE : state;
 }
 
-static void tally_add(struct tally *sum, struct tally tally)
-{
-    sum->samples += tally.samples;
-    sum->weight += tally.weight;
-}
-
 /* `copies` holds each stack's number in `into` plus 1, or 0 until it is needed. */
 static int stack_copy(struct profile *into, const struct profile *from, int stack, int *copies)
 {

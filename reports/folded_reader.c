@@ -53,7 +53,7 @@ static struct frame frame_parse(char *text, bool is_root)
         return (struct frame){inner, BINARY_ALLOCATED};
     if ((inner = between(text, FOLDED_UNKNOWN, ")")))
         return (struct frame){FRAME_UNKNOWN, inner};
-    bool is_remainder = strcmp(text, FRAME_OVERFLOW) == 0 || strcmp(text, "[hidden]") == 0;
+    bool is_remainder = strcmp(text, FRAME_OVERFLOW) == 0 || strcmp(text, FRAME_HIDDEN) == 0;
     return (struct frame){text, is_remainder ? "" : BINARY_NOT_TOLD};
 }
 

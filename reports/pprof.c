@@ -289,11 +289,9 @@ static void circumstances_write(struct writer *writer)
 static void program_write(struct writer *writer)
 {
     const struct profile *profile = writer->subject->profile;
-    struct build busiest = {.path = ""};
-    for (int i = 0; i < profile_build_count(profile); i++)
-        if (profile_build(profile, i).samples > busiest.samples)
-            busiest = profile_build(profile, i);
-    for (int stack = 0; busiest.path[0] && stack < profile_stack_count(profile); stack++) {
+    struct build busiest = profile_busiest_build(profile);
+    bool is_known = busiest.path && busiest.path[0];
+    for (int stack = 0; is_known && stack < profile_stack_count(profile); stack++) {
         const char *binary = profile_stack_frame(profile, stack).binary;
         if (strcmp(binary, file_name_of(busiest.path)) == 0) {
             mapping_of(writer, binary);

@@ -154,14 +154,6 @@ static void take_text(struct cursor *cursor, char *out, size_t size)
     text_make_printable(out);
 }
 
-static size_t take_below(struct cursor *cursor, uint64_t limit)
-{
-    uint64_t number = cursor_varint(cursor);
-    if (number >= limit)
-        cursor_fail(cursor);
-    return cursor->failed ? 0 : number;
-}
-
 static void header_decode(struct cursor *cursor, struct recording *out)
 {
     take_text(cursor, out->name, sizeof out->name);
@@ -170,13 +162,13 @@ static void header_decode(struct cursor *cursor, struct recording *out)
     take_text(cursor, out->ended_by, sizeof out->ended_by);
     struct sampled_event event = {0};
     take_text(cursor, event.name, sizeof event.name);
-    event.is_time = take_below(cursor, 2);
+    event.is_time = cursor_varint_below(cursor, 2);
     profile_set_event(out->profile, &event);
-    out->start = (int64_t)take_below(cursor, LAST_SECOND);
+    out->start = (int64_t)cursor_varint_below(cursor, LAST_SECOND);
     out->seconds = (double)cursor_varint(cursor) / (double)NS_PER_SEC;
-    out->frequency_hz = take_below(cursor, INT64_MAX);
-    out->period = take_below(cursor, INT64_MAX);
-    out->lost_samples = take_below(cursor, INT64_MAX);
+    out->frequency_hz = cursor_varint_below(cursor, INT64_MAX);
+    out->period = cursor_varint_below(cursor, INT64_MAX);
+    out->lost_samples = cursor_varint_below(cursor, INT64_MAX);
     out->is_user_mode_only = cursor_varint(cursor) & FLAG_USER_MODE_ONLY;
 }
 
@@ -189,7 +181,7 @@ struct reader {
 
 static int names_decode(struct reader *reader)
 {
-    reader->name_count = take_below(&reader->cursor, MAX_ROWS + 1);
+    reader->name_count = cursor_varint_below(&reader->cursor, MAX_ROWS + 1);
     reader->names = (const char **)calloc(reader->name_count + 1, sizeof *reader->names);
     if (!reader->names)
         return -ENOMEM;
@@ -204,7 +196,7 @@ static int names_decode(struct reader *reader)
 
 static const char *take_name(struct reader *reader)
 {
-    return reader->names[take_below(&reader->cursor, reader->name_count)];
+    return reader->names[cursor_varint_below(&reader->cursor, reader->name_count)];
 }
 
 /* Totals stay within what a signed number holds, so that no sum of them wraps round. */
@@ -212,21 +204,21 @@ static struct tally take_tally(struct reader *reader)
 {
     struct tally total = profile_total(reader->profile);
     struct tally tally;
-    tally.samples = take_below(&reader->cursor, INT64_MAX - total.samples);
-    tally.weight = take_below(&reader->cursor, INT64_MAX - total.weight);
+    tally.samples = cursor_varint_below(&reader->cursor, INT64_MAX - total.samples);
+    tally.weight = cursor_varint_below(&reader->cursor, INT64_MAX - total.weight);
     return tally;
 }
 
 static int stacks_decode(struct reader *reader)
 {
-    size_t count = take_below(&reader->cursor, MAX_ROWS + 1);
+    size_t count = cursor_varint_below(&reader->cursor, MAX_ROWS + 1);
     profile_widen(reader->profile);
     CLEANUP(free) int *stacks = calloc(count + 1, sizeof *stacks);
     CLEANUP(free) uint16_t *depths = calloc(count + 1, sizeof *depths);
     if (!stacks || !depths)
         return -ENOMEM;
     for (size_t row = 0; row < count && !reader->cursor.failed; row++) {
-        size_t rows_back = take_below(&reader->cursor, row + 1);
+        size_t rows_back = cursor_varint_below(&reader->cursor, row + 1);
         depths[row] = rows_back ? depths[row - rows_back] + 1 : 0;
         if (depths[row] >= MAX_DEPTH)
             return -EBADMSG;
@@ -244,15 +236,15 @@ static int stacks_decode(struct reader *reader)
 
 static void builds_decode(struct reader *reader)
 {
-    size_t count = take_below(&reader->cursor, MAX_ROWS + 1);
+    size_t count = cursor_varint_below(&reader->cursor, MAX_ROWS + 1);
     for (size_t row = 0; row < count && !reader->cursor.failed; row++) {
         struct build build = {.run = RUN_UNATTRIBUTED};
         build.path = take_name(reader);
         build.build_id = take_name(reader);
         build.size_bytes = (int64_t)cursor_varint(&reader->cursor);
         build.modified_ns = (int64_t)cursor_varint(&reader->cursor);
-        build.is_in_other_root = take_below(&reader->cursor, 2);
-        build.samples = take_below(&reader->cursor, INT64_MAX);
+        build.is_in_other_root = cursor_varint_below(&reader->cursor, 2);
+        build.samples = cursor_varint_below(&reader->cursor, INT64_MAX);
         profile_add_build(reader->profile, &build);
     }
 }

@@ -1,7 +1,9 @@
 #include "alerts/watch/register.h"
 
-#define STALE_SECONDS (2 * INT64_C(86400))
-#define LONG_GONE_SECONDS (8 * INT64_C(86400))
+#include "base/macros.h"
+
+#define STALE_SECONDS (2 * SEC_PER_DAY)
+#define LONG_GONE_SECONDS (8 * SEC_PER_DAY)
 
 enum {
     KEPT_FOR_BATCH = 12, /* places that services cannot take from them */

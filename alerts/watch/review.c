@@ -3,9 +3,10 @@
 #include <math.h>
 
 #include "alerts/watch/blame.h"
+#include "base/macros.h"
 
 #define DEFAULT_SLOWDOWN 0.08
-#define VARIED_SECONDS (30 * INT64_C(86400))
+#define VARIED_SECONDS (30 * SEC_PER_DAY)
 
 enum {
     SLACK_POINTS = 4, /* by which a detector may miss the start of a shift */

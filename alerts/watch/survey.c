@@ -5,9 +5,9 @@
 #include "alerts/watch/blame.h"
 #include "base/hash.h"
 #include "base/map.h"
+#include "model/cores.h"
 #include "model/frame.h"
 
-#define IDLE_CORES 0.01
 #define MOST_LOST_PERCENT 25
 #define MAIN_PHASE_SHARE 0.6
 
@@ -66,7 +66,7 @@ static double cpu_seconds_of(const struct usage *usage)
 static bool is_busy(const struct usage *usage)
 {
     return usage->window->seconds > 0 &&
-           cpu_seconds_of(usage) >= IDLE_CORES * fmax(usage->window->seconds, 1);
+           cpu_seconds_of(usage) >= USAGE_IDLE_CORES * fmax(usage->window->seconds, 1);
 }
 
 /* Starting and ending are not like the rest of a run, unless they are most of it. */
@@ -164,12 +164,6 @@ static void usage_add(struct surveyor *s, const struct usage *usage, int place)
     struct run_note *note = map_add(&s->runs, usage->job.run);
     if (note)
         note->place = place + 1;
-}
-
-static void tally_add(struct tally *sum, struct tally tally)
-{
-    sum->samples += tally.samples;
-    sum->weight += tally.weight;
 }
 
 static void outsider_add(struct surveyor *s, int place, struct hot_function hot)

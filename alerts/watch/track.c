@@ -2,8 +2,10 @@
 
 #include <math.h>
 
+#include "base/macros.h"
+
 /* Long enough for what happens once a week. */
-#define MEMORY_SECONDS (8 * INT64_C(86400))
+#define MEMORY_SECONDS (8 * SEC_PER_DAY)
 
 /* As a share of the shift, how near to a known level is the same level. */
 #define NEAR 0.25

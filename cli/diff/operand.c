@@ -183,14 +183,9 @@ const char *operand_work_end(const struct operand *operand)
 
 struct build operand_build(const struct operand *operand)
 {
-    struct build best = {0};
-    const struct profile *profile = operand->material.profile;
-    for (int i = 0; i < profile_build_count(profile); i++)
-        if (profile_build(profile, i).samples > best.samples)
-            best = profile_build(profile, i);
     const json_t *listed = json_array_get(json_object_get(operand->material.window, "builds"), 0);
     if (!listed)
-        return best;
+        return profile_busiest_build(operand->material.profile);
     return (struct build){.path = json_get_text(listed, "path"),
                           .build_id = json_get_text(listed, "build_id")};
 }

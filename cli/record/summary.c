@@ -131,29 +131,25 @@ static json_t *hot_make(const struct profile *profile)
     return leaves_to_json(charged);
 }
 
-static json_t *number_or_null(uint64_t number)
-{
-    return number ? json_integer((json_int_t)number) : json_null();
-}
-
 json_t *summary_make(const struct recording *recording, const char *path, size_t size_bytes)
 {
     struct flaws flaws = flaws_count(recording->profile);
     CLEANUP(free) char *whole_path = realpath(path, NULL);
-    return json_pack(
-        "{so sI so so so so sI sf so so so sb sI sI sI sI sI so}", "file",
-        json_from_text(whole_path ? whole_path : path), "bytes", (json_int_t)size_bytes, "name",
-        json_from_text(recording->name), "host", json_from_text(recording->host), "subject",
-        json_from_text(recording->subject), "ended_by", json_from_text(recording->ended_by),
-        "start", (json_int_t)recording->start, "seconds", recording->seconds, "event",
-        json_from_text(profile_event(recording->profile)->name), "frequency",
-        number_or_null(recording->frequency_hz), "period", number_or_null(recording->period),
-        "user_mode_only", recording->is_user_mode_only, "samples",
-        (json_int_t)profile_total(recording->profile).samples, "lost_samples",
-        (json_int_t)recording->lost_samples, "cut_off_samples", (json_int_t)flaws.cut_off,
-        "unnamed_samples", (json_int_t)flaws.unnamed, "overflow_samples",
-        (json_int_t)profile_overflow(recording->profile).samples, "hot",
-        hot_make(recording->profile));
+    return json_pack("{so sI so so so so sI sf so so so sb sI sI sI sI sI so}", "file",
+                     json_from_text(whole_path ? whole_path : path), "bytes",
+                     (json_int_t)size_bytes, "name", json_from_text(recording->name), "host",
+                     json_from_text(recording->host), "subject", json_from_text(recording->subject),
+                     "ended_by", json_from_text(recording->ended_by), "start",
+                     (json_int_t)recording->start, "seconds", recording->seconds, "event",
+                     json_from_text(profile_event(recording->profile)->name), "frequency",
+                     json_integer_or_null((int64_t)recording->frequency_hz), "period",
+                     json_integer_or_null((int64_t)recording->period), "user_mode_only",
+                     recording->is_user_mode_only, "samples",
+                     (json_int_t)profile_total(recording->profile).samples, "lost_samples",
+                     (json_int_t)recording->lost_samples, "cut_off_samples",
+                     (json_int_t)flaws.cut_off, "unnamed_samples", (json_int_t)flaws.unnamed,
+                     "overflow_samples", (json_int_t)profile_overflow(recording->profile).samples,
+                     "hot", hot_make(recording->profile));
 }
 
 static double percent_of(const json_t *summary, const char *key)

@@ -3,13 +3,13 @@
 #include "base/map.h"
 #include "base/text.h"
 #include "history/run_profiles.h"
+#include "model/frame.h"
 
 enum {
     MAX_HOT_BYTES = MESSAGE_MAX_LINE_BYTES / 4,
     MAX_HOT_FUNCTIONS = 4096,
 };
 
-#define FRAME_HIDDEN "[hidden]"
 #define FRAME_OTHER_JOBS "[other jobs]"
 
 enum stacks_choice hot_choice(const struct request *request)
@@ -58,8 +58,7 @@ static int stack_name(struct naming *naming, const struct stack *stack, int call
     const char *texts = buffer_text(&naming->texts);
     int number =
         profile_stack(naming->profile, caller, (struct frame){texts + function, texts + binary});
-    struct frame given = profile_stack_frame(naming->profile, number);
-    return !given.binary[0] && strcmp(given.function, FRAME_OVERFLOW) == 0 ? -ENOSPC : number;
+    return frame_is_overflow(profile_stack_frame(naming->profile, number)) ? -ENOSPC : number;
 }
 
 static void portion_add(struct profile *profile, const struct stack *stack, int number)
@@ -122,24 +121,16 @@ static struct profile *profile_by_job(struct answer *answer, const struct stacks
 }
 
 /* Names may be long, so the limit on rows alone does not make them fit. */
-static json_t *hot_rows(struct answer *answer, struct profile *profile)
+static json_t *hot_rows(const struct request *request, const struct profile *profile)
 {
-    CLEANUP(catalogue_release) struct catalogue *none = catalogue_create();
-    CLEANUP(window_release) struct window *window = none && profile ? window_create(none) : NULL;
-    if (!window)
-        return NULL;
-    window->profile = profile;
-    CLEANUP(json_decref)
-    json_t *json = window_to_json(window, answer->request->by, answer->request->limit);
-    window->profile = NULL;
-    json_t *rows = json_object_get(json, "hot");
+    json_t *rows = profile ? hot_to_json(profile, request->by, request->limit) : NULL;
     size_t fitting = 0;
     for (size_t bytes = 0; fitting < json_array_size(rows); fitting++)
         if ((bytes += answer_json_bytes(json_array_get(rows, fitting))) > MAX_HOT_BYTES)
             break;
     while (json_array_size(rows) > fitting)
         json_array_remove(rows, json_array_size(rows) - 1);
-    return json_incref(rows);
+    return rows;
 }
 
 static bool has_own_samples(const struct stacks *stacks)
@@ -159,7 +150,7 @@ void hot_present(struct answer *answer, struct stacks *stacks, json_t *window)
     CLEANUP(profile_destroy)
     struct profile *profile =
         request->is_by_job ? profile_by_job(answer, stacks) : profile_by_function(answer, stacks);
-    answer_set(answer, window, "hot", hot_rows(answer, profile));
+    answer_set(answer, window, "hot", hot_rows(request, profile));
     if (strcmp(stacks->event.name, EVENT_MIXED) == 0)
         answer_set(answer, window, "mixed_events", json_true());
     if (profile && request->wants_profile && stacks->count > 0) {

@@ -1,6 +1,7 @@
 /* The answer to `series`. */
 #include <math.h>
 
+#include "base/macros.h"
 #include "base/text.h"
 #include "history/answers/cover.h"
 #include "history/answers/lookup.h"
@@ -50,8 +51,8 @@ static int64_t step_after(int64_t step)
     for (size_t i = 0; i < ARRAY_SIZE(steps); i++)
         if (steps[i] > step)
             return steps[i];
-    int64_t days = step / DAY_SECONDS;
-    return (days + 1 + days / 16) * DAY_SECONDS;
+    int64_t days = step / SEC_PER_DAY;
+    return (days + 1 + days / 16) * SEC_PER_DAY;
 }
 
 static int64_t point_number(const struct series *series, double time)
