@@ -9,7 +9,7 @@
 #include "alerts/watch.h"
 #include "base/hash.h"
 #include "base/log.h"
-#include "host/resolver.h"
+#include "host/node_name.h"
 
 #define OFF_REASON "the config has turned alerts off"
 

@@ -14,7 +14,6 @@
 
 #define EDGE_PATIENCE_NS NS_PER_SEC /* at the start and at a stop */
 #define DISK_PATIENCE_NS (3 * NS_PER_SEC)
-#define DRAFT_SUFFIX ".new"
 
 enum {
     MAX_FILE_BYTES = 32 << 20
@@ -67,25 +66,11 @@ static int lock_hold(struct task *task)
     return MIN(fd, 0);
 }
 
-static int draft_write(const char *draft, const struct buffer *bytes)
-{
-    unlink(draft);
-    CLEANUP(close) int fd = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    int status = fd < 0 ? last_errno() : file_write_all(fd, bytes);
-    return status == 0 && fdatasync(fd) < 0 && errno != EINVAL ? last_errno() : status;
-}
-
-/* The lock lets the draft have one name, so that killed agents leave no heap of them. */
+/* The lock makes us the only writer. */
 static int state_write(struct task *task)
 {
-    char draft[sizeof task->path + sizeof DRAFT_SUFFIX];
-    snprintf(draft, sizeof draft, "%s" DRAFT_SUFFIX, task->path);
-    int status = task->bytes.failed ? -ENOMEM : draft_write(draft, &task->bytes);
-    if (status == 0 && rename(draft, task->path) == 0)
-        return 0;
-    status = status < 0 ? status : last_errno();
-    unlink(draft);
-    return error_errno(&task->err, status, "cannot write %s", task->path);
+    int status = file_replace(task->path, &task->bytes, FILE_SYNCED);
+    return status < 0 ? error_errno(&task->err, status, "cannot write %s", task->path) : 0;
 }
 
 static int state_read(struct task *task)

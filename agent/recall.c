@@ -1,10 +1,10 @@
 #include "agent/recall.h"
 
-#include <malloc.h>
 #include <pthread.h>
 #include <string.h>
 
 #include "agent/state.h"
+#include "host/process.h"
 
 #define PEEK_GAP_NS (100 * NS_PER_MS)
 /* With a peek, a command has its answer or an error before it gives up (REMOTE_PATIENCE_NS). */
@@ -138,14 +138,10 @@ void recall_forget_client(struct recall *recall, struct client *client)
     archive_forget(recall->archive, client);
 }
 
-/*
- * One heap for all threads, large blocks that go back to the kernel when freed, and stacks too
- * small to be given a huge page.
- */
 static void memory_prepare_for_threads(void)
 {
-    mallopt(M_ARENA_MAX, 1);
-    mallopt(M_MMAP_THRESHOLD, 128 << 10);
+    process_use_one_heap();
+    /* Stacks are too small to be given a huge page. */
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, 1 << 20);

@@ -5,8 +5,8 @@
 #include "cli/ask.h"
 #include "cli/material.h"
 #include "cli/waiting.h"
+#include "host/node_name.h"
 #include "host/output.h"
-#include "host/resolver.h"
 #include "model/waits.h"
 #include "reports/exports.h"
 

@@ -8,7 +8,7 @@
 #include "cli/alerts_show.h"
 #include "cli/job_table.h"
 #include "host/clock.h"
-#include "host/resolver.h"
+#include "host/node_name.h"
 
 enum {
     LABEL_WIDTH = 12,

@@ -140,7 +140,7 @@ static int signal_take(const struct hold *hold, int signal_fd)
     int wait_status;
     if (waitpid(hold->child, &wait_status, WNOHANG) != hold->child)
         return -1;
-    return WIFEXITED(wait_status) ? WEXITSTATUS(wait_status) : 128 + WTERMSIG(wait_status);
+    return process_exit_status(wait_status);
 }
 
 /* Keeps the pause, through restarts of the agent too, until the command or the time ends. */

@@ -7,7 +7,7 @@
 #include "cli/span.h"
 #include "cli/waiting.h"
 #include "host/clock.h"
-#include "host/resolver.h"
+#include "host/node_name.h"
 #include "reports/page.h"
 
 enum {

@@ -3,8 +3,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/buffer.h"
 #include "base/text.h"
-#include "host/file.h"
 #include "host/lines.h"
 
 enum {
@@ -15,16 +15,6 @@ struct walk {
     struct family *family;
     int status;
 };
-
-void family_visit_threads(pid_t pid, pid_visit_fn *visit, void *context)
-{
-    char path[64];
-    snprintf(path, sizeof path, "/proc/%d/task", pid);
-    CLEANUP(name_list_deinit) struct name_list threads = {0};
-    file_list(path, "[1-9]*", &threads);
-    for (size_t i = 0; i < threads.count; i++)
-        visit((pid_t)strtol(threads.names[i], NULL, 10), context);
-}
 
 static void on_process(pid_t pid, void *context)
 {
@@ -49,7 +39,7 @@ int family_list(pid_t root, struct family *out)
     struct walk walk = {out, 0};
     on_process(root, &walk);
     for (size_t i = 0; i < out->count && walk.status == 0; i++)
-        family_visit_threads(out->pids[i], on_thread, &walk);
+        process_list_threads(out->pids[i], on_thread, &walk);
     return walk.status;
 }
 

@@ -1,4 +1,4 @@
-/* A process, its threads and all that descends from it, as /proc shows them at one moment. */
+/* A process and all that descends from it, as /proc shows them at one moment. */
 #pragma once
 
 #include <stddef.h>
@@ -16,8 +16,6 @@ struct family {
 int family_list(pid_t root, struct family *out);
 void family_deinit(struct family *family);
 DEFINE_VALUE_CLEANUP(family_deinit, struct family)
-
-void family_visit_threads(pid_t pid, pid_visit_fn *visit, void *context);
 
 /* The process that a thread belongs to, or -ESRCH. */
 pid_t family_process_of(pid_t tid);

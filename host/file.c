@@ -131,3 +131,27 @@ int file_write_all(int fd, const struct buffer *content)
     }
     return 0;
 }
+
+static int draft_write(const char *draft, const struct buffer *content, unsigned flags)
+{
+    unlink(draft);
+    CLEANUP(close) int fd = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (fd < 0 || (flags & FILE_FOR_ALL && fchmod(fd, 0644) < 0))
+        return last_errno();
+    int status = file_write_all(fd, content);
+    if (status == 0 && flags & FILE_SYNCED && fdatasync(fd) < 0 && errno != EINVAL)
+        return last_errno();
+    return status == 0 && close(fd_take(&fd)) < 0 ? last_errno() : status;
+}
+
+int file_replace(const char *path, const struct buffer *content, unsigned flags)
+{
+    char draft[PATH_MAX + sizeof ".new"];
+    snprintf(draft, sizeof draft, "%s.new", path);
+    int status = content->failed ? -ENOMEM : draft_write(draft, content, flags);
+    if (status == 0 && rename(draft, path) < 0)
+        status = last_errno();
+    if (status < 0)
+        unlink(draft);
+    return status;
+}

@@ -1,4 +1,4 @@
-/* Reading procfs, sysfs and the operator's own files. Not for users' files: these may block. */
+/* Procfs, sysfs, the operator's files and our own. Not for users' files: these may block. */
 #pragma once
 
 #include <dirent.h>
@@ -34,3 +34,14 @@ int file_make_parents(const char *path);
 
 /* Writes all of `content` at the descriptor's position. */
 int file_write_all(int fd, const struct buffer *content);
+
+enum {
+    FILE_FOR_ALL = 1 << 0, /* anyone may read it, whatever the umask; else only we may */
+    FILE_SYNCED = 1 << 1,  /* it is whole even after a power cut */
+};
+
+/*
+ * Puts a whole new file at `path`, or leaves the old one. Unlike output_write() it follows no link.
+ * The draft is always PATH.new, so that crashes do not pile them up: there can be only one writer.
+ */
+int file_replace(const char *path, const struct buffer *content, unsigned flags);

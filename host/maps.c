@@ -1,6 +1,5 @@
 #include "host/maps.h"
 
-#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/auxv.h>
@@ -88,11 +87,6 @@ bool maps_identify(int fd, uint64_t device, uint64_t inode)
     struct map_entry entry = own_mapping_at((uintptr_t)area);
     munmap(area, 1);
     return entry.end != 0 && entry.device == device && entry.inode == inode;
-}
-
-bool maps_process_is_gone(pid_t pid)
-{
-    return kill(pid, 0) < 0 && errno == ESRCH;
 }
 
 int maps_open_vdso(void)

@@ -26,8 +26,5 @@ int maps_read(pid_t tid, map_visit_fn *visit, void *context);
 /* Whether mappings of the open file show this device and inode. */
 bool maps_identify(int fd, uint64_t device, uint64_t inode);
 
-/* Whether no thread of the process is left, not even a zombie. */
-bool maps_process_is_gone(pid_t pid);
-
 /* A file that holds a copy of our own vDSO, which is that of every 64-bit process. */
 int maps_open_vdso(void);

@@ -68,7 +68,7 @@ static int draft_open(const struct target *target, char *path, size_t size)
     return -EEXIST;
 }
 
-static int file_replace(const struct target *target, const struct buffer *content)
+static int target_replace(const struct target *target, const struct buffer *content)
 {
     char draft[PATH_MAX + 64];
     CLEANUP(close) int fd = draft_open(target, draft, sizeof draft);
@@ -94,9 +94,14 @@ static int file_write(const struct target *target, const struct buffer *content)
     sigset_t before;
     sigfillset(&all);
     pthread_sigmask(SIG_BLOCK, &all, &before);
-    int status = file_replace(target, content);
+    int status = target_replace(target, content);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     return status;
+}
+
+bool output_is_descriptor(const char *path)
+{
+    return text_starts_with(path, "/dev/std") || text_starts_with(path, "/dev/fd/");
 }
 
 static int path_write(const char *path, const struct buffer *content)
@@ -105,10 +110,8 @@ static int path_write(const char *path, const struct buffer *content)
     int status = target_find(path, &target);
     if (status < 0)
         return status;
-    /* These name a descriptor that the caller has opened, perhaps to append to a log. */
-    bool is_descriptor = text_starts_with(path, "/dev/std") || text_starts_with(path, "/dev/fd/");
-    return is_descriptor || target_is_stream(&target) ? stream_write(path, content)
-                                                      : file_write(&target, content);
+    return output_is_descriptor(path) || target_is_stream(&target) ? stream_write(path, content)
+                                                                   : file_write(&target, content);
 }
 
 int output_write(const char *path, const struct buffer *content, struct error *err)

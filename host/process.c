@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <libgen.h>
 #include <limits.h>
+#include <malloc.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdio.h>
@@ -96,6 +97,12 @@ void process_restart_without_malloc_caches(char *const *argv)
     execv(path, argv);
 }
 
+void process_use_one_heap(void)
+{
+    mallopt(M_ARENA_MAX, 1);
+    mallopt(M_MMAP_THRESHOLD, 128 << 10);
+}
+
 struct exit_text process_describe_exit(int wait_status)
 {
     struct exit_text out;
@@ -105,6 +112,11 @@ struct exit_text process_describe_exit(int wait_status)
     else
         snprintf(out.text, sizeof out.text, "exited with status %d", WEXITSTATUS(wait_status));
     return out;
+}
+
+int process_exit_status(int wait_status)
+{
+    return WIFEXITED(wait_status) ? WEXITSTATUS(wait_status) : 128 + WTERMSIG(wait_status);
 }
 
 int process_usage_read(pid_t pid, struct process_usage *out)
@@ -133,6 +145,26 @@ bool process_has_other_threads(pid_t pid)
     snprintf(path, sizeof path, "/proc/%d/task", pid);
     struct stat info;
     return stat(path, &info) == 0 && info.st_nlink > 3; /* two, and one for each thread */
+}
+
+static void pids_list(const char *folder, pid_visit_fn *visit, void *context)
+{
+    CLEANUP(name_list_deinit) struct name_list pids = {0};
+    file_list(folder, "[1-9]*", &pids);
+    for (size_t i = 0; i < pids.count; i++)
+        visit((pid_t)strtol(pids.names[i], NULL, 10), context);
+}
+
+void process_list_all(pid_visit_fn *visit, void *context)
+{
+    pids_list("/proc", visit, context);
+}
+
+void process_list_threads(pid_t pid, pid_visit_fn *visit, void *context)
+{
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/task", pid);
+    pids_list(path, visit, context);
 }
 
 int process_list_children(pid_t pid, pid_visit_fn *visit, void *context)

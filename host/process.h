@@ -35,11 +35,17 @@ void process_start_clean(const char *name);
  */
 void process_restart_without_malloc_caches(char *const *argv);
 
+/* One heap for all threads, and large blocks that go back to the kernel when freed. */
+void process_use_one_heap(void);
+
 /* "exited with status 2" or "was killed by signal 9 (Killed)". */
 struct exit_text {
     char text[80];
 };
 struct exit_text process_describe_exit(int wait_status);
+
+/* As a shell gives it. */
+int process_exit_status(int wait_status);
 
 struct process_usage {
     int64_t cpu_ns;
@@ -56,7 +62,13 @@ bool process_has_other_threads(pid_t pid);
 
 typedef void pid_visit_fn(pid_t pid, void *context);
 
-/* The children of the process's first thread. */
+/* Every process that /proc shows, by rising pid. */
+void process_list_all(pid_visit_fn *visit, void *context);
+
+/* The threads of one. */
+void process_list_threads(pid_t pid, pid_visit_fn *visit, void *context);
+
+/* The children of one thread; a process's pid stands for its first. */
 int process_list_children(pid_t pid, pid_visit_fn *visit, void *context);
 
 /* Blocks the signals, and returns a descriptor from which they can be read instead. */

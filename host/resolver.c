@@ -108,16 +108,3 @@ int lookup_result(const struct lookup *lookup, struct endpoints *out, struct err
     *out = lookup->found;
     return 0;
 }
-
-struct node_name node_name_read(void)
-{
-    struct node_name name = {""};
-    const char *given = getenv(NODE_NAME_VARIABLE);
-    if (given && given[0]) {
-        TEXT_COPY(name.text, given);
-        text_make_printable(name.text);
-    } else if (gethostname(name.text, sizeof name.text) < 0 || !name.text[0]) {
-        TEXT_COPY(name.text, "localhost");
-    }
-    return name;
-}

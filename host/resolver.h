@@ -33,11 +33,3 @@ int lookup_fd(const struct lookup *lookup);
 
 /* -EINPROGRESS until then; 0 with one endpoint or more; or -ENOENT with the cause. */
 int lookup_result(const struct lookup *lookup, struct endpoints *out, struct error *err);
-
-#define NODE_NAME_VARIABLE "PERFGAUGE_HOSTNAME"
-
-/* This node's name: that variable, or else as `hostname` prints it, or else "localhost". */
-struct node_name {
-    char text[65];
-};
-struct node_name node_name_read(void);

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "host/clock.h"
 #include "host/maps.h"
+#include "host/process.h"
 #include "host/untrusted.h"
 
 #define VISIT_PATIENCE_NS (300 * NS_PER_MS)
@@ -44,7 +45,7 @@ static int roots_compare(struct visit *visit)
         return 0;
     CLEANUP(close) int theirs = untrusted_open_as(visit->file.tid, visit->path);
     visit->is_in_other_root = (ours >= 0 || theirs >= 0) && !is_same_file(ours, theirs);
-    return theirs < 0 && maps_process_is_gone(visit->file.tid) ? -ESRCH : 0;
+    return theirs < 0 && !process_exists(visit->file.tid) ? -ESRCH : 0;
 }
 
 static void *visit_run(void *work)

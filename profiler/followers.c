@@ -94,7 +94,7 @@ static void on_thread(pid_t tid, void *context)
 
 static void hunt_pass(struct hunt *hunt, pid_t pid, bool with_offspring)
 {
-    family_visit_threads(pid, on_thread, hunt);
+    process_list_threads(pid, on_thread, hunt);
     if (hunt->status == 0 && hunt->followed == 0)
         hunt->status = hunt->refusal;
     CLEANUP(family_deinit) struct family family = {0};
@@ -103,7 +103,7 @@ static void hunt_pass(struct hunt *hunt, pid_t pid, bool with_offspring)
     /* We may be among them ourselves. */
     for (size_t i = 1; i < family.count; i++)
         if (family.pids[i] != getpid())
-            family_visit_threads(family.pids[i], on_thread, hunt);
+            process_list_threads(family.pids[i], on_thread, hunt);
 }
 
 int follow_threads(pid_t pid, bool with_offspring, struct following following)

@@ -424,7 +424,7 @@ static void process_refresh(struct processes *processes, struct process *process
         process_unlist(process);
     else if (process->gone_ns && process->gone_ns <= stream_ns)
         process_remove(processes, process);
-    else if (!process->gone_ns && maps_process_is_gone(process->pid))
+    else if (!process->gone_ns && !process_exists(process->pid))
         process->gone_ns = clock_monotonic_ns();
 }
 

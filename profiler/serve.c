@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "host/clock.h"
 #include "host/privileges.h"
+#include "host/process.h"
 #include "host/sandbox.h"
 #include "host/stream.h"
 #include "model/message.h"
@@ -398,9 +399,7 @@ static void process_prepare(void)
     signal(SIGHUP, SIG_IGN);
     signal(SIGPIPE, SIG_IGN);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    /* One heap for all threads, and large blocks that go back to the kernel when freed. */
-    mallopt(M_ARENA_MAX, 1);
-    mallopt(M_MMAP_THRESHOLD, 128 << 10);
+    process_use_one_heap();
 }
 
 int profiler_serve(int channel_fd, int owners_fd)

@@ -37,38 +37,12 @@ struct textfile {
     uint64_t dropped;
 };
 
-static int draft_write(const char *draft, const struct buffer *text)
-{
-    unlink(draft);
-    CLEANUP(close) int fd = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    if (fd < 0)
-        return last_errno();
-    /* Whatever the umask: node_exporter runs as another user. */
-    int status = fchmod(fd, 0644) < 0 ? last_errno() : file_write_all(fd, text);
-    return status == 0 && close(fd_take(&fd)) < 0 ? last_errno() : status;
-}
-
-/*
- * Unlike output_write(), this follows no link, since the folder is often another user's. The draft
- * has one name, so that crashes do not pile them up, and node_exporter passes over it.
- */
-static int file_replace(const char *path, const struct buffer *text)
-{
-    char draft[PATH_MAX + sizeof ".new"];
-    snprintf(draft, sizeof draft, "%s.new", path);
-    int status = draft_write(draft, text);
-    if (status == 0 && rename(draft, path) < 0)
-        status = last_errno();
-    if (status < 0)
-        unlink(draft);
-    return status;
-}
-
 /* A page that cannot be replaced is removed, or its numbers would pass for new ones. */
 static void task_run(void *context)
 {
     struct task *task = context;
-    task->status = task->page ? file_replace(task->path, &task->page->text) : 0;
+    /* node_exporter runs as another user, and passes over the draft. */
+    task->status = task->page ? file_replace(task->path, &task->page->text, FILE_FOR_ALL) : 0;
     if (!task->page || task->status < 0)
         unlink(task->path);
 }

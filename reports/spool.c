@@ -4,7 +4,7 @@
 
 #include "base/log.h"
 #include "host/clock.h"
-#include "host/resolver.h"
+#include "host/node_name.h"
 #include "host/worker.h"
 #include "model/backlog.h"
 #include "model/waits.h"

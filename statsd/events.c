@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "host/resolver.h"
+#include "host/node_name.h"
 
 enum {
     MAX_TITLE_BYTES = 100, /* Datadog cuts a longer one */

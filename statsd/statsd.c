@@ -1,6 +1,7 @@
 #include "statsd/statsd.h"
 
 #include "host/clock.h"
+#include "host/node_name.h"
 #include "statsd/format.h"
 #include "statsd/transport.h"
 

@@ -6,8 +6,8 @@
 #include "cli/doctor/checks.h"
 #include "host/clock.h"
 #include "host/file.h"
+#include "host/node_name.h"
 #include "host/privileges.h"
-#include "host/resolver.h"
 #include "host/rotation.h"
 #include "jobs/finding/tracepoints.h"
 

@@ -5,6 +5,7 @@
 #include "cli/doctor/checks.h"
 #include "host/file.h"
 #include "host/maps.h"
+#include "host/process.h"
 #include "profiler/jvm/jvms.h"
 
 enum {
@@ -52,8 +53,9 @@ static struct group *group_for(struct survey *survey, int status, const struct e
     return &survey->groups[survey->count++];
 }
 
-static void survey_add(struct survey *survey, pid_t pid)
+static void survey_add(pid_t pid, void *context)
 {
+    struct survey *survey = context;
     struct error why = {0};
     int status = jvm_check(pid, &why);
     if (status == -ENOENT || status == -ESRCH || (status < 0 && !may_be_jvm(pid)))
@@ -94,19 +96,17 @@ static void group_report(const struct group *group, json_t *report)
         report_add(report, "java", VERDICT_OK, "the frames of %s are named from HotSpot's tables",
                    buffer_text(&who));
     else
-        report_add(report, "java", VERDICT_WARN, "only a perf map can name the frames of %s: %s; %s",
-                   buffer_text(&who), group->why.message, remedy_for(group->status));
+        report_add(report, "java", VERDICT_WARN,
+                   "only a perf map can name the frames of %s: %s; %s", buffer_text(&who),
+                   group->why.message, remedy_for(group->status));
 }
 
 void check_java(const struct setup *setup, json_t *report)
 {
     if (setup->profile == PROFILE_OFF)
         return;
-    CLEANUP(name_list_deinit) struct name_list pids = {0};
     struct survey survey = {0};
-    file_list("/proc", "[1-9]*", &pids);
-    for (size_t i = 0; i < pids.count; i++)
-        survey_add(&survey, (pid_t)strtol(pids.names[i], NULL, 10));
+    process_list_all(survey_add, &survey);
 
     for (size_t i = 0; i < survey.count; i++)
         group_report(&survey.groups[i], report);

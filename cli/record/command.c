@@ -220,9 +220,3 @@ void command_abandon(struct command *command)
         continue;
     command->has_ended = true;
 }
-
-int command_exit_status(const struct command *command)
-{
-    int status = command->wait_status;
-    return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
-}

@@ -55,6 +55,3 @@ void command_signal(struct command *command, int number);
 
 /* Kills it if it is still there. */
 void command_abandon(struct command *command);
-
-/* As a shell gives it. */
-int command_exit_status(const struct command *command);

@@ -6,7 +6,7 @@
 #include "cli/record/heap.h"
 #include "cli/record/sign.h"
 #include "cli/verb.h"
-#include "host/resolver.h"
+#include "host/node_name.h"
 #include "model/thread_state.h"
 #include "profiler/jvm/jvms.h"
 #include "profiler/options.h"

@@ -145,8 +145,7 @@ static int old_file_keep(const char *path, char *kept, size_t size)
 
 static int file_save(const char *path, const struct buffer *bytes, struct error *err)
 {
-    bool is_descriptor = text_starts_with(path, "/dev/fd/") || text_starts_with(path, "/dev/std");
-    CLEANUP(free) char *target = is_descriptor ? NULL : realpath(path, NULL);
+    CLEANUP(free) char *target = output_is_descriptor(path) ? NULL : realpath(path, NULL);
     struct stat info;
     if (!target || stat(target, &info) < 0 || !S_ISREG(info.st_mode) || info.st_size == 0)
         return output_write(path, bytes, err);
@@ -233,7 +232,7 @@ static int command_await(struct session *session)
         poll(&(struct pollfd){session->signal_fd, POLLIN, 0}, 1, -1);
         signals_take(session);
     }
-    return command_exit_status(command);
+    return process_exit_status(command->wait_status);
 }
 
 static int subject_prepare(struct session *session, pid_t *pid, struct error *err)

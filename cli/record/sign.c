@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "host/clock.h"
 #include "host/file.h"
+#include "host/process.h"
 #include "host/untrusted.h"
 
 #define PROCESS_NAME "perfgauge"
@@ -64,8 +65,9 @@ static void search_meet(struct search *search, const struct sign *sign)
         search->found = *sign;
 }
 
-static void search_process(struct search *search, pid_t pid)
+static void search_process(pid_t pid, void *context)
 {
+    struct search *search = context;
     char folder[64];
     char process_name[32];
     struct stat owner;
@@ -88,10 +90,7 @@ static void search_process(struct search *search, pid_t pid)
 static struct search search_run(const char *name, uid_t user)
 {
     struct search search = {.name = name, .user = user};
-    CLEANUP(name_list_deinit) struct name_list processes = {0};
-    file_list("/proc", "[1-9]*", &processes);
-    for (size_t i = 0; i < processes.count; i++)
-        search_process(&search, (pid_t)strtol(processes.names[i], NULL, 10));
+    process_list_all(search_process, &search);
     return search;
 }
 

@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "host/environ.h"
 #include "host/file.h"
-#include "host/resolver.h"
+#include "host/node_name.h"
 #include "jobs/identity/ids.h"
 #include "jobs/identity/members.h"
 

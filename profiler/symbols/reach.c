@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "host/clock.h"
 #include "host/maps.h"
+#include "host/process.h"
 #include "host/untrusted.h"
 
 /* The first two reach a file that has been deleted or replaced. Each needs fewer privileges. */
@@ -22,7 +23,7 @@ enum route {
 /* The sampled thread may have ended while its process goes on, and so may the leader. */
 static pid_t living_thread(const struct witness *witness)
 {
-    return witness->tid > 0 && !maps_process_is_gone(witness->tid) ? witness->tid : witness->pid;
+    return witness->tid > 0 && process_exists(witness->tid) ? witness->tid : witness->pid;
 }
 
 static int route_open(const struct wanted_file *wanted, enum route route, pid_t tid)

@@ -1,7 +1,7 @@
 #include <string.h>
 
 #include "host/clock.h"
-#include "host/resolver.h"
+#include "host/node_name.h"
 #include "statsd/statsd.h"
 #include "tests/unit/statsd/server.h"
 #include "tests/unit/statsd/windows.h"
