@@ -4,7 +4,6 @@
 
 #include "agent/setup.h"
 #include "base/log.h"
-#include "base/text.h"
 #include "cli/layout.h"
 #include "cli/verb.h"
 

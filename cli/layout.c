@@ -13,8 +13,13 @@
 
 int show_columns(void)
 {
+    return show_columns_of(STDOUT_FILENO);
+}
+
+int show_columns_of(int fd)
+{
     struct winsize size;
-    return ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 ? size.ws_col : 0;
+    return ioctl(fd, TIOCGWINSZ, &size) == 0 ? size.ws_col : 0;
 }
 
 bool show_has_unicode(void)

@@ -3,8 +3,9 @@
 
 #include "base/buffer.h"
 
-/* The width of the terminal on standard output, or 0 if there is none. */
+/* The width of the terminal on standard output, or on `fd`; 0 if there is none. */
 int show_columns(void);
+int show_columns_of(int fd);
 
 /* Whether the user's locale says that the terminal takes UTF-8. */
 bool show_has_unicode(void);

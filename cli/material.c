@@ -4,7 +4,6 @@
 #include <sys/stat.h>
 
 #include "base/log.h"
-#include "base/text.h"
 #include "cli/charge.h"
 #include "cli/feed.h"
 #include "cli/material_files.h"

@@ -184,10 +184,8 @@ static int pause_run(struct hold *hold, char **command)
     else if ((status = confirmation_print(hold, answer.body, command)) < 0 || hold->is_detached)
         return verb_finish(status);
 
-    if (command && (status = command_start(command, &hold->child)) < 0) {
-        verb_fail(error_errno(&err, status, "cannot run %s", command[0]), &err);
-        return status == -ENOENT ? 127 : 126;
-    }
+    if (command && (status = command_start(command, &hold->child)) < 0)
+        return verb_fail_command(status, command[0]);
     return hold_keep(hold, signal_fd);
 }
 

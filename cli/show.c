@@ -226,7 +226,7 @@ struct finding_text show_alerts_summary(const json_t *alerts)
 }
 
 /* They come first, so that a short terminal does not cut them off. */
-static void findings_show(const struct window *window, int columns, struct buffer *out)
+static void regressions_show(const struct window *window, int columns, struct buffer *out)
 {
     size_t open = 0;
     while (open < window->finding_count && window->findings[open].state == FINDING_OPEN)
@@ -248,7 +248,7 @@ void show_window(const struct window *window, const struct view *view, struct bu
     CLEANUP(json_decref) json_t *json = show_window_json(window, view);
     out->failed |= !json;
     show_heading(json, out);
-    findings_show(window, view->columns, out);
+    regressions_show(window, view->columns, out);
     show_counters(json, window->catalogue, view->columns, out);
     show_hot(json, false, view, out);
 }

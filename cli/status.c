@@ -160,7 +160,7 @@ static void history_show(const json_t *history, struct buffer *out)
              show_number(json_get_number(history, "dropped")).text);
 }
 
-static void alerts_show(const json_t *alerts, struct buffer *out)
+static void alerting_show(const json_t *alerts, struct buffer *out)
 {
     const json_t *baselines = json_object_get(alerts, "baselines");
     const json_t *command = json_object_get(alerts, "command");
@@ -227,7 +227,7 @@ int verb_status(int argc, char **argv)
     jobs_show(json_object_get(answer.body, "jobs"), &text);
     wall_show(json_object_get(answer.body, "wall"), &text);
     history_show(json_object_get(answer.body, "history"), &text);
-    alerts_show(json_object_get(answer.body, "alerts"), &text);
+    alerting_show(json_object_get(answer.body, "alerts"), &text);
     part_show("Spool", json_object_get(answer.body, "spool"), &text);
     part_show("gmond", json_object_get(answer.body, "gmond"), &text);
     part_show("statsd", json_object_get(answer.body, "statsd"), &text);

@@ -73,6 +73,13 @@ int verb_fail_config(int status, const struct error *err)
     return status == -ENOMEM ? STATUS_FAILED : STATUS_USAGE;
 }
 
+int verb_fail_command(int status, const char *program)
+{
+    struct error err;
+    verb_fail(error_errno(&err, status, "cannot run %s", program), &err);
+    return status == -ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN;
+}
+
 void verb_prepare_lookups(void)
 {
     /* With this set, libpfm4 encodes events of other CPUs, which here count something else. */

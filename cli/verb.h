@@ -13,6 +13,8 @@ enum exit_status {
     STATUS_NO_AGENT = 3,
     STATUS_NO_DATA = 4,
     STATUS_REGRESSION = 5,
+    STATUS_CANNOT_RUN = 126, /* a user's command; these two are the shell's */
+    STATUS_NOT_FOUND = 127,
 };
 
 /* Each gets the arguments from its own name on, and returns the exit status. */
@@ -50,7 +52,7 @@ struct common_options verb_parse(const struct argp *own, int argc, char **argv, 
 uint64_t verb_parse_number(const struct argp_state *state, const char *option, const char *text,
                            uint64_t least, uint64_t most);
 
-/* To be called before events are looked up. */
+/* To be called before events are looked up in order to be opened. */
 void verb_prepare_lookups(void);
 
 /* Loads the config, and applies it to the node unless `setup` is NULL. Returns the exit status. */
@@ -65,6 +67,7 @@ int verb_find_agent(const struct common_options *common, char *socket);
 /* These log the error and return the exit status for it. */
 int verb_fail(int status, const struct error *err);
 int verb_fail_config(int status, const struct error *err);
+int verb_fail_command(int status, const char *program);
 
 /* Prints one line and gives up `json`. Returns 0 or a negative errno; so does the next. */
 int verb_print_json(json_t *json);

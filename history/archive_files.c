@@ -10,30 +10,12 @@
 #include <time.h>
 
 #include "base/log.h"
+#include "history/format.h"
 #include "host/clock.h"
 #include "host/file.h"
 
 #define LOCK_SUFFIX ".lock"
 #define DAMAGED_SUFFIX ".damaged-"
-
-enum {
-    JOURNAL_LOG,
-    JOURNAL_INDEX,
-};
-
-/* SQLite looks for them under the file's name, so they follow it wherever it goes. */
-static const char *const journal_suffixes[] = {[JOURNAL_LOG] = "-wal", [JOURNAL_INDEX] = "-shm"};
-
-struct path {
-    char text[PATH_MAX];
-};
-
-static struct path path_with(const char *path, const char *suffix)
-{
-    struct path out;
-    snprintf(out.text, sizeof out.text, "%s%s", path, suffix);
-    return out;
-}
 
 static struct file_seen file_look(const char *path, const char *suffix)
 {

@@ -15,7 +15,7 @@ enum {
 
 bool findings_have_table(struct store *store)
 {
-    return db_run(&store->db, "PRAGMA user_version", "") >= FORMAT_WITH_FINDINGS;
+    return format_has(&store->db, FORMAT_WITH_FINDINGS);
 }
 
 /* Its words are left out, because they depend on the reader's day and zone. */

@@ -54,13 +54,10 @@ static const char findings_schema[] =
 static const char wall_schema[] =
     "CREATE TABLE wall (id INTEGER PRIMARY KEY, times BLOB, stacks BLOB);";
 
-static const char *const side_suffixes[] = {"-wal", "-shm"};
+const char *const journal_suffixes[JOURNAL_FILES] = {
+    [JOURNAL_LOG] = "-wal", [JOURNAL_INDEX] = "-shm"};
 
-struct path {
-    char text[PATH_MAX + 16];
-};
-
-static struct path path_beside(const char *path, const char *suffix)
+struct path path_with(const char *path, const char *suffix)
 {
     struct path out;
     snprintf(out.text, sizeof out.text, "%s%s", path, suffix);
@@ -76,8 +73,8 @@ static int64_t size_of(const char *path)
 int64_t format_bytes_on_disk(const char *path)
 {
     int64_t bytes = size_of(path);
-    for (size_t i = 0; i < ARRAY_SIZE(side_suffixes); i++)
-        bytes += size_of(path_beside(path, side_suffixes[i]).text);
+    for (size_t i = 0; i < ARRAY_SIZE(journal_suffixes); i++)
+        bytes += size_of(path_with(path, journal_suffixes[i]).text);
     return bytes;
 }
 
@@ -108,17 +105,22 @@ static void schema_create(struct db *db)
               wall_schema);
 }
 
+bool format_has(struct db *db, int version)
+{
+    return db_run(db, "PRAGMA user_version", "") >= version;
+}
+
 bool format_is_old(struct db *db)
 {
-    return db_run(db, "PRAGMA user_version", "") < FORMAT_VERSION && db->status == 0;
+    return !format_has(db, FORMAT_VERSION) && db->status == 0;
 }
 
 void format_upgrade(struct db *db)
 {
     db_begin(db, true);
-    int64_t version = db_run(db, "PRAGMA user_version", "");
     db_script(db, "%s %s PRAGMA user_version = %d",
-              version < FORMAT_WITH_FINDINGS ? findings_schema : "", wall_schema, FORMAT_VERSION);
+              format_has(db, FORMAT_WITH_FINDINGS) ? "" : findings_schema, wall_schema,
+              FORMAT_VERSION);
     db_commit(db);
 }
 
@@ -136,7 +138,7 @@ static void draft_fill(struct db *db, const char *draft)
 /* It is made under another name, so that a kill leaves either no file or a whole one. */
 static void file_create(struct db *db, const char *path)
 {
-    struct path draft = path_beside(path, "-new");
+    struct path draft = path_with(path, "-new");
     if (!db_check(db, file_make_parents(path)))
         return;
     unlink(draft.text);
@@ -145,8 +147,8 @@ static void file_create(struct db *db, const char *path)
         return;
     close(fd);
     draft_fill(db, draft.text);
-    for (size_t i = 0; i < ARRAY_SIZE(side_suffixes); i++)
-        unlink(path_beside(path, side_suffixes[i]).text);
+    for (size_t i = 0; i < ARRAY_SIZE(journal_suffixes); i++)
+        unlink(path_with(path, journal_suffixes[i]).text);
     if (db->status < 0 || !db_check(db, rename(draft.text, path) < 0 ? last_errno() : 0))
         unlink(draft.text);
 }
@@ -218,15 +220,15 @@ static void reader_open(struct db *db, const char *path)
     contents_check(db);
     bool lacks_side_files = db->status == -EROFS || db->status == -EACCES ||
                             db->status == -ENOENT || db->status == -ENOSPC;
-    if (lacks_side_files && size_of(path_beside(path, "-wal").text) == 0)
+    if (lacks_side_files && size_of(path_with(path, journal_suffixes[JOURNAL_LOG]).text) == 0)
         reopen_without_locks(db, path);
 }
 
 static void make_private(const char *path)
 {
     chmod(path, 0600);
-    for (size_t i = 0; i < ARRAY_SIZE(side_suffixes); i++)
-        chmod(path_beside(path, side_suffixes[i]).text, 0600);
+    for (size_t i = 0; i < ARRAY_SIZE(journal_suffixes); i++)
+        chmod(path_with(path, journal_suffixes[i]).text, 0600);
 }
 
 static void writer_open(struct db *db, const struct store_options *options)

@@ -222,8 +222,7 @@ static void details_insert(struct store *store, struct span *span)
 
     CLEANUP(buffer_deinit) struct buffer shares = {0};
     CLEANUP(buffer_deinit) struct buffer stacks = {0};
-    shares_encode(&span->shares, &shares);
-    blob_compress(&store->packer, &shares);
+    tables_pack_shares(store, &span->shares, &shares);
     tables_pack_stacks(store, &span->stacks, &stacks);
     db_run(&store->db, "INSERT INTO details VALUES (?, ?, ?)", "ibb", head_id(&span->head), &shares,
            &stacks);

@@ -95,6 +95,12 @@ void tables_pack_stacks(struct store *store, const struct stacks *stacks, struct
     blob_compress(&store->packer, out);
 }
 
+void tables_pack_shares(struct store *store, const struct shares *shares, struct buffer *out)
+{
+    shares_encode(shares, out);
+    blob_compress(&store->packer, out);
+}
+
 void tables_unpack_shares(struct store *store, struct cursor blob, stacks_choose_fn *choose,
                           const void *context, struct shares *into)
 {

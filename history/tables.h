@@ -66,6 +66,7 @@ void tables_pack_sums(const struct sums *sums, struct buffer *out);
 void tables_unpack_sums(struct store *store, struct cursor blob, struct sums *out);
 void tables_pack_stacks(struct store *store, const struct stacks *stacks, struct buffer *out);
 void tables_unpack_stacks(struct store *store, struct cursor blob, struct stacks *out);
+void tables_pack_shares(struct store *store, const struct shares *shares, struct buffer *out);
 
 /* Adds to `into`. `choose` may be NULL. */
 void tables_unpack_shares(struct store *store, struct cursor blob, stacks_choose_fn *choose,

@@ -45,16 +45,11 @@ void wall_row_import(struct store *store, const struct window *window, struct wa
     time_add(store, &out->times, RUN_SYSTEM, window->wall_seconds);
 }
 
-static bool table_exists(struct store *store)
-{
-    return db_run(&store->db, "PRAGMA user_version", "") >= FORMAT_WITH_WALL;
-}
-
 /* Adds to `times`, and fills the empty `stacks`. False if there is no such row. */
 static bool row_load(struct store *store, int64_t id, stacks_choose_fn *choose, const void *context,
                      struct shares *times, struct stacks *stacks)
 {
-    if (!table_exists(store))
+    if (!format_has(&store->db, FORMAT_WITH_WALL))
         return false;
     CLEANUP(sqlite3_reset)
     sqlite3_stmt *row =
@@ -86,8 +81,7 @@ void wall_rows_insert(struct store *store, int64_t id, struct wall_row *row, siz
 
     CLEANUP(buffer_deinit) struct buffer times = {0};
     CLEANUP(buffer_deinit) struct buffer stacks = {0};
-    shares_encode(&row->times, &times);
-    blob_compress(&store->packer, &times);
+    tables_pack_shares(store, &row->times, &times);
     tables_pack_stacks(store, &row->stacks, &stacks);
     db_run(&store->db, "INSERT INTO wall VALUES (?, ?, ?)", "ibb", id, &times, &stacks);
 }

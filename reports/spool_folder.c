@@ -42,7 +42,7 @@ void spool_folder_deinit(struct spool_folder *folder)
     folder->bytes = folder->listed_ns = 0;
 }
 
-bool spool_folder_is_capped(const struct spool_folder *folder)
+static bool is_capped(const struct spool_folder *folder)
 {
     return folder->options.max_age_seconds != SPOOL_UNLIMITED ||
            folder->options.max_bytes != SPOOL_UNLIMITED;
@@ -242,7 +242,7 @@ static int file_write(struct spool_folder *folder, int fd, struct spooled file,
     if (status < 0 && (unlinkat(fd, name_of(folder, &file).text, 0) == 0 || errno == ENOENT))
         return status;
     /* A part that cannot be removed now is at least under the caps. */
-    if (spool_folder_is_capped(folder) && file_note(folder, file) < 0)
+    if (is_capped(folder) && file_note(folder, file) < 0)
         folder->listed_ns = 0;
     return status;
 }
@@ -256,7 +256,7 @@ static int file_add(struct spool_folder *folder, int64_t start, bool is_wall,
         return error_set(err, -EFBIG, "a window takes %" PRId64 " bytes; raise max_size", bytes);
     CLEANUP(close) int fd = folder_open(dir, err);
     int status = MIN(fd, 0);
-    if (status == 0 && spool_folder_is_capped(folder))
+    if (status == 0 && is_capped(folder))
         status = files_know(folder, fd, err);
     if (status == 0)
         status = caps_apply(folder, fd, start, bytes, err);

@@ -41,8 +41,6 @@ void spool_folder_init(struct spool_folder *folder, const struct spool_options *
 void spool_folder_deinit(struct spool_folder *folder);
 DEFINE_VALUE_CLEANUP(spool_folder_deinit, struct spool_folder)
 
-bool spool_folder_is_capped(const struct spool_folder *folder);
-
 /*
  * Applies the caps as of the epoch second `start`, and then adds a file for the window that began
  * then, unless `content` is empty. If it fails there is no such file.

@@ -12,7 +12,7 @@ struct round {
     const struct rule *rule;
 };
 
-struct check *check_find(const struct watch *watch, uint64_t rule, uint64_t workload)
+static struct check *check_find(const struct watch *watch, uint64_t rule, uint64_t workload)
 {
     for (int i = 0; i < WATCH_MAX_CHECKS; i++) {
         struct check *check = watch->checks[i];

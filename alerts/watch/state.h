@@ -40,7 +40,6 @@ void checks_mark_workloads(struct watch *watch);
 /* Applies every rule to the window. */
 void checks_run(struct watch *watch, const struct survey *survey);
 
-struct check *check_find(const struct watch *watch, uint64_t rule, uint64_t workload);
 enum detector_state check_state(const struct check *check, const struct rule *rule);
 
 /* Learns each workload's part of a metric of the node, in a window at the usual level. */

@@ -58,13 +58,12 @@ static void work_parse(const struct argp_state *state, const char *text, double 
                    text);
 }
 
-/* Whether it is the second of two words. */
-static bool choice_parse(const struct argp_state *state, const char *option, const char *text,
-                         const char *first, const char *second)
+/* Whether it is folded. */
+static bool format_parse(const struct argp_state *state, const char *text)
 {
-    if (strcmp(text, first) != 0 && strcmp(text, second) != 0)
-        argp_error(state, "%s takes %s or %s, not \"%s\"", option, first, second, text);
-    return strcmp(text, second) == 0;
+    if (strcmp(text, "html") != 0 && strcmp(text, "folded") != 0)
+        argp_error(state, "--format takes html or folded, not \"%s\"", text);
+    return strcmp(text, "folded") == 0;
 }
 
 static enum rows rows_parse(const struct argp_state *state, const char *text)
@@ -153,7 +152,7 @@ static error_t option_parse(int key, char *argument, struct argp_state *state)
     } else if (key == OPTION_BY) {
         arguments->wishes.rows = rows_parse(state, argument);
     } else if (key == 'f') {
-        arguments->is_folded = choice_parse(state, "--format", argument, "html", "folded");
+        arguments->is_folded = format_parse(state, argument);
     } else if (key == 'o') {
         arguments->output = argument;
     } else if (key == ARGP_KEY_END) {

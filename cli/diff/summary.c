@@ -120,8 +120,8 @@ static json_t *metrics_to_json(const struct terms *terms)
         const struct metric *metric = &before->catalogue->metrics[i];
         struct value first = show_metric_of(before->window, metric->name);
         struct value second = show_metric_of(after->window, metric->name);
-        if (!show_is_counter(metric) || strcmp(metric->group, GROUP_ALERTS) == 0 ||
-            metric->kind == METRIC_TEXT || !value_is_present(first) || !value_is_present(second))
+        if (!show_is_counter(metric) || metric->kind == METRIC_TEXT || !value_is_present(first) ||
+            !value_is_present(second))
             continue;
         double factor = metric->kind == METRIC_COUNT ? counts_factor(terms) : 1;
         json_array_append_new(list, json_pack("{ss so so so ss}", "name", metric->name, "units",

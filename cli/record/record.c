@@ -16,8 +16,6 @@
 #include "host/output.h"
 
 enum {
-    STATUS_CANNOT_RUN = 126,
-    STATUS_NOT_FOUND = 127,
     MAX_OLD_FILES = 100000,
 };
 
@@ -277,10 +275,8 @@ static int session_run(struct session *session)
     int status = session_start(session, &err);
     if (status < 0)
         return verb_fail(status, &err);
-    if (session->order.command && (status = command_release(&session->command)) < 0) {
-        verb_fail(error_errno(&err, status, "cannot run %s", session->order.command[0]), &err);
-        return status == -ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN;
-    }
+    if (session->order.command && (status = command_release(&session->command)) < 0)
+        return verb_fail_command(status, session->order.command[0]);
     if (!session->order.command && !isatty(STDERR_FILENO))
         log_info("recording; `perfgauge stop %s` ends it", session->order.name);
     while (!take_has_ended(session->take))

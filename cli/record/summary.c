@@ -1,9 +1,7 @@
 #include "cli/record/summary.h"
 
 #include <string.h>
-#include <sys/ioctl.h>
 
-#include "base/text.h"
 #include "cli/record/wall_summary.h"
 #include "cli/show.h"
 #include "host/clock.h"
@@ -20,12 +18,6 @@ enum {
     NOTABLE_PCT = 5,
     NOTABLE_SAMPLES = 10,
 };
-
-static int error_columns(void)
-{
-    struct winsize size;
-    return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 ? size.ws_col : 0;
-}
 
 static void progress_describe(const struct order *order, struct take_progress progress,
                               struct buffer *out)
@@ -55,7 +47,7 @@ void progress_line_draw(struct progress_line *line, const struct order *order,
     CLEANUP(buffer_deinit) struct buffer text = {0};
     CLEANUP(buffer_deinit) struct buffer fitted = {0};
     progress_describe(order, progress, &text);
-    show_fitted(&fitted, buffer_text(&text), error_columns() - 1, false);
+    show_fitted(&fitted, buffer_text(&text), show_columns_of(STDERR_FILENO) - 1, false);
     /* The cursor goes back, so that the command's own lines begin at the margin. */
     fprintf(stderr, "%s" CLEAR_TO_END "\r", buffer_text(&fitted));
     line->is_drawn = true;
@@ -214,7 +206,7 @@ static void path_quote(const char *path, struct buffer *out)
 
 void summary_show(const json_t *summary, const char *path)
 {
-    int columns = error_columns();
+    int columns = show_columns_of(STDERR_FILENO);
     CLEANUP(buffer_deinit) struct buffer text = {0};
     facts_show(summary, columns, &text);
     wall_summary_show(summary, INDENT, columns, &text);

@@ -9,6 +9,7 @@
 #include "cli/record/job_watch.h"
 #include "cli/record/kin.h"
 #include "cli/record/wall_take.h"
+#include "cli/verb.h"
 #include "host/clock.h"
 #include "profiler/engine.h"
 #include "profiler/sampler.h"
@@ -84,8 +85,7 @@ int take_create(const struct config *config, const struct order *order, struct t
     take->config = config;
     take->order = order;
     take->end_ns = INT64_MAX;
-    /* With this set, libpfm4 encodes events of other CPUs, which here count something else. */
-    unsetenv("LIBPFM_ENCODE_INACTIVE");
+    verb_prepare_lookups();
     int status = setup_node(config, &take->node, err);
     if (status == 0)
         status = options_fill(take, err);
