@@ -209,8 +209,7 @@ struct frame profile_frame_at(const struct profile *profile, int number)
                           intern_key(&profile->names, (uint32_t)key->binary)};
 }
 
-/* Negative if there is no room for it as part of a whole stack. */
-static int stack_extend(struct profile *profile, int caller, int frame)
+int profile_stack_extend(struct profile *profile, int caller, int frame)
 {
     struct stack_key key = {caller, frame};
     int stack = intern_find(&profile->stacks, &key, sizeof key);
@@ -224,15 +223,14 @@ static bool is_label(const struct profile *profile, int frame)
     return frame >= 0 && frame_is_label(profile_frame_at(profile, frame));
 }
 
-static int root_frame_of(const struct profile *profile, int stack)
+int profile_root_frame(const struct profile *profile, int stack)
 {
     while (profile_stack_caller(profile, stack) != PROFILE_NO_CALLER)
         stack = profile_stack_caller(profile, stack);
     return stack_key_of(profile, stack)->frame;
 }
 
-/* What stands for a stack that does not fit: its leaf, and its root if that is a label. */
-static int stack_shorten(struct profile *profile, int root, int leaf)
+int profile_stack_shorten(struct profile *profile, int root, int leaf)
 {
     if (leaf < 0)
         return OVERFLOW_STACK;
@@ -259,9 +257,9 @@ int profile_stack_of(struct profile *profile, const int *frames, size_t count)
         int *recent = &profile->recent_stacks[height % ARRAY_SIZE(profile->recent_stacks)];
         const struct stack_key *key = stack_key_of(profile, *recent);
         bool is_same = key->caller == stack && key->frame == frame;
-        stack = is_same ? *recent : stack_extend(profile, stack, frame);
+        stack = is_same ? *recent : profile_stack_extend(profile, stack, frame);
         if (stack < 0)
-            return stack_shorten(profile, frames[count - 1], frames[0]);
+            return profile_stack_shorten(profile, frames[count - 1], frames[0]);
         *recent = stack;
     }
     return stack;
@@ -276,7 +274,8 @@ static int portion_fit(struct profile *profile, struct portion *portion)
         return number;
     const struct stack_key *key = stack_key_of(profile, portion->stack);
     if (key->caller != PROFILE_NO_CALLER)
-        portion->stack = stack_shorten(profile, root_frame_of(profile, portion->stack), key->frame);
+        portion->stack =
+            profile_stack_shorten(profile, profile_root_frame(profile, portion->stack), key->frame);
     number = portion_add(profile, *portion, PROFILE_MAX_PORTIONS - OVERFLOW_PORTIONS);
     if (number >= 0)
         return number;
@@ -303,86 +302,6 @@ struct portion profile_portion(const struct profile *profile, int number)
     const struct portion_key *key = intern_key(&profile->portions, (uint32_t)number);
     return (struct portion){key->run, (int)key->stack,
                             ((const struct tally *)profile->portion_tallies.data)[number]};
-}
-
-/* `copies` holds, for each stack of `from` that was tried, its number in `into` plus 1, or -1. */
-static int stack_copy(struct profile *into, const struct profile *from, int stack, int *copies)
-{
-    while (!copies[stack]) {
-        int first = stack;
-        int caller;
-        while ((caller = profile_stack_caller(from, first)) != PROFILE_NO_CALLER && !copies[caller])
-            first = caller;
-        int copy = caller == PROFILE_NO_CALLER ? caller : copies[caller] - 1;
-        if (copy >= PROFILE_NO_CALLER)
-            copy = stack_extend(
-                into, copy, profile_frame(into, profile_stack_frame(from, first), first == stack));
-        copies[first] = copy < 0 ? -1 : copy + 1;
-    }
-    if (copies[stack] > 0)
-        return copies[stack] - 1;
-    int root = root_frame_of(from, stack);
-    return stack_shorten(
-        into, is_label(from, root) ? profile_frame(into, profile_frame_at(from, root), true) : -1,
-        profile_frame(into, profile_stack_frame(from, stack), true));
-}
-
-int profile_merge(struct profile *into, const struct profile *from, run_filter_fn *filter,
-                  void *context)
-{
-    if (!from)
-        return 0;
-    CLEANUP(free) int *copies = calloc(from->stacks.count, sizeof *copies);
-    if (!copies)
-        return -ENOMEM;
-    profile_widen_like(into, from);
-    into->is_copying = profile_stack_count(into) == 1 && profile_portion_count(into) == 1;
-    for (int i = 0; i < profile_portion_count(from); i++) {
-        struct portion portion = profile_portion(from, i);
-        if (portion.tally.samples == 0 || (filter && !filter(&portion.run, context)))
-            continue;
-        portion.stack = stack_copy(into, from, portion.stack, copies);
-        profile_add_portion(into, portion);
-    }
-    into->is_copying = false;
-    for (int i = 0; i < profile_build_count(from); i++) {
-        struct build build = profile_build(from, i);
-        if (!filter || filter(&build.run, context))
-            profile_add_build(into, &build);
-    }
-    if (!into->event.name[0])
-        into->event = from->event;
-    return 0;
-}
-
-void profile_add_moved(struct profile *into, const struct profile *from, const int *targets)
-{
-    /* There are no more portions than `from` had room for. */
-    into->is_copying = profile_portion_count(into) == 1;
-    for (int i = 0; i < profile_portion_count(from); i++) {
-        struct portion portion = profile_portion(from, i);
-        portion.stack = targets[portion.stack];
-        if (portion.stack != PROFILE_NO_CALLER)
-            profile_add_portion(into, portion);
-    }
-    into->is_copying = false;
-    for (int i = 0; i < profile_build_count(from); i++) {
-        struct build build = profile_build(from, i);
-        profile_add_build(into, &build);
-    }
-    into->event = from->event;
-}
-
-// NOLINTNEXTLINE(readability-non-const-parameter): it is a run_filter_fn
-static bool is_run(uint64_t *run, void *wanted)
-{
-    return *run == *(const uint64_t *)wanted;
-}
-
-struct profile *profile_of_run(const struct profile *profile, uint64_t run)
-{
-    CLEANUP(profile_destroy) struct profile *own = profile_create();
-    return own && profile_merge(own, profile, is_run, &run) == 0 ? TAKE(own) : NULL;
 }
 
 int profile_stack_count(const struct profile *profile)

@@ -49,6 +49,14 @@ int profile_stack_row(struct profile *profile, struct stack_key key);
 int profile_portion_row(struct profile *profile, struct portion_key key);
 int profile_build_row(struct profile *profile, const struct build *build);
 
+/* Negative if there is no room for it as part of a whole stack. */
+int profile_stack_extend(struct profile *profile, int caller, int frame);
+
+/* What stands for a stack that does not fit: its leaf, and its root if that is a label. */
+int profile_stack_shorten(struct profile *profile, int root, int leaf);
+
+int profile_root_frame(const struct profile *profile, int stack);
+
 static inline const struct stack_key *stack_key_of(const struct profile *profile, int stack)
 {
     return intern_key(&profile->stacks, (uint32_t)stack);

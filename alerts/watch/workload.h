@@ -114,6 +114,10 @@ struct workload {
 void workload_meet(struct workload *workload, const struct presence *presence,
                    const struct window *window);
 
+/* For workload_learn(). True if what follows should not be pooled with what came before. */
+bool workload_note_traits(struct workload *workload, const struct presence *presence,
+                          const struct window *window);
+
 /* Pools the window. True if that made a point, which the series have been fed. */
 bool workload_learn(struct workload *workload, struct presence *presence,
                     const struct window *window, const struct policy *policy,

@@ -2,18 +2,10 @@
 
 #include <inttypes.h>
 
-#include "agent/setup.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "cli/record/heap.h"
-#include "cli/record/job_watch.h"
-#include "cli/record/kin.h"
-#include "cli/record/wall_take.h"
-#include "cli/verb.h"
+#include "cli/record/take_state.h"
 #include "host/clock.h"
-#include "profiler/engine.h"
-#include "profiler/sampler.h"
-#include "profiler/trigger.h"
 
 #define STOP_MARK "/memfd:perfgauge:stop (deleted)"
 
@@ -24,172 +16,7 @@
 #define CPU_CHECK_INTERVAL_NS (2 * NS_PER_SEC)
 #define NAMING_PATIENCE_NS (5 * NS_PER_SEC)
 
-enum {
-    DEFAULT_FREQUENCY_HZ = 499 /* a prime, so that it beats against no timer */
-};
-
-struct take {
-    const struct config *config;
-    const struct order *order;
-    struct node *node;
-    struct profiler_options options;
-    pid_t pid;
-    struct job_watch *job;
-    struct kin *kin; /* NULL for a job, and where the events follow the process themselves */
-    struct sampler *sampler;
-    struct wall *wall; /* NULL but for --event wall; the sampler's samples go through it */
-    struct engine *engine;
-    struct allocations *allocations; /* NULL but for --event alloc */
-    struct trigger *trigger;
-    struct trigger_state triggering;
-    bool is_armed_late;
-    int64_t start_ns;
-    int64_t end_ns;
-    int64_t drained_ns;
-    int64_t named_ns;
-    int64_t checked_ns;
-    char ended_by[sizeof((struct recording){0}).ended_by];
-    uint64_t samples;
-    uint64_t others_samples; /* on whole CPUs, those that were not the subject's */
-    uint64_t lost_samples;
-    uint64_t wall_samples;
-};
-
-static int options_fill(struct take *take, struct error *err)
-{
-    const struct order *order = take->order;
-    if (order_is_alloc(order))
-        return heap_options_fill(order, &take->options, err);
-    CLEANUP(event_deinit) struct event event = {0};
-    int status =
-        event_resolve(take->node, order->is_wall ? "cpu-clock" : order->event, &event, err);
-    if (status < 0)
-        return status;
-    struct profiler_options *options = &take->options;
-    TEXT_COPY(options->event, order->event);
-    options->stack_bytes = order->stack_bytes;
-    if (!order->has_stack_size && order->stack_bytes < order_java_stack_bytes())
-        options->java_stack_bytes = order_java_stack_bytes();
-    options->period = order->period || order->frequency_hz ? order->period : event.period;
-    if (!options->period)
-        options->frequency_hz = order->frequency_hz ? order->frequency_hz : DEFAULT_FREQUENCY_HZ;
-    return setup_targets(take->node, &event, options, err);
-}
-
-int take_create(const struct config *config, const struct order *order, struct take **out,
-                struct error *err)
-{
-    CLEANUP(take_destroy) struct take *take = calloc(1, sizeof *take);
-    if (!take)
-        return error_no_memory(err);
-    take->config = config;
-    take->order = order;
-    take->end_ns = INT64_MAX;
-    verb_prepare_lookups();
-    int status = setup_node(config, &take->node, err);
-    if (status == 0)
-        status = options_fill(take, err);
-    if (status == 0)
-        *out = TAKE(take);
-    return status;
-}
-
-void take_destroy(struct take *take)
-{
-    if (!take)
-        return;
-    trigger_destroy(take->trigger);
-    wall_destroy(take->wall);
-    allocations_destroy(take->allocations);
-    sampler_destroy(take->sampler);
-    engine_destroy(take->engine);
-    job_watch_destroy(take->job);
-    node_destroy(take->node);
-    free(take->kin);
-    free(take);
-}
-
-static int sample_cpus(struct take *take, struct error *err)
-{
-    struct profiler_options options = take->options;
-    cpu_set_fill(&options.excluded);
-    cpu_set_subtract(&options.excluded, &take->node->allowed);
-    return sampler_create_for(&options, (struct sampler_scope){.wants_large_rings = true},
-                              &take->sampler, err);
-}
-
-static int sample_process(struct take *take, struct error *err)
-{
-    struct profiler_options *options = &take->options;
-    struct sampler_scope scope = {true, take->pid, take->order->command != NULL};
-    int status = sampler_create_for(options, scope, &take->sampler, err);
-    if (!perf_is_denied(status) || options->targets[0].code.exclude_user)
-        return status;
-    for (size_t i = 0; i < options->target_count; i++)
-        options->targets[i].code.exclude_kernel = options->targets[i].code.exclude_hv = true;
-    return sampler_create_for(options, scope, &take->sampler, err);
-}
-
-static int sampling_start(struct take *take, struct error *err)
-{
-    if (take->job)
-        return sample_cpus(take, err);
-    /* CPUs that the config wants left alone are disturbed only while the process runs there. */
-    bool has_all_cpus = cpu_set_count(&take->node->allowed) == CPU_LIMIT;
-    int status = has_all_cpus ? sample_cpus(take, err) : -EACCES;
-    if (status < 0)
-        return perf_is_denied(status) ? sample_process(take, err) : status;
-    if (!(take->kin = calloc(1, sizeof *take->kin)))
-        return error_no_memory(err);
-    take->kin->root = take->pid;
-    take->kin->awaits_exec = take->order->command != NULL;
-    return 0;
-}
-
-static bool is_user_mode_only(const struct take *take)
-{
-    return take->options.targets[0].code.exclude_kernel;
-}
-
-static void on_process(pid_t pid, void *context)
-{
-    struct take *take = context;
-    if (take->trigger && pid != getpid())
-        trigger_add_process(take->trigger, pid);
-    if (take->allocations)
-        allocations_add_process(take->allocations, pid);
-}
-
-static void processes_learn(struct take *take, struct error *limits)
-{
-    if (take->job) {
-        engine_scan(take->engine, sampler_describe(take->sampler).is_partial, limits);
-        job_watch_visit_processes(take->job, on_process, take);
-        return;
-    }
-    CLEANUP(family_deinit) struct family family = {0};
-    if (!take->order->command)
-        family_list(take->pid, &family);
-    if (take->kin)
-        kin_add(take->kin, &family);
-    engine_scan_only(take->engine, family.pids, family.count, limits);
-    for (size_t i = 0; i < family.count; i++)
-        on_process(family.pids[i], take);
-}
-
-static int engine_prepare(struct take *take, struct error *err)
-{
-    if (!(take->engine = engine_create(take->node->mounts.procfs)))
-        return error_no_memory(err);
-    struct sampled_event event = {.is_time = perf_code_is_clock(&take->options.targets[0].code)};
-    TEXT_COPY(event.name, take->options.event);
-    engine_set_event(take->engine, &event);
-    engine_keep_unnamed(take->engine);
-    engine_widen(take->engine);
-    return 0;
-}
-
-static int trigger_follow(struct take *take, bool is_in_time, struct error *err)
+int take_follow_trigger(struct take *take, bool is_in_time, struct error *err)
 {
     int count = trigger_arm(take->trigger, err);
     if (count < 0)
@@ -197,60 +24,6 @@ static int trigger_follow(struct take *take, bool is_in_time, struct error *err)
     take->triggering.is_armed |= count > 0;
     take->is_armed_late |= count > 0 && !is_in_time;
     return MIN(count, 0);
-}
-
-static void records_take(int64_t until_ns, void *context);
-
-static void on_wall_sample(const struct record *record, void *context)
-{
-    struct take *take = context;
-    /* The ending may have come within a tick, whose samples stand for the time before it. */
-    struct record sample = *record;
-    sample.time_ns = MIN(record->time_ns, take->end_ns);
-    take->wall_samples++;
-    engine_consume(&sample, take->engine);
-}
-
-static int wall_start(struct take *take, struct error *err)
-{
-    struct wall_options wiring = {
-        .frequency_hz = take->options.frequency_hz,
-        .cpu_samples = is_user_mode_only(take) ? WALL_CPU_USER_TIME : WALL_CPU_TIME,
-        .deliver = on_wall_sample,
-        .catch_up = records_take,
-        .context = take,
-    };
-    return wall_take_start(take->order, wiring, take->pid, take->job, &take->wall, err);
-}
-
-int take_start(struct take *take, pid_t pid, struct error *err)
-{
-    const struct order *order = take->order;
-    take->pid = pid;
-    process_raise_descriptor_limit();
-    int status = engine_prepare(take, err);
-    if (status == 0 && order->job)
-        status = job_watch_create(take->config, take->node, order->job, &take->job, err);
-    /* Before the sampler, which takes all the memory that may still be locked. */
-    if (status == 0 && order->function)
-        status = trigger_create(order->function, order->entries, &take->trigger, err);
-    if (status == 0 && order_is_alloc(order))
-        status = allocations_create(take->options.frequency_hz, order->stack_bytes,
-                                    &take->allocations, err);
-    if (status == 0)
-        status = sampling_start(take, err);
-    if (status < 0)
-        return status;
-    struct error limits;
-    processes_learn(take, &limits);
-    if (limits.message[0] && !is_user_mode_only(take))
-        log_warning("%s", limits.message);
-    if (order->is_wall && (status = wall_start(take, err)) < 0)
-        return status;
-    take->start_ns = take->checked_ns = take->drained_ns = clock_monotonic_ns();
-    if (take->allocations && (status = heap_start(take->allocations, order, err)) < 0)
-        return status;
-    return take->trigger ? trigger_follow(take, true, err) : 0;
 }
 
 void take_wait(struct take *take, int other_fd)
@@ -399,7 +172,7 @@ static void upkeep(struct take *take)
     }
 }
 
-static void records_take(int64_t until_ns, void *context)
+void take_records(int64_t until_ns, void *context)
 {
     struct take *take = context;
     take->drained_ns = until_ns;
@@ -416,10 +189,10 @@ static void records_take(int64_t until_ns, void *context)
 
 int take_advance(struct take *take, bool is_held, struct error *err)
 {
-    records_take(clock_monotonic_ns(), take);
+    take_records(clock_monotonic_ns(), take);
     if (take_has_ended(take))
         return 0;
-    int status = take->trigger ? trigger_follow(take, is_held, err) : 0;
+    int status = take->trigger ? take_follow_trigger(take, is_held, err) : 0;
     if (take->wall)
         wall_tick(take->wall);
     upkeep(take);
@@ -462,7 +235,7 @@ struct take_progress take_progress(const struct take *take)
 
 int take_finish(struct take *take, struct recording *out, struct error *err)
 {
-    records_take(clock_monotonic_ns(), take);
+    take_records(clock_monotonic_ns(), take);
     if (take->wall)
         wall_settle(take->wall, take->end_ns);
     if (take->allocations && heap_check(take->allocations, take->order, err) < 0)
@@ -480,7 +253,7 @@ int take_finish(struct take *take, struct recording *out, struct error *err)
     out->frequency_hz = take->options.frequency_hz;
     out->period = take->options.period;
     out->lost_samples = lost_estimate(take);
-    out->is_user_mode_only = is_user_mode_only(take) && !order_is_alloc(take->order);
+    out->is_user_mode_only = take_is_user_mode_only(take) && !order_is_alloc(take->order);
     out->profile = window.profile;
     return 0;
 }
