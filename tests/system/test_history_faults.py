@@ -1,58 +1,21 @@
 """History when things go wrong: windows go on being published, and storing resumes."""
 
 import contextlib
-import errno
 import fcntl
 import json
 import random
 import signal
 import sqlite3
-import subprocess
 import time
-from pathlib import Path
 
 import pytest
 
-from harness.agent import total
-from harness.network import require_namespace
-from harness.product import run
+from harness.agent import read_until, total
+from harness.control import connect, question
+from harness.disk import SmallDisk
 from harness.wait import wait_for
-from test_socket import ask, connect
 
 NOBODY = 65534
-
-
-class SmallDisk:
-    """A tmpfs on a folder, in a mount namespace that lasts as long as this does."""
-
-    def __init__(self, folder, options):
-        require_namespace()
-        folder.mkdir()
-        self._folder = folder
-        self._holder = subprocess.Popen(["unshare", "--mount", "--propagation", "private", "cat"],
-                                        stdin=subprocess.PIPE)
-        process = Path(f"/proc/{self._holder.pid}")
-        wait_for(lambda: (process / "comm").read_text() == "cat\n", "the mount namespace")
-        self.wrapper = ["nsenter", f"--mount={process}/ns/mnt"]
-        self.path = Path(f"{process}/root{folder}")
-        self.mount(options)
-
-    def mount(self, options):
-        run([*self.wrapper, "mount", "-t", "tmpfs", "-o", options, "tmpfs", self._folder])
-
-    def fill(self):
-        with open(self.path / "filler", "ab", buffering=0) as filler:
-            with pytest.raises(OSError) as failure:
-                for _ in range(4096):
-                    filler.write(bytes(4096))
-        assert failure.value.errno == errno.ENOSPC
-
-    def close(self):
-        self._holder.communicate()
-
-
-def question(config, request, uid=0, **fields):
-    return ask(config, json.dumps({"request": request, **fields}).encode() + b"\n", uid)
 
 
 def history(config):
@@ -71,13 +34,6 @@ def assert_history_has(config, windows):
     """Each of these windows, which follow one another, is there once."""
     span = question(config, "span", **{"from": windows[0]["start"], "to": end_of(windows[-1])})
     assert total([span["window"]], "page_faults") == total(windows, "page_faults")
-
-
-def read_until(agent, condition):
-    """Returns the unread windows, up to the first that meets the condition."""
-    windows = []
-    agent.window_where(lambda window: windows.append(window) or condition(window))
-    return windows
 
 
 def assert_storing_resumes(agent, config, windows):

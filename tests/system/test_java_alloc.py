@@ -7,21 +7,18 @@ import re
 import shutil
 import signal
 import subprocess
-from pathlib import Path
 
 import pytest
 
 from harness import cgroups as cgroup_tools
 from harness.jobs import new_id
-from harness.process import children, end
 from harness.product import run
+from harness.recording import User
 from harness.users import AS_NOBODY
 
 pytestmark = pytest.mark.busy_ok
 slow = pytest.mark.slow
 
-PARANOID = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
-PIPES = dict(stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
 PLANTED = {("Alloc.points", "Alloc$Point"): 0.5, ("Alloc.rows", "long[]"): 0.3,
            ("Alloc.giants", "byte[]"): 0.2}
 # Small buffers give many samples soon, and with this limit the probes need not pause for them.
@@ -29,18 +26,13 @@ SMALL_BUFFERS = ["-XX:TLABSize=128k", "-XX:-ResizeTLAB"]
 NO_PAUSES = ["--frequency", 100000, "--stack-size", "2K"]
 
 
-class Rig:
-    """Runs the load and its recorders as one user."""
+class Rig(User):
+    sampling = ["--event", "alloc"]
+    summary_form = []
 
     def __init__(self, product, jdk, folder):
-        self.product, self.jdk, self.folder = product, jdk, folder
-        self.file = folder / "out.pgr"
-        self.prefix, self.started = [], []
-
-    def start(self, *command):
-        self.started.append(subprocess.Popen([*self.prefix, *map(str, command)], cwd=self.folder,
-                                             **PIPES))
-        return self.started[-1]
+        super().__init__([], product, folder)
+        self.jdk = jdk
 
     def command(self, *arguments, options=SMALL_BUFFERS):
         """With the classes where any user can read them."""
@@ -54,19 +46,8 @@ class Rig:
         assert jvm.stdout.readline() == "ready\n", jvm.stderr.read()
         return jvm
 
-    def recorder(self, *arguments):
-        return [self.product.binary, "record", "--event", "alloc", "-o", self.file, *arguments]
-
-    def record(self, *arguments, **options):
-        return run([*self.prefix, *self.recorder(*arguments)], cwd=self.folder, **options)
-
-    def attach(self, *arguments):
-        recorder = self.start(*self.recorder(*arguments))
-        said = ""
-        while "recording;" not in said:
-            said += (line := recorder.stderr.readline())
-            assert line, said
-        return recorder
+    def sample(self, *arguments, **options):
+        return self.run("record", "-o", self.file, *self.sampling, *arguments, **options)
 
     def bytes_by_site(self, file=None):
         """By the leaf method and the class."""
@@ -84,18 +65,9 @@ class Rig:
         assert {site: found[site] / found.total() for site in PLANTED} == pytest.approx(
             PLANTED, abs=tolerance), found.most_common(8)
 
-    def close(self):
-        for process in self.started:
-            if process.poll() is None:
-                end([process.pid] + children(process.pid))
-            process.communicate()
-
 
 @pytest.fixture
 def rig(product, jdk, workdir, closing):
-    if os.geteuid() != 0 or PARANOID > 2:
-        pytest.skip("needs root, and perf events for users")
-    workdir.chmod(0o777)
     return closing(Rig(product, jdk, workdir))
 
 
@@ -127,7 +99,7 @@ def test_a_user_gets_the_planted_bytes_of_new_threads(rig, collector):
 
 @slow
 def test_a_command_is_probed_once_it_loads_the_jvm(rig):
-    result = rig.record(*NO_PAUSES, "--", "sh", "-c", '"$@"; true', "sh", *rig.command(60, 1, 20))
+    result = rig.sample(*NO_PAUSES, "--", "sh", "-c", '"$@"; true', "sh", *rig.command(60, 1, 20))
     rig.check(int(result.stdout.split()[1]))
 
 
@@ -162,7 +134,7 @@ def test_two_recordings_fit_and_a_killed_one_leaves_nothing(rig):
     other_file = rig.folder / "other.pgr"
     killed, first = rig.attach("--pid", jvm.pid), rig.attach("--pid", jvm.pid, *NO_PAUSES)
     if os.uname().machine == "x86_64":
-        assert "the CPU has none free" in rig.record("--pid", jvm.pid, status=1).stderr
+        assert "the CPU has none free" in rig.sample("--pid", jvm.pid, status=1).stderr
     print(5, 4, 20, file=jvm.stdin, flush=True)
     killed.kill()
     killed.wait()
@@ -194,7 +166,7 @@ def test_a_stripped_jvm_is_refused_with_the_remedy(rig):
          rig.jdk.home / "lib/server/libjvm.so", library])
     holder = rig.start("env", f"LD_PRELOAD={library}", "sh", "-c", "echo; read line")
     holder.stdout.readline()
-    assert "install the JDK's debug symbols" in rig.record("--pid", holder.pid, status=1).stderr
+    assert "install the JDK's debug symbols" in rig.sample("--pid", holder.pid, status=1).stderr
 
 
 def test_what_is_no_jvm_is_refused(product, workdir, loads):

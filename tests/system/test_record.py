@@ -1,6 +1,5 @@
 """`perfgauge record` and `stop`. Most record each page fault, so that the answers are exact."""
 
-import collections
 import json
 import os
 import pty
@@ -17,71 +16,30 @@ import pytest
 from harness import cgroups as cgroup_tools
 from harness.jobs import new_id
 from harness.paths import require_program
-from harness.process import children, end, is_alive, perf_descriptors
+from harness.process import children, is_alive, perf_descriptors
 from harness.product import run
-from harness.users import AS_NOBODY
+from harness.recording import User
+from harness.users import AS_NOBODY, PARANOID
 from harness.wait import wait_for
 
 pytestmark = pytest.mark.busy_ok
 
 FAULTS = ["--event", "page-faults", "--period", "1", "--stack-size", "2K"]
-PIPES = dict(stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
-PARANOID = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
 slow = pytest.mark.slow
 
 
-class User:
-    """Runs the product and the load `scripted` as one user, in a folder that all may write."""
+class Scripter(User):
+    sampling = FAULTS
 
-    def __init__(self, prefix, product, folder):
-        self.prefix, self.product, self.folder = prefix, product, folder
-        self.file = folder / "out.pgr"
-        self.load = folder / "scripted"
-        self.started = []
-
-    def start(self, *command):
-        self.started.append(subprocess.Popen([*self.prefix, *map(str, command)], cwd=self.folder,
-                                             start_new_session=True, **PIPES))
-        return self.started[-1]
-
-    def start_recorder(self, *arguments):
-        return self.start(self.product.binary, "record", "-o", self.file, *FAULTS, *arguments)
-
-    def attach(self, *arguments):
-        recorder = self.start_recorder("--json", *arguments)
-        while "recording;" not in (line := recorder.stderr.readline()):
-            assert line, "the recorder has ended"
-        return recorder
-
-    def run(self, *arguments, **options):
-        return run([*self.prefix, self.product.binary, *arguments], cwd=self.folder, **options)
-
-    def record(self, *arguments, **options):
-        """Returns the summary."""
-        result = self.run("record", "-o", self.file, "--json", *arguments, **options)
-        return json.loads(result.stdout.splitlines()[-1])
-
-    def samples(self, *options):
-        """Reads the file, and returns the samples by function."""
-        found = collections.Counter()
-        for row in self.product.json("top", self.file, "--limit", 1000, *options)["hot"]:
-            found[row["function"]] += row["samples"]
-        return found
-
-    def close(self):
-        for process in self.started:
-            if process.poll() is None:
-                end([process.pid] + children(process.pid))
-            process.communicate()
+    @property
+    def load(self):
+        return self.folder / "scripted"
 
 
 @pytest.fixture
 def user_called(product, workdir, loads, closing):
-    if os.geteuid() != 0 or PARANOID > 2:
-        pytest.skip("needs root, and perf events for users")
-    workdir.chmod(0o777)
     shutil.copy(loads.path("scripted"), workdir)
-    return lambda name: closing(User(AS_NOBODY if name == "nobody" else [], product, workdir))
+    return lambda name: closing(Scripter(AS_NOBODY if name == "nobody" else [], product, workdir))
 
 
 @pytest.fixture

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from harness.agent import total
+from harness.alerts import ALWAYS, Datadog, Inbox
 from harness.cgroups import Cgroups, remove
 from harness.jobs import JobAgent, new_id, value
 from harness.manager import Manager
@@ -19,7 +20,6 @@ from harness.process import children
 from harness.usage import as_charged, usage_in
 from harness.users import AS_NOBODY
 from harness.wait import wait_for
-from test_alerts import ALWAYS, Datadog, Inbox
 
 RULE = 'rule batch { cgroup = "/batch/([^/]+)" }'
 JOBS = f"jobs {{ {RULE} }}\n"

@@ -2,29 +2,10 @@
 
 import contextlib
 import json
-import os
-import socket
 
+from harness.control import ask, connect
 from harness.product import run
 from harness.users import AS_NOBODY
-
-
-def connect(config, uid=0):
-    connection = socket.socket(socket.AF_UNIX)
-    connection.settimeout(10)
-    os.seteuid(uid)
-    try:
-        connection.connect(str(config.socket))
-    finally:
-        os.seteuid(0)
-    return connection
-
-
-def ask(config, request, uid=0):
-    with connect(config, uid) as connection:
-        with contextlib.suppress(BrokenPipeError):
-            connection.sendall(request)
-        return json.loads(connection.makefile("rb").readline())
 
 
 def test_function_names_are_for_trusted_users_only(product, config, start_agent, loads):

@@ -10,10 +10,11 @@ import time
 
 import pytest
 
-from harness.agent import total
+from harness.agent import read_until, total
+from harness.control import question
+from harness.disk import SmallDisk
 from harness.network import require_namespace
 from harness.wait import wait_for
-from test_history_faults import SmallDisk, question, read_until
 
 HOST = socket.gethostname()
 

@@ -9,8 +9,8 @@ import pytest
 
 from harness import cgroups as cgroup_tools
 from harness.jobs import new_id
+from harness.recording import User
 from harness.users import AS_NOBODY
-from test_record import PARANOID, User
 
 pytestmark = pytest.mark.busy_ok
 
@@ -19,8 +19,7 @@ slow = pytest.mark.slow
 
 
 class Watcher(User):
-    def start_recorder(self, *arguments):
-        return self.start(self.product.binary, "record", "-o", self.file, *WALL, *arguments)
+    sampling = WALL
 
     def start_pool(self, idle_threads):
         pool = self.start(self.folder / "pool", 1, 60, idle_threads)
@@ -49,9 +48,6 @@ class Watcher(User):
 
 @pytest.fixture
 def watcher_called(product, workdir, loads, closing):
-    if os.geteuid() != 0 or PARANOID > 2:
-        pytest.skip("needs root, and perf events for users")
-    workdir.chmod(0o777)
     for name in "pool", "waiter":
         shutil.copy(loads.path(name), workdir)
     return lambda name: closing(Watcher(AS_NOBODY if name == "nobody" else [], product, workdir))

@@ -16,6 +16,13 @@ def total(windows, name):
     return sum(metric["value"] for metric in metrics)
 
 
+def read_until(agent, condition):
+    """Returns the unread windows, up to the first that meets the condition."""
+    windows = []
+    agent.window_where(lambda window: windows.append(window) or condition(window))
+    return windows
+
+
 def _refuse_constant(name):
     raise AssertionError(f"the agent printed {name}, which is not JSON")
 
