@@ -135,6 +135,22 @@ def test_an_unsupported_event_loses_only_its_own_metric_and_is_told_once(start_a
     assert metrics["hot1_pct"]["value"] is not None
 
 
+@pytest.mark.slow
+@pytest.mark.busy_ok
+@pytest.mark.parametrize("absent", ["cycles", "instructions", "branch_misses"])
+def test_an_event_that_the_kernel_lacks_takes_no_other_along(start_agent, config, loads, absent):
+    codes = {"cycles": (0, 0), "instructions": (0, 1), "branch_misses": (0, 5)}
+    no_such_software_event = (1, 999)
+    config.write('counters { presets = { "ipc", "branch" }\n'
+                 '  derived missed { formula = "branch_misses / instructions" } }')
+    stand_ins = {**dict.fromkeys(codes.values(), CPU_CLOCK), codes[absent]: no_such_software_event}
+    metrics = start_agent(env=shim_environment(loads, stand_ins)).window()["metrics"]
+    assert {name: metrics[name]["state"] for name in codes} == {
+        **dict.fromkeys(codes, "exact"), absent: "unsupported"}
+    assert (metrics["ipc"]["state"] == "exact") == (absent == "branch_misses")
+    assert (metrics["missed"]["state"] == "exact") == (absent == "cycles")
+
+
 @pytest.mark.busy_ok
 def test_the_agent_writes_no_sample_file_and_no_sysctl(product, config, workdir, start_agent):
     trace = workdir / "trace"

@@ -263,6 +263,7 @@ def test_the_module_brings_little_into_gmond(product):
 
 @pytest.mark.parametrize("setting, parameter, cause", [
     ("intervall = 5", "", "perfgauge.conf:4"),
+    ('counters { event first { spec = "cylces" } }', "", 'unknown event "cylces"'),
     ("", 'param agent { value = "/nonexistent/perfgauge" }', "cannot start /nonexistent"),
 ])
 @pytest.mark.busy_ok

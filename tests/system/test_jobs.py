@@ -13,8 +13,9 @@ import pytest
 
 from harness.cgroups import move, remove
 from harness.jobs import JobAgent, assert_used, new_id, value
+from harness.process import perf_descriptors
 from harness.product import run
-from harness.usage import as_perf_counts, usage_in
+from harness.usage import StolenTime, as_perf_counts, usage_in
 from harness.wait import wait_for
 
 NOBODY = 65534
@@ -234,6 +235,31 @@ def test_descriptors_return_to_their_number_after_many_jobs(agent, runner, cgrou
     baseline = descriptors()
     churn(40)
     wait_for(lambda: descriptors() <= baseline, f"the agent to be back at {baseline} descriptors")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("cgroups", [2], indirect=True)
+def test_a_job_of_many_short_processes_matches_its_cgroup(agent, runner, cgroups, loads):
+    job_id = new_id()
+    folder, stolen = slurm_folder(cgroups, job_id), StolenTime()
+    runner.run(folder, f"{loads.path('churn')} 1000 1500", is_born_there=True)
+    stat = dict(line.split() for line in (folder / "cpu.stat").read_text().splitlines())
+    end_jobs(cgroups)
+    assert value(agent.job(job_id), "cpu_seconds") == as_perf_counts(
+        int(stat["usage_usec"]) / 1e6, stolen.most_seconds())
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("cgroups", [2], indirect=True)
+def test_a_hundred_running_jobs_add_no_event(agent, cgroups):
+    ids = [new_id() for _ in range(100)]
+    agent.window()
+    before = perf_descriptors(agent.pid)
+    for job_id in ids:
+        folder = slurm_folder(cgroups, job_id)
+        sleeper = subprocess.Popen(["sleep", "60"], preexec_fn=lambda: move(os.getpid(), folder))
+    agent.window_where(lambda window: (value(window, "jobs_running") or 0) >= len(ids))
+    assert sleeper.poll() is None and perf_descriptors(agent.pid) == before
 
 
 CHANGES_WHEN_MOVED = """

@@ -71,6 +71,8 @@ TEST(with_one_free_counter_the_group_is_split_and_the_ratio_withheld)
     assert_value(&rig, "cycles", VALUE_SCALED, MINUTE_US);
     assert_value(&rig, "instructions", VALUE_SCALED, 2 * MINUTE_US);
     assert_value(&rig, "ipc", VALUE_STARVED, 0);
+    CLEANUP(json_decref) json_t *while_split = counters_status(rig.counters);
+    ck_assert_double_eq(json_get_number(while_split, "split_cpus"), 1);
     fake.cpus[0].pinned = 4;
     rig_window(&rig, 60);
     assert_value(&rig, "ipc", VALUE_EXACT, 2);
@@ -130,6 +132,33 @@ TEST(when_one_cpu_refuses_the_rest_report_and_the_coverage_shows_it)
     assert_value(&rig, "cycles", VALUE_ESTIMATED, (2 + 3 + 4) * MINUTE_US);
     assert_value(&rig, "ipc", VALUE_ESTIMATED, 2);
     ck_assert_double_eq(coverage_of(&rig, "cycles"), 0.75);
+    rig_stop(&rig);
+}
+
+TEST(with_holes_in_the_online_list_exactly_those_cpus_are_opened)
+{
+    struct rig rig;
+    for (int cpu = 0; cpu < 16; cpu++)
+        fake.cpus[cpu].is_offline = cpu % 8 >= 4;
+    start_on(&rig, 16, IPC_ONLY, false);
+    rig_window(&rig, 60);
+    assert_value(&rig, "cycles", VALUE_EXACT, (1 + 2 + 3 + 4 + 9 + 10 + 11 + 12) * MINUTE_US);
+    for (int cpu = 0; cpu < 16; cpu++)
+        ck_assert_int_eq(fake.cpus[cpu].calls == 0, fake.cpus[cpu].is_offline);
+    rig_stop(&rig);
+}
+
+TEST(a_counter_whose_times_stand_still_is_missing_and_not_idle)
+{
+    struct rig rig;
+    start_on(&rig, 1, IPC_ONLY, false);
+    rig_window(&rig, 60);
+    fake_set_online(0, false, 1);
+    fake_set_online(0, true, 1);
+    rig_window(&rig, 60);
+    ck_assert(!value_is_present(window_get(rig.window, "cycles")));
+    rig_window(&rig, 60);
+    assert_value(&rig, "cycles", VALUE_EXACT, MINUTE_US);
     rig_stop(&rig);
 }
 
