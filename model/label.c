@@ -53,14 +53,15 @@ static const char *token_end(const char *name, const char *at)
 /* Steps over one token or a whole bracketed group. A group that never closes takes the rest. */
 static const char *piece_end(const char *name, const char *at)
 {
-    int depth = 0;
-    do {
+    for (int depth = 0; *at;) {
         if (strchr("(<[{", *at))
             depth++;
         else if (strchr(")>]}", *at))
             depth--;
         at = token_end(name, at);
-    } while (*at && depth > 0);
+        if (depth <= 0)
+            break;
+    }
     return at;
 }
 
