@@ -12,6 +12,7 @@ enum {
     MAX_SECTIONS = 4096,
     MAX_SECTION_NAME_BYTES = 256 << 10,
     MAX_NOTE_BYTES = 2048,
+    MAX_UNCHECKED_BYTES = 64 << 10,
     OUR_BYTE_ORDER = BYTE_ORDER == LITTLE_ENDIAN ? ELFDATA2LSB : ELFDATA2MSB,
 };
 
@@ -206,9 +207,18 @@ const Elf64_Shdr *elf_section_named(const struct elf *elf, const char *name)
     return NULL;
 }
 
+/* So that a small file cannot ask for much memory. */
+static bool is_in_file(const struct elf *elf, const Elf64_Shdr *section)
+{
+    uint64_t last = section->sh_offset + section->sh_size - 1;
+    return section->sh_size <= MAX_UNCHECKED_BYTES ||
+           untrusted_read(elf->fd, last, &(char){0}, 1) == 0;
+}
+
 void *elf_load(const struct elf *elf, const Elf64_Shdr *section, size_t max_bytes)
 {
-    if (!section || section->sh_type == SHT_NOBITS || section->sh_size > max_bytes)
+    if (!section || section->sh_type == SHT_NOBITS || section->sh_size > max_bytes ||
+        !is_in_file(elf, section))
         return NULL;
     CLEANUP(free) char *bytes = malloc(section->sh_size + 1);
     if (!bytes || untrusted_read(elf->fd, section->sh_offset, bytes, section->sh_size) < 0)
