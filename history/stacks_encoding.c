@@ -105,13 +105,15 @@ static void stack_decode(struct stacks *stacks, uint64_t shape, uint64_t functio
         stack->tally.samples = cursor_varint(rest);
         stack->tally.weight = step_take(stack->tally.samples * sample_weight, cursor_varint(rest));
     }
-    if (back > number || stack->function >= NAME_LIMIT)
+    bool lacks_samples = (shape & SHAPE_HAS_SAMPLES) && stack->tally.samples == 0;
+    if (back > number || stack->function >= NAME_LIMIT || lacks_samples)
         cursor_fail(rest);
 }
 
 int stacks_decode(struct cursor *cursor, struct stacks *out)
 {
     TEXT_COPY(out->event.name, cursor_text(cursor));
+    text_make_printable(out->event.name);
     out->event.is_time = cursor_varint_below(cursor, 2);
     uint64_t sample_weight = cursor_varint(cursor);
     size_t count = cursor_varint_below(cursor, MAX_DECODED_STACKS);
@@ -119,9 +121,11 @@ int stacks_decode(struct cursor *cursor, struct stacks *out)
     struct cursor functions = column_pass(cursor, count);
     if (!stacks_reserve(out, count))
         return -ENOMEM;
-    while (out->count < count && !cursor->failed) {
+    for (uint64_t samples = 0; out->count < count && !cursor->failed;) {
         out->all[out->count++] = (struct stack){0};
         stack_decode(out, cursor_varint(&shapes), cursor_varint(&functions), sample_weight, cursor);
+        if (__builtin_add_overflow(samples, out->all[out->count - 1].tally.samples, &samples))
+            cursor_fail(cursor);
     }
     return cursor->failed || shapes.failed || functions.failed ? -EBADMSG : 0;
 }

@@ -85,6 +85,10 @@ static int decode_portion(struct profile *profile, struct cursor *cursor)
     portion.stack = (int)cursor_varint_below(cursor, profile->stacks.count);
     portion.tally.samples = cursor_varint(cursor);
     portion.tally.weight = cursor_varint(cursor);
+    /* A total that wrapped round would make every share false. */
+    if (portion.tally.samples > INT64_MAX - profile->total.samples ||
+        portion.tally.weight > UINT64_MAX - profile->total.weight)
+        return -EOVERFLOW;
     struct portion_key key = {portion.run, portion.stack};
     int number = profile_portion_row(profile, key);
     if (number >= 0)
