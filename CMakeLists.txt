@@ -6,6 +6,7 @@ if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
 endif()
 option(BUILD_TESTING "Build the tests" ON)
 option(PERFGAUGE_WERROR "Treat compiler warnings as errors" OFF)
+option(PERFGAUGE_LIBFUZZER "Drive tests/fuzz with libFuzzer, which needs clang" OFF)
 set(PERFGAUGE_GMOND_MODULE AUTO CACHE STRING
     "Build the gmond module: ON, OFF, or AUTO for where its headers are")
 

@@ -24,3 +24,6 @@ target_link_options(perfgauge_flags INTERFACE
 
 set(PERFGAUGE_FORTIFY "$<$<NOT:$<CONFIG:Debug>>:-U_FORTIFY_SOURCE;-D_FORTIFY_SOURCE=2>")
 set(PERFGAUGE_SANITIZERS -fsanitize=address,undefined -fno-sanitize-recover=all)
+if(PERFGAUGE_LIBFUZZER)
+    list(APPEND PERFGAUGE_SANITIZERS -fsanitize=fuzzer-no-link)
+endif()

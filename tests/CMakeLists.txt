@@ -3,6 +3,7 @@ if(NOT BUILD_TESTING)
     return()
 endif()
 add_subdirectory(unit)
+add_subdirectory(fuzz)
 
 # Debian's own Python has pytest, whichever one is first on the PATH.
 find_program(PERFGAUGE_PYTHON python3 HINTS /usr/bin)

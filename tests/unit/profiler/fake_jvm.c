@@ -10,6 +10,7 @@ enum {
     OBJECT = 256,
     SEGMENT_SHIFT = 7,
     SEGMENTS = 16,
+    STUB_SEGMENTS = 3,
     BLOCK = 16,
     SITE = 16,
     ROW = 40
@@ -220,7 +221,7 @@ static uint64_t counter_raise(struct fake_jvm *fake, uint64_t counter)
 static void heap_place(struct fake_jvm *fake)
 {
     uint64_t heap = fake->heap_object = place(fake, NULL, (size_t)3 * OBJECT);
-    uint64_t map = place(fake, NULL, SEGMENTS);
+    uint64_t map = fake->map = place(fake, NULL, SEGMENTS);
     for (int i = 0; i < SEGMENTS; i++)
         *at(fake, map + i) = (uint8_t)i;
     fake->used_bytes = (fake->used_bytes / OBJECT + 1) * OBJECT;
@@ -378,4 +379,22 @@ uint64_t fake_compile(struct fake_jvm *fake, uint64_t outer, uint64_t inner)
     SET(blob, nmethod, _scopes_data_begin, sites + sizeof data.sites);
     SET(blob, nmethod, _deopt_handler_begin, metadata - 8);
     return code;
+}
+
+uint64_t fake_stub(struct fake_jvm *fake, const char *name)
+{
+    uint64_t segment = SEGMENTS - ++fake->stubs * STUB_SEGMENTS;
+    for (int i = 0; i < STUB_SEGMENTS; i++)
+        *at(fake, fake->map + segment + i) = (uint8_t)i;
+    uint64_t block = fake->heap + (segment << SEGMENT_SHIFT);
+    uint64_t blob = block + BLOCK;
+    *field_at(fake, block, "HeapBlock::Header", "_used") = true;
+    SET(blob, CodeBlob, _name, place_text(fake, name));
+    SET(blob, CodeBlob, _size, (STUB_SEGMENTS << SEGMENT_SHIFT) - BLOCK);
+    SET(blob, CodeBlob, _data_offset, (STUB_SEGMENTS << SEGMENT_SHIFT) - BLOCK);
+    SET(blob, CodeBlob, _code_offset, OBJECT);
+    SET(blob, CodeBlob, _code_begin, blob + OBJECT);
+    if (strcmp(name, "StubRoutines") == 0)
+        SET(0, StubRoutines, _call_stub_return_address, blob + OBJECT + FAKE_OUTER_CALL);
+    return blob + OBJECT;
 }

@@ -17,6 +17,8 @@ struct fake_jvm {
     size_t reads;
     size_t used_bytes;
     uint64_t heap;
+    uint64_t map; /* of the heap's segments */
+    uint64_t stubs;
     uint64_t heap_object;
     uint64_t compiles; /* addresses of counters */
     uint64_t unloads;
@@ -47,3 +49,6 @@ void fake_collect(struct fake_jvm *fake);
 
 /* Compiles `outer` with `inner` inlined, over any earlier code. Returns where the code begins. */
 uint64_t fake_compile(struct fake_jvm *fake, uint64_t outer, uint64_t inner);
+
+/* Adds one of three at most, and returns where its code begins. "StubRoutines" calls Java. */
+uint64_t fake_stub(struct fake_jvm *fake, const char *name);
