@@ -12,6 +12,8 @@ enum {
     TICKS_PER_SWEEP = 5,
     /* While programs begin faster than this, they do not wake us. */
     MOST_EXECS_PER_TICK = 100,
+    /* Each wake-up looks at every CPU's ring, so a large node affords fewer. */
+    EXEC_LOOKS_PER_TICK = 6400,
     /* Notices about cgroups past this allowance count as lost, so that no user can keep us busy. */
     CGROUP_NOTICES_PER_TICK = 2000,
     MOST_CGROUP_NOTICES_SAVED = 100000,
@@ -20,6 +22,8 @@ enum {
 /* The next job is likely to be of the last one's kind, and so is counted from its first instant. */
 #define BY_TASK_MEMORY_NS (600 * NS_PER_SEC)
 #define SETTLE_REST_NS (100 * NS_PER_MS)
+/* Settling interrupts every CPU several times, and a larger node also starts more jobs. */
+#define SETTLE_REST_OF_CPU_NS (40 * NS_PER_MS)
 
 struct jobs {
     struct roster roster;
@@ -52,10 +56,15 @@ static void on_cgroup_notice(struct jobs *jobs, const struct notice *notice)
     }
 }
 
+static int execs_allowed(const struct jobs *jobs)
+{
+    return MIN(MOST_EXECS_PER_TICK, EXEC_LOOKS_PER_TICK / MAX(jobs->cpu_count, 1));
+}
+
 static void allowances_renew(struct jobs *jobs)
 {
     if (jobs->cgroup_notices_left > 0)
-        notices_set_wakes(jobs->notices, jobs->exec_count >= MOST_EXECS_PER_TICK
+        notices_set_wakes(jobs->notices, jobs->exec_count >= execs_allowed(jobs)
                                              ? WAKES_ON_CGROUPS
                                              : WAKES_ON_CGROUPS_AND_EXECS);
     jobs->cgroup_notices_left =
@@ -76,7 +85,7 @@ static void on_notice(const struct notice *notice, void *context)
         owners_note_exit(&jobs->owners, notice->pid, notice->time_ns);
         break;
     case NOTICE_EXEC:
-        if (++jobs->exec_count == MOST_EXECS_PER_TICK && jobs->cgroup_notices_left > 0)
+        if (++jobs->exec_count == execs_allowed(jobs) && jobs->cgroup_notices_left > 0)
             notices_set_wakes(jobs->notices, WAKES_ON_CGROUPS);
         inquiries_note_exec(jobs->inquiries, notice->pid, notice->time_ns);
         break;
@@ -133,7 +142,8 @@ static void ledger_follow(void *context)
     if (has_begun)
         roster_visit(&jobs->roster, on_counted_late, NULL);
     /* A stretch that holds a change of hands is split by time, so it had better be short. */
-    bool has_rested = clock_monotonic_ns() - jobs->settled_ns > SETTLE_REST_NS;
+    int64_t rest_ns = MAX(SETTLE_REST_NS, SETTLE_REST_OF_CPU_NS * jobs->cpu_count);
+    bool has_rested = clock_monotonic_ns() - jobs->settled_ns > rest_ns;
     if (has_begun || (jobs->census.has_moved_another && has_rested))
         settle(jobs);
     else if (jobs->has_arrival)

@@ -23,6 +23,7 @@ enum {
 #define PHASE_LOST "[phase not known]"
 
 struct process {
+    LIST_ENTRY(process) in_bucket; /* beside the pid, so that a search reads one cache line */
     pid_t pid;
     pid_t reread_tid;      /* 0, or a thread to read its mappings through; the leader may be gone */
     bool may_have_threads; /* so that the leader's exit need not be its end */
@@ -38,7 +39,6 @@ struct process {
     int64_t read_ns;
     int64_t gone_ns;
     struct mappings mappings;
-    LIST_ENTRY(process) in_bucket;
     LIST_ENTRY(process) in_listed;
     TAILQ_ENTRY(process) in_order;
 };
@@ -116,13 +116,21 @@ static void evict_past_caps(struct processes *processes)
     }
 }
 
+/* Keeping the order touches three other entries, and it matters only near a cap. */
+static void process_note_use(struct processes *processes, struct process *process)
+{
+    if (processes->count < PROCESSES_MAX / 2 && processes->mapping_count < PROCESSES_MAX_MAPPINGS / 2)
+        return;
+    TAILQ_REMOVE(&processes->order, process, in_order);
+    TAILQ_INSERT_TAIL(&processes->order, process, in_order);
+}
+
 static struct process *process_find(struct processes *processes, pid_t pid)
 {
     struct process *process;
     LIST_FOREACH(process, &processes->buckets[(uint32_t)pid % BUCKETS], in_bucket) {
         if (process->pid == pid) {
-            TAILQ_REMOVE(&processes->order, process, in_order);
-            TAILQ_INSERT_TAIL(&processes->order, process, in_order);
+            process_note_use(processes, process);
             return process;
         }
     }

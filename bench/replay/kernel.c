@@ -75,7 +75,7 @@ static bool is_hurried(const struct event *event)
 
 WRAP(int, perf_open, struct perf_event_attr *attr, pid_t pid, int cpu, int group_fd)
 {
-    if (!kernel.cpu_count)
+    if (!kernel.cpu_count || cpu < 0)
         return real_perf_open(attr, pid, cpu, group_fd);
     int fd = eventfd(0, EFD_NONBLOCK);
     if (fd < 0 || fd >= MAX_DESCRIPTORS || kernel.cpus[cpu].count == MAX_EVENTS_OF_CPU)

@@ -35,7 +35,7 @@ static struct {
     int owners_fd;
     int64_t visit_ns;
     int64_t slept_at_ns; /* of the profiler's CPU time */
-    uint64_t dropped;
+    uint64_t dropped, unwatched;
     int64_t peak_bytes;
 } own;
 
@@ -232,11 +232,23 @@ int perfgauge_run_window(struct outcome *out, struct error *err)
     meter_switch(PAYER_WINDOW);
     status = status < 0 ? error_no_memory(err) : agent_publish(&answer, err);
     meter_switch(PAYER_SIMULATION);
-    uint64_t dropped = jobs_dropped(own.agent.jobs) + alerting_dropped(own.agent.alerting) +
-                       store_measure(own.store).dropped;
-    *out = (struct outcome){own.agent.last, cut.lost_samples, cut.dropped + dropped - own.dropped};
+    uint64_t dropped = jobs_dropped(own.agent.jobs) + store_measure(own.store).dropped;
+    uint64_t unwatched = alerting_dropped(own.agent.alerting);
+    *out = (struct outcome){own.agent.last, cut.dropped + dropped - own.dropped,
+                            unwatched - own.unwatched};
     own.dropped = dropped;
+    own.unwatched = unwatched;
     return status;
+}
+
+int perfgauge_recall(struct message *out, struct error *err)
+{
+    json_int_t from = own.agent.last->start + 1;
+    CLEANUP(json_decref)
+    json_t *request =
+        json_pack("{ss sI sI sb}", "request", "span", "from", from, "to", from + 1, "profile", true);
+    struct question question = {request, .viewer.is_trusted = true};
+    return store_answer(own.store, &question, out, err);
 }
 
 static bool is_software(const struct event *event)

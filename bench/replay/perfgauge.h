@@ -6,12 +6,13 @@
 
 #include "agent/setup.h"
 #include "bench/replay/traffic.h"
+#include "model/message.h"
 
 /* Of one window. */
 struct outcome {
     const struct window *window; /* lasts until the next one */
-    uint64_t lost_samples;
-    uint64_t dropped; /* by all tables, history's too */
+    uint64_t dropped;   /* by the tables of the profiler, the jobs and history */
+    uint64_t unwatched; /* runs and workloads that the alerts had no place for */
 };
 
 /* The kernel and the traffic must have started. History goes into `folder`. */
@@ -19,6 +20,9 @@ int perfgauge_start(const struct setup *setup, struct node_size size, const char
                     struct error *err);
 
 int perfgauge_run_window(struct outcome *out, struct error *err);
+
+/* What history has of the last window. */
+int perfgauge_recall(struct message *out, struct error *err);
 
 /* Of the process's heap, over the moments at which a window was cut or stored. */
 int64_t perfgauge_peak_bytes(void);

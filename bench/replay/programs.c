@@ -8,9 +8,9 @@ enum {
 static const char *const commands[PROGRAMS] = {
     "/usr/bin/python3 " SOURCE_DIR "/bench/unwind/work.py 0.8",
     "cc -O3 -g -D_GNU_SOURCE -I" SOURCE_DIR " -S -o /dev/null " SOURCE_DIR "/model/profile.c",
-    "head -c 1500000 /usr/bin/python3 | xz >/dev/null",
+    "head -c 700000 /usr/bin/python3 | xz >/dev/null",
     "perl -e 'for (1..1000000) { $seen{$_ % 5000} .= sprintf \"%x\", $_ if /7.?3/ }'",
-    "seq 200000 | sort -R --parallel=1 >/dev/null",
+    "seq 60000 | sort -R --parallel=1 >/dev/null",
     "bash -c 'for ((i = 0; i < 150000; i++)); do text=${i/1/x}; done'",
 };
 
@@ -44,7 +44,7 @@ static void records_pick(struct program *program)
         else if (record.kind == RECORD_MAP && program->map_count < PROGRAM_MAX_MAPS)
             program->maps[program->map_count++] = header;
         else if (capture->records[i].space)
-            program->samples[program->sample_count++] = header;
+            program->samples[program->sample_count++] = (struct model_sample){header, record};
     }
 }
 
@@ -57,7 +57,7 @@ int programs_capture(struct program *programs, uint32_t stack_bytes, struct erro
         int status = capture_run(&program->capture, (char **)command, CAPTURE_HZ, stack_bytes, err);
         if (status < 0)
             return error_wrap(err, status, "%s", commands[i]);
-        if (!(program->samples = calloc(program->capture.count, sizeof(void *))))
+        if (!(program->samples = calloc(program->capture.count, sizeof *program->samples)))
             return error_no_memory(err);
         records_pick(program);
         if (program->sample_count < FEWEST_SAMPLES)

@@ -8,11 +8,16 @@ enum {
     PROGRAM_MAX_MAPS = 64,
 };
 
+struct model_sample {
+    const struct perf_event_header *header;
+    struct record record;
+};
+
 struct program {
     struct capture capture;
     const struct perf_event_header *maps[PROGRAM_MAX_MAPS]; /* from its exec on */
     size_t map_count;
-    const struct perf_event_header **samples;
+    struct model_sample *samples;
     size_t sample_count;
 };
 

@@ -31,7 +31,8 @@ struct figures {
     double records, lost_records;
     double taken, counted, cut_off, crowded_out, ownerless; /* samples */
     double job_seconds;
-    double dropped;
+    double dropped, unwatched;
+    double stored_cut_off_pct; /* in the last window */
     double heap_bytes, ring_bytes;
 };
 
@@ -60,6 +61,7 @@ static void outcome_add(struct figures *sums, const struct outcome *outcome)
     sums->seconds += window->seconds;
     sums->counted += (double)profile_total(window->profile).samples;
     sums->cut_off += (double)cut_off.samples;
+    sums->unwatched += (double)outcome->unwatched;
     sums->dropped += (double)outcome->dropped;
     for (int i = 0; i < profile_portion_count(window->profile); i++) {
         struct portion portion = profile_portion(window->profile, i);
@@ -70,6 +72,20 @@ static void outcome_add(struct figures *sums, const struct outcome *outcome)
     for (size_t i = 0; i < window->usage_count; i++)
         if (run_is_job(window->usages[i].job.run))
             sums->job_seconds += window_get(window->usages[i].window, "cpu_seconds").number;
+}
+
+static int history_check(struct figures *out, struct error *err)
+{
+    CLEANUP(message_deinit) struct message answer = {0};
+    struct tally cut_off;
+    int status = perfgauge_recall(&answer, err);
+    if (status < 0)
+        return status;
+    if (!answer.profile || profile_cut_off(answer.profile, &cut_off) < 0)
+        return error_set(err, -ENODATA, "history has no profile of the last window");
+    out->stored_cut_off_pct =
+        100 * (double)cut_off.samples / (double)profile_total(answer.profile).samples;
+    return 0;
 }
 
 struct rig {
@@ -100,7 +116,7 @@ static int node_replay(const struct rig *rig, struct node_size size, struct figu
     counts_add(out, 1);
     out->heap_bytes = (double)(perfgauge_peak_bytes() - rig_bytes);
     out->ring_bytes = (double)kernel_count().ring_bytes;
-    return status;
+    return status < 0 ? status : history_check(out, err);
 }
 
 static int on_leftover(const char *path, const struct stat *info UNUSED, int kind UNUSED,
@@ -134,7 +150,7 @@ struct row {
 
 enum {
     ROW_OF_ALL = 8,
-    ROWS = 18,
+    ROWS = 20,
 };
 
 static void rows_fill(struct row *rows, struct node_size size, const struct figures *sums)
@@ -161,6 +177,8 @@ static void rows_fill(struct row *rows, struct node_size size, const struct figu
         {"Stacks cut off for room, %", 100 * sums->crowded_out / sums->counted, 1},
         {"Stacks cut off otherwise, %", 100 * (sums->cut_off - sums->crowded_out) / sums->counted, 5},
         {"CPU time of no job, %", fabs(100 - pct * sums->job_seconds / size.cpus), 0.1},
+        {"Stacks cut off in history, %", sums->stored_cut_off_pct, NAN},
+        {"Entries dropped by alerts", sums->unwatched, NAN},
     };
     memcpy(rows, filled, sizeof filled);
 }

@@ -258,11 +258,11 @@ static void core_enter(struct core *core)
 static void core_sample(struct core *core, const struct perf_event_attr *attr)
 {
     const struct program *program = core->program;
-    const struct perf_event_header *model = program->samples[roll(program->sample_count)];
-    struct record sample = record_decode(model, &program->capture.format);
-    const struct record_stacks *stacks = &sample.sample.stacks;
+    const struct model_sample *sample = &program->samples[roll(program->sample_count)];
+    const struct perf_event_header *model = sample->header;
+    const struct record_stacks *stacks = &sample->record.sample.stacks;
     uint64_t *word = node.record + 1;
-    *word++ = sample.sample.address;
+    *word++ = sample->record.sample.address;
     *word++ = (uint32_t)core->scene.pid | (uint64_t)core->scene.tid << 32;
     *word++ = (uint64_t)++core->scene.time_ns;
     *word++ = NS_PER_SEC / attr->sample_freq;

@@ -3,6 +3,7 @@
 #include <sys/wait.h>
 
 #include "base/cleanup.h"
+#include "host/build_ids.h"
 #include "host/clock.h"
 #include "host/perf.h"
 #include "host/ring.h"
@@ -28,7 +29,7 @@ static int source_open(struct source *source, int cpu, const struct record_forma
     attr.sample_stack_user = stack_bytes;
     attr.disabled = attr.inherit = attr.enable_on_exec = attr.exclude_callchain_user = 1;
     attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = attr.sample_id_all = 1;
-    attr.build_id = 1;
+    attr.build_id = format->has_build_ids;
     source->fd = perf_open(&attr, 0, cpu, -1);
     return source->fd < 0 ? source->fd : ring_map(&source->ring, source->fd, RING_BYTES);
 }
@@ -116,7 +117,7 @@ static int compare_times(const void *left, const void *right)
 int capture_run(struct capture *out, char **command, uint64_t rate_hz, uint32_t stack_bytes,
                 struct error *err)
 {
-    *out = (struct capture){{NS_PER_SEC / rate_hz, .has_build_ids = true, .has_stacks = true},
+    *out = (struct capture){{NS_PER_SEC / rate_hz, .has_build_ids = build_ids_are_harmless(), .has_stacks = true},
                             .records = calloc(MAX_RECORDS, sizeof *out->records)};
     binaries_init(&out->binaries);
     int cpu_count = (int)sysconf(_SC_NPROCESSORS_ONLN);

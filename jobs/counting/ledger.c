@@ -12,6 +12,7 @@ enum {
 };
 
 #define SETTLE_WAIT_NS (300 * NS_PER_US)
+#define KNOWN_FOR_NS (500 * NS_PER_MS)
 
 struct station {
     struct ledger *ledger;
@@ -33,6 +34,7 @@ struct ledger {
     size_t station_count;
     size_t open_count;
     int64_t followed_ns;   /* a CPU that is new may have been at work since then */
+    int64_t known_ns;      /* of the last catching up */
     uint64_t record_count; /* in this second */
     struct ledger_losses losses;
     uint64_t scratch[RING_MAX_RECORD_BYTES / sizeof(uint64_t)];
@@ -87,15 +89,22 @@ static void station_tend(struct station *station, int64_t until_ns)
     post_set_clocks(post, false);
 }
 
-static int64_t catch_up(const struct ledger *ledger)
+static int64_t catch_up(struct ledger *ledger)
 {
-    return ledger->setup.catch_up(ledger->setup.context);
+    return ledger->known_ns = ledger->setup.catch_up(ledger->setup.context);
 }
 
+/* Catching up looks at every CPU, so it is not done for each ring while an earlier one will do. */
 static void on_ring_filling(int fd UNUSED, short what UNUSED, void *context)
 {
     struct station *station = context;
-    station_tend(station, catch_up(station->ledger));
+    struct ledger *ledger = station->ledger;
+    const struct ring *ring = &station->post.ring;
+    bool is_recent = clock_monotonic_ns() - ledger->known_ns < KNOWN_FOR_NS;
+    if (is_recent)
+        station_drain(station, ledger->known_ns);
+    bool has_room = is_recent && ring_free_bytes(ring) > ring->size_bytes / 8 * 7;
+    station_tend(station, has_room ? ledger->known_ns : catch_up(ledger));
 }
 
 static void station_close(struct station *station)

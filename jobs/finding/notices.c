@@ -22,6 +22,7 @@ struct ear {
     struct ring ring;
     struct event *wake;
     int64_t next_ns; /* of its next record; INT64_MAX if there is none */
+    struct ear *next_due;
 };
 
 struct notices {
@@ -203,26 +204,39 @@ static void ear_look_ahead(struct notices *notices, struct ear *ear, int64_t unt
         ear->next_ns = until_ns;
 }
 
-static struct ear *ear_earliest(const struct notices *notices, int64_t until_ns)
+static struct ear *ear_earliest(struct ear *due, int64_t until_ns)
 {
     struct ear *earliest = NULL;
-    for (struct ear *ear = notices->ears; ear < notices->ears + notices->ear_count; ear++)
+    for (struct ear *ear = due; ear; ear = ear->next_due)
         if (ear->next_ns <= until_ns && (!earliest || ear->next_ns < earliest->next_ns))
             earliest = ear;
     return earliest;
 }
 
+/* Links those that have records. */
+static struct ear *ears_load(struct notices *notices, int64_t until_ns)
+{
+    struct ear *due = NULL;
+    for (size_t i = 0; i < notices->ear_count; i++)
+        ring_load(&notices->ears[i].ring);
+    for (size_t i = notices->ear_count; i-- > 0;) {
+        struct ear *ear = &notices->ears[i];
+        if (ear->ring.head == ear->ring.position)
+            continue;
+        /* The kernel reports a loss only with the next record, which may be long in coming. */
+        notices->has_lost |= ring_free_bytes(&ear->ring) < LONGEST_RECORD_BYTES;
+        ear_look_ahead(notices, ear, until_ns);
+        ear->next_due = due;
+        due = ear;
+    }
+    return due;
+}
+
 int64_t notices_drain(struct notices *notices, notice_fn *deliver, void *context)
 {
     int64_t until_ns = clock_monotonic_ns();
-    for (size_t i = 0; i < notices->ear_count; i++) {
-        struct ear *ear = &notices->ears[i];
-        /* The kernel reports a loss only with the next record, which may be long in coming. */
-        notices->has_lost |= ring_free_bytes(&ear->ring) < LONGEST_RECORD_BYTES;
-        ring_load(&ear->ring);
-        ear_look_ahead(notices, ear, until_ns);
-    }
-    for (struct ear *ear; (ear = ear_earliest(notices, until_ns));) {
+    struct ear *due = ears_load(notices, until_ns);
+    for (struct ear *ear; (ear = ear_earliest(due, until_ns));) {
         const struct perf_event_header *record = ring_peek(&ear->ring, notices->scratch);
         struct notice notice = notice_decode(record, &notices->tracepoints);
         notice.time_ns = ear->next_ns;
