@@ -2,14 +2,22 @@
 #include "model/frame.h"
 #include "model/profile_tables.h"
 
-/* `copies` holds, for each stack of `from` that was tried, its number in `into` plus 1, or -1. */
-static int stack_copy(struct profile *into, const struct profile *from, int stack, int *copies)
+size_t profile_uncopied_path(const struct profile *profile, int stack, const int *copies, int *path)
 {
-    while (!copies[stack]) {
-        int first = stack;
-        int caller;
-        while ((caller = profile_stack_caller(from, first)) != PROFILE_NO_CALLER && !copies[caller])
-            first = caller;
+    size_t depth = 0;
+    for (; stack != PROFILE_NO_CALLER && !copies[stack];
+         stack = profile_stack_caller(profile, stack))
+        path[depth++] = stack;
+    return depth;
+}
+
+/* `copies` holds, for each stack of `from` that was tried, its number in `into` plus 1, or -1. */
+static int stack_copy(struct profile *into, const struct profile *from, int stack, int *copies,
+                      int *path)
+{
+    for (size_t depth = profile_uncopied_path(from, stack, copies, path); depth-- > 0;) {
+        int first = path[depth];
+        int caller = profile_stack_caller(from, first);
         int copy = caller == PROFILE_NO_CALLER ? caller : copies[caller] - 1;
         if (copy >= PROFILE_NO_CALLER)
             copy = profile_stack_extend(
@@ -29,7 +37,8 @@ int profile_merge(struct profile *into, const struct profile *from, run_filter_f
     if (!from)
         return 0;
     CLEANUP(free) int *copies = calloc(from->stacks.count, sizeof *copies);
-    if (!copies)
+    CLEANUP(free) int *path = malloc(from->stacks.count * sizeof *path);
+    if (!copies || !path)
         return -ENOMEM;
     profile_widen_like(into, from);
     into->is_copying = profile_stack_count(into) == 1 && profile_portion_count(into) == 1;
@@ -37,7 +46,7 @@ int profile_merge(struct profile *into, const struct profile *from, run_filter_f
         struct portion portion = profile_portion(from, i);
         if (portion.tally.samples == 0 || (filter && !filter(&portion.run, context)))
             continue;
-        portion.stack = stack_copy(into, from, portion.stack, copies);
+        portion.stack = stack_copy(into, from, portion.stack, copies, path);
         profile_add_portion(into, portion);
     }
     into->is_copying = false;

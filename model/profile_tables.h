@@ -57,6 +57,13 @@ int profile_stack_shorten(struct profile *profile, int root, int leaf);
 
 int profile_root_frame(const struct profile *profile, int stack);
 
+/*
+ * Puts `stack` and its callers into `path`, the leaf first, up to the first that has an entry in
+ * `copies`. Returns how many those are. `path` has room for all stacks.
+ */
+size_t profile_uncopied_path(const struct profile *profile, int stack, const int *copies,
+                             int *path);
+
 static inline const struct stack_key *stack_key_of(const struct profile *profile, int stack)
 {
     return intern_key(&profile->stacks, (uint32_t)stack);

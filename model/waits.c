@@ -291,13 +291,12 @@ static unsigned state_refine(const struct reading *reading, int stack, bool *is_
 }
 
 /* `copies` holds each stack's number in `into` plus 1, or 0 until it is needed. */
-static int stack_copy(struct profile *into, const struct profile *from, int stack, int *copies)
+static int stack_copy(struct profile *into, const struct profile *from, int stack, int *copies,
+                      int *path)
 {
-    while (stack != PROFILE_NO_CALLER && !copies[stack]) {
-        int first = stack;
-        int caller;
-        while ((caller = profile_stack_caller(from, first)) != PROFILE_NO_CALLER && !copies[caller])
-            first = caller;
+    for (size_t depth = profile_uncopied_path(from, stack, copies, path); depth-- > 0;) {
+        int first = path[depth];
+        int caller = profile_stack_caller(from, first);
         copies[first] = 1 + profile_stack(into, caller < 0 ? caller : copies[caller] - 1,
                                           profile_stack_frame(from, first));
     }
@@ -323,10 +322,11 @@ struct profile *waits_select(const struct profile *profile, unsigned states,
     size_t count = (size_t)profile_stack_count(profile);
     CLEANUP(reading_deinit) struct reading reading = {0};
     CLEANUP(profile_destroy) struct profile *kept = profile_create_like(profile);
-    CLEANUP(free) int *copies = calloc(2 * count, sizeof *copies);
+    CLEANUP(free) int *copies = calloc(3 * count, sizeof *copies);
     if (!kept || !copies || reading_init(&reading, profile) < 0)
         return NULL;
     int *targets = copies + count;
+    int *path = targets + count;
     struct waits_left_out out = {0};
     uint64_t heaviest = 0;
     for (int stack = 0; stack < (int)count; stack++) {
@@ -343,8 +343,8 @@ struct profile *waits_select(const struct profile *profile, unsigned states,
                 guess_note(&reading, stack, &heaviest, &out);
             continue;
         }
-        int below = stack_copy(kept, profile,
-                               has_state ? profile_stack_caller(profile, stack) : stack, copies);
+        int below = stack_copy(
+            kept, profile, has_state ? profile_stack_caller(profile, stack) : stack, copies, path);
         struct frame topping = {waits_state_word(state), BINARY_STATE};
         targets[stack] = has_state ? profile_stack(kept, below, topping) : below;
     }
@@ -359,17 +359,18 @@ struct profile *waits_charge(const struct profile *profile)
     size_t count = (size_t)profile_stack_count(profile);
     CLEANUP(reading_deinit) struct reading reading = {0};
     CLEANUP(profile_destroy) struct profile *charged = profile_create_like(profile);
-    CLEANUP(free) int *copies = calloc(2 * count, sizeof *copies);
+    CLEANUP(free) int *copies = calloc(3 * count, sizeof *copies);
     if (!charged || !copies || reading_init(&reading, profile) < 0)
         return NULL;
     int *targets = copies + count;
+    int *path = targets + count;
     for (int stack = 0; stack < (int)count; stack++) {
         struct frame frame = profile_stack_frame(profile, stack);
         targets[stack] = PROFILE_NO_CALLER;
         if (profile_stack_tally(profile, stack).samples == 0)
             continue;
         int answer = reading.trails[stack].answer;
-        targets[stack] = stack_copy(charged, profile, answer, copies);
+        targets[stack] = stack_copy(charged, profile, answer, copies, path);
         if (frame_is_topping(frame) && answer != stack)
             targets[stack] = profile_stack(charged, targets[stack], frame);
     }

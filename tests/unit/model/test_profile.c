@@ -3,6 +3,7 @@
 #include "model/pile.h"
 #include "model/ranking.h"
 #include "model/unnamed.h"
+#include "model/waits.h"
 #include "tests/unit/unit.h"
 
 static struct profile *sample_profile(void)
@@ -232,4 +233,6 @@ TEST(a_wide_profile_and_its_copies_keep_more_stacks_whole)
     ck_assert_int_eq(pile_add_profile(pile, wide, NULL), 0);
     CLEANUP(profile_destroy) struct profile *piled = pile_to_profile(pile, &(struct pile_fit){0});
     ck_assert_int_eq(profile_stack_count(piled), PROFILE_MAX_STACKS + 1);
+    CLEANUP(profile_destroy) struct profile *selected = waits_select(wide, STATES_ALL, NULL);
+    ck_assert_uint_eq(profile_stack_tally(selected, PROFILE_MAX_STACKS).samples, 1);
 }
