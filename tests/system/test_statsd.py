@@ -158,6 +158,8 @@ def test_each_dialect_and_transport_on_the_wire(workdir, closing, start_sender, 
               for wire, dialect, _ in cases]
 
     def share(window):
+        for wire, *_ in cases:
+            wire.lines()  # a datagram socket holds only ten packets
         return sum(row["percent"] for row in window["hot"] if row["function"] == "spin_loop")
 
     for agent, (wire, _, frame) in zip(agents, cases):
@@ -171,6 +173,21 @@ def test_each_dialect_and_transport_on_the_wire(workdir, closing, start_sender, 
         assert wire.values(*frame)[-1] == 0
         assert wire.values("t.hot1_pct", "g")
         assert not [line for line in wire.lines() if "_frame" in line]
+
+
+@pytest.mark.slow
+@pytest.mark.busy_ok
+def test_datadogs_stream_socket_gets_each_line_after_its_length(workdir, closing, start_sender):
+    wire = closing(Wire("unix", socket.AF_UNIX, workdir, kind=socket.SOCK_STREAM))
+    agent = start_sender(wire.address, settings='prefix = "t" dialect = "dogstatsd"')
+    agent.window()
+    assert agent.stop() == 0
+    lines = []
+    with wire.socket.accept()[0] as connection, connection.makefile("rb") as stream:
+        while length := stream.read(4):
+            lines.append(stream.read(int.from_bytes(length, "little")))
+    assert all(line.startswith(b"t.") and line.endswith(b"\n") for line in lines)
+    assert lines[-1] == b"t.agent_up:0|g\n"
 
 
 def test_one_window_reaches_either_address_of_a_name(workdir, closing, start_sender, own_names):
