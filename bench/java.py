@@ -17,16 +17,13 @@ import zipfile
 from pathlib import Path
 from typing import Any, Iterator
 
-from cost import keep_cpus_busy
-from rig import Rig, cpu_seconds, memory_bytes, parent, report
+from rig import (MAX_PSS_MB, MAX_RING_MB_PER_CPU, STORING_SECONDS, Rig, cpu_seconds, family,
+                 memory_bytes, report)
 
 LOADS = Path(__file__).resolve().parents[1] / "tests/loads/java"
 MAX_US_PER_SAMPLE = 15
-MAX_PSS_MB = 16
-MAX_RING_MB_PER_CPU = 1
 PARTS = ("native", "service", "javac", "memory")
 FOR_EVER = "3600"
-STORING_SECONDS = 0.5  # history stores a window after it has been printed
 
 Figures = list[tuple[str, float, float]]
 
@@ -57,7 +54,7 @@ def javac(rig: Rig, jdk: Path) -> list[str | Path]:
 def start_load(rig: Rig, name: str, jdk: Path) -> "subprocess.Popen[bytes] | None":
     """Returns the JVM, if there is one."""
     if name == "native":
-        keep_cpus_busy(rig, int(FOR_EVER))
+        rig.keep_cpus_busy()
         return None
     return rig.start((javac if name == "javac" else service)(rig, jdk), cwd=rig.folder,
                      stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
@@ -106,9 +103,7 @@ def measure_memory(arguments: argparse.Namespace) -> Figures:
         for _ in range(arguments.jvms):
             rig.start(command, stdout=subprocess.DEVNULL)
         gmond = rig.start_gmond()
-        status = rig.wait_for_window()
-        processes = {"keeper": parent(status["pid"]), "agent": status["pid"],
-                     "profiler": status["profiler"]["pid"], "gmond": gmond.pid}
+        processes = family(rig.wait_for_window(), gmond.pid)
         readings = []
         for _ in range(2 * arguments.seconds):
             time.sleep(1)

@@ -14,6 +14,9 @@ from pathlib import Path
 from typing import Any, Sequence
 
 CLONE_NEWNET = 0x40000000
+MAX_PSS_MB = 16
+MAX_RING_MB_PER_CPU = 1
+STORING_SECONDS = 0.5  # history stores a window after it has been printed
 
 GMOND_CONF = """
 globals {{ daemonize = no  setuid = yes  user = nobody }}
@@ -60,6 +63,12 @@ class Rig(contextlib.ExitStack):
         self.callback(process.terminate)
         return process
 
+    def keep_cpus_busy(self) -> None:
+        """Runs a C loop and the Python interpreter on alternate CPUs."""
+        python: list[str | Path] = [sys.executable, Path(__file__).parent / "unwind/work.py"]
+        for index in range(len(os.sched_getaffinity(0))):
+            self.start([*(python if index % 2 else [self.load("spin")]), "86400"])
+
     def start_gmond(self, conf: str = GMOND_CONF, wrapper: Sequence[str] = (),
                     **options: Any) -> "subprocess.Popen[bytes]":
         path = self.folder / "gmond.conf"
@@ -87,6 +96,12 @@ class Rig(contextlib.ExitStack):
                 return status
             time.sleep(1)
         sys.exit("The agent delivered no window.")
+
+
+def family(status: dict[str, Any], gmond_pid: int) -> dict[str, int]:
+    """All our processes under a gmond, which has no other module and so is charged to us too."""
+    return {"keeper": parent(status["pid"]), "agent": status["pid"],
+            "profiler": status["profiler"]["pid"], "gmond": gmond_pid}
 
 
 def parent(pid: int) -> int:
