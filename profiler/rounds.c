@@ -253,7 +253,8 @@ static void name_files(const struct round *round)
         if (location_is_known(&place->location)) {
             name_from_file(round, place);
             binaries_account(&engine->binaries, place->location.binary);
-        } else {
+        } else if (round->haste != HASTE_NONE ||
+                   !naming_should_wait(place->location.binary, round->started_ns)) {
             queue_push(&queue, place);
         }
     }

@@ -111,6 +111,7 @@ static void find_build_id(struct elf *elf, uint64_t offset, uint64_t size)
             memcmp(owner, "GNU", 4) == 0 && note.n_descsz <= sizeof elf->build_id.bytes) {
             elf->build_id.size = note.n_descsz;
             memcpy(elf->build_id.bytes, bytes, note.n_descsz);
+            elf->build_id_offset = offset + (uint64_t)((const char *)bytes - notes);
             return;
         }
     }
@@ -135,8 +136,10 @@ static int read_segments(struct elf *elf, const Elf64_Ehdr *header)
             find_build_id(elf, segment->p_offset, segment->p_filesz);
         else if (segment->p_type == PT_LOAD)
             keep_segment(elf, segment);
-        else if (segment->p_type == PT_GNU_EH_FRAME)
+        if (segment->p_type == PT_GNU_EH_FRAME) {
             elf->unwind_header_address = segment->p_vaddr;
+            elf->unwind_header_bytes = segment->p_filesz;
+        }
     }
     return status;
 }
@@ -182,6 +185,23 @@ void elf_close(struct elf *elf)
     free(elf->sections);
     free(elf->section_names);
     *elf = ELF_CLOSED;
+}
+
+struct elf elf_outline(const struct elf *elf)
+{
+    struct elf outline = *elf;
+    outline.fd = -1;
+    outline.sections = NULL;
+    outline.section_names = NULL;
+    outline.section_count = outline.section_name_bytes = 0;
+    return outline;
+}
+
+bool elf_has_kept_build_id(const struct elf *elf)
+{
+    struct build_id now = {.size = elf->build_id.size};
+    return untrusted_read(elf->fd, elf->build_id_offset, now.bytes, now.size) == 0 &&
+           memcmp(now.bytes, elf->build_id.bytes, now.size) == 0;
 }
 
 const Elf64_Shdr *elf_section(const struct elf *elf, size_t index)

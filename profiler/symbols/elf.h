@@ -21,12 +21,14 @@ struct elf {
     bool is_64_bit;
     uint16_t machine;
     struct build_id build_id;
+    uint64_t build_id_offset;
     Elf64_Phdr code[ELF_MAX_CODE_SEGMENTS];
     size_t code_count;
     Elf64_Phdr loaded[ELF_MAX_LOADED_SEGMENTS]; /* code and data */
     size_t loaded_count;
     uint64_t entry_address;
     uint64_t unwind_header_address; /* of .eh_frame_hdr, or 0 */
+    uint64_t unwind_header_bytes;
     Elf64_Shdr *sections;
     size_t section_count;
     char *section_names;
@@ -39,6 +41,12 @@ struct elf {
 int elf_open(struct elf *elf, int fd);
 void elf_close(struct elf *elf);
 DEFINE_VALUE_CLEANUP(elf_close, struct elf)
+
+/* A copy that has the segments alone, and needs no closing. */
+struct elf elf_outline(const struct elf *elf);
+
+/* Whether the file still has the build id that it was opened with, or had none. */
+bool elf_has_kept_build_id(const struct elf *elf);
 
 /* Each gives NULL if there is no such section. */
 const Elf64_Shdr *elf_section(const struct elf *elf, size_t index);

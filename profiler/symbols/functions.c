@@ -1,7 +1,6 @@
 #include "profiler/symbols/functions.h"
 
 #include "base/cleanup.h"
-#include "base/search.h"
 #include "base/text.h"
 #include "host/untrusted.h"
 #include "model/profile.h"
@@ -60,9 +59,14 @@ static bool name_read(const struct names *names, uint32_t start, char *out, size
     return out[0] != '\0';
 }
 
+/* Without branches, because it is asked for every symbol and they come in no order. */
 static size_t first_wanted_from(const struct pass *pass, uint64_t offset)
 {
-    return SEARCH_FIRST(i, pass->wanted.count, pass->wanted.values[i] >= offset);
+    const uint64_t *values = pass->wanted.values;
+    size_t low = 0;
+    for (size_t left = pass->wanted.count; left > 1; left -= left / 2)
+        low += (values[low + left / 2 - 1] < offset) * (left / 2);
+    return low + (pass->wanted.count > 0 && values[low] < offset);
 }
 
 /* Narrows the gaps on both sides of a function, and tells whether it is to be taken. */

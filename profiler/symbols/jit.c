@@ -163,9 +163,10 @@ DEFINE_CLEANUP(visit_destroy, struct visit *)
 static void *visit_run(void *work)
 {
     struct visit *visit = work;
+    int64_t before_ns = thread_cpu_ns();
     jit_process_read(&visit->process, visit->questions, visit->count, visit->may_search,
                      visit->deadline_ns);
-    visit->cpu_ns = thread_cpu_ns();
+    visit->cpu_ns = thread_cpu_ns() - before_ns;
     return NULL;
 }
 

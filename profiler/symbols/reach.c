@@ -94,12 +94,10 @@ int file_reach(const struct wanted_file *wanted, struct reached_file *out)
 
 int file_confirm(const struct reached_file *file)
 {
-    /* Opened afresh, in case it was rewritten at any point since we first looked at it. */
-    CLEANUP(elf_close) struct elf again = ELF_CLOSED;
     struct file_stamp stamp = {0};
-    if (elf_open(&again, dup(file->elf.fd)) < 0 || stamp_read(again.fd, &stamp) < 0 ||
-        !file_stamp_equal(&stamp, &file->stamp) ||
-        memcmp(&again.build_id, &file->elf.build_id, sizeof again.build_id) != 0)
+    /* The build id too, in case it was rewritten between our first look and the stamp. */
+    if (stamp_read(file->elf.fd, &stamp) < 0 || !file_stamp_equal(&stamp, &file->stamp) ||
+        !elf_has_kept_build_id(&file->elf))
         return -ESTALE;
     return 0;
 }

@@ -1,12 +1,58 @@
 #include "profiler/symbols/readers.h"
 
+#include <semaphore.h>
 #include <time.h>
 
 #include "host/clock.h"
+#include "host/thread.h"
 
 enum {
     STACK_BYTES = 512 << 10
 };
+
+/* Its thread frees it, on being woken with no job. */
+struct reader {
+    pthread_t thread;
+    sem_t wake;
+    sem_t done;
+    struct reader_job job;
+};
+
+static void *reader_main(void *context)
+{
+    CLEANUP(free) struct reader *reader = context;
+    while (TEMP_FAILURE_RETRY(sem_wait(&reader->wake)) == 0 && reader->job.run) {
+        reader->job.run(reader->job.work);
+        reader->job.run = NULL;
+        sem_post(&reader->done);
+    }
+    return NULL;
+}
+
+static int reader_create(struct reader **out)
+{
+    CLEANUP(free) struct reader *reader = calloc(1, sizeof *reader);
+    if (!reader)
+        return -ENOMEM;
+    sem_init(&reader->wake, 0, 0);
+    sem_init(&reader->done, 0, 0);
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, STACK_BYTES);
+    int status = thread_start_without_signals(&reader->thread, &attributes, reader_main, reader);
+    pthread_attr_destroy(&attributes);
+    if (status == 0)
+        *out = TAKE(reader);
+    return status;
+}
+
+/* It ends after the job that it has, if any. Returns the thread, to be joined. */
+static pthread_t reader_dismiss(struct reader *reader)
+{
+    pthread_t thread = reader->thread;
+    sem_post(&reader->wake);
+    return thread;
+}
 
 static void collect_finished(struct readers *readers)
 {
@@ -20,6 +66,8 @@ static void collect_finished(struct readers *readers)
 
 void readers_deinit(struct readers *readers)
 {
+    if (readers->idle)
+        pthread_join(reader_dismiss(TAKE(readers->idle)), NULL);
     collect_finished(readers);
     for (size_t i = 0; i < readers->stuck_count; i++)
         pthread_detach(readers->stuck[i].thread);
@@ -43,29 +91,20 @@ static bool is_blocked(const struct readers *readers, const char *path)
     return readers->stuck_count == READERS_MAX_STUCK;
 }
 
-static int reader_start(pthread_t *thread, struct reader_job job)
-{
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, STACK_BYTES);
-    int code = pthread_create(thread, &attributes, job.run, job.work);
-    pthread_attr_destroy(&attributes);
-    return -code;
-}
-
 int readers_run_job(struct readers *readers, struct reader_job job, int64_t deadline_ns)
 {
     collect_finished(readers);
     if (is_blocked(readers, job.path) || clock_monotonic_ns() >= deadline_ns)
         return -EBUSY;
-    pthread_t thread;
-    int status = reader_start(&thread, job);
+    int status = readers->idle ? 0 : reader_create(&readers->idle);
     if (status < 0)
         return status;
+    readers->idle->job = job;
+    sem_post(&readers->idle->wake);
     struct timespec deadline = {deadline_ns / NS_PER_SEC, deadline_ns % NS_PER_SEC};
-    if (pthread_clockjoin_np(thread, NULL, CLOCK_MONOTONIC, &deadline) == 0)
+    if (TEMP_FAILURE_RETRY(sem_clockwait(&readers->idle->done, CLOCK_MONOTONIC, &deadline)) == 0)
         return 0;
-    readers->stuck[readers->stuck_count].thread = thread;
+    readers->stuck[readers->stuck_count].thread = reader_dismiss(TAKE(readers->idle));
     readers->stuck[readers->stuck_count++].job = job;
     return -ETIMEDOUT;
 }

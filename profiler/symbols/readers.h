@@ -1,6 +1,7 @@
 /*
- * Runs each job on a thread and waits only so long, so that a hung file system costs the names and
- * stacks of its own files and nothing else. It starts as {0}, and belongs to one thread.
+ * Runs each job on another thread and waits only so long, so that a hung file system costs the
+ * names and stacks of its own files and nothing else. One thread does all jobs until it gets stuck.
+ * It starts as {0}, and belongs to one thread.
  */
 #pragma once
 
@@ -21,6 +22,7 @@ struct reader_job {
 };
 
 struct readers {
+    struct reader *idle; /* or NULL */
     struct {
         pthread_t thread;
         struct reader_job job;

@@ -8,8 +8,14 @@ void rule_cache_init(struct rule_cache *cache)
     intern_init(&cache->rules, RULE_CACHE_RULES, RULE_CACHE_RULE_BYTES);
 }
 
+static void hits_forget(struct rule_cache *cache)
+{
+    memset(cache->hits, 0, sizeof cache->hits);
+}
+
 void rule_cache_clear(struct rule_cache *cache)
 {
+    hits_forget(cache);
     intern_deinit(&cache->rules);
     cache->dropped += cache->count;
     cache->count = 0;
@@ -33,20 +39,21 @@ static bool row_holds(const struct rule_cache *cache, size_t index, uint32_t fil
 
 const struct rule *rule_cache_find(struct rule_cache *cache, uint32_t file, uint32_t offset)
 {
-    uint16_t *hint = &cache->hints[hash_mix(key_of(file, offset)) % RULE_CACHE_HINTS];
-    if (!row_holds(cache, *hint, file, offset)) {
+    struct cached_hit *hit = &cache->hits[hash_mix(key_of(file, offset)) % RULE_CACHE_HITS];
+    if (!file || hit->file != file || hit->offset != offset) {
         size_t index = first_ending_after(cache, key_of(file, offset));
         if (!row_holds(cache, index, file, offset))
             return NULL;
-        *hint = (uint16_t)index;
+        cache->rows[index].is_used = true;
+        *hit = (struct cached_hit){file, offset, cache->rows[index].rule};
     }
-    cache->rows[*hint].is_used = true;
-    return intern_key(&cache->rules, cache->rows[*hint].rule);
+    return intern_key(&cache->rules, hit->rule);
 }
 
 /* Frees an eighth at least, with rows that are in use if it must. */
 static void sweep(struct rule_cache *cache)
 {
+    hits_forget(cache);
     size_t used = 0;
     for (size_t i = 0; i < cache->count; i++)
         used += cache->rows[i].is_used;
@@ -101,6 +108,8 @@ void rule_cache_add(struct rule_cache *cache, uint32_t file, const struct rule_r
     size_t last = first;
     while (last < cache->count && all[last].file == file && all[last].start < added[count - 1].end)
         last++;
+    if (last > first)
+        hits_forget(cache);
     memmove(all + first + count, all + last, (cache->count - last) * sizeof *all);
     memcpy(all + first, added, count * sizeof *all);
     cache->count += count - (last - first);

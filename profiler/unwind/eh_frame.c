@@ -18,6 +18,28 @@ struct header {
     uint64_t row_count; /* 0 if there is no table that we can search */
 };
 
+struct eh_image *eh_image_load(const struct elf *elf, size_t max_bytes)
+{
+    const Elf64_Shdr *entries = elf_section_named(elf, ".eh_frame");
+    uint64_t header = elf->unwind_header_address;
+    if (!entries || !header)
+        return NULL;
+    /* The two lie side by side, in either order. */
+    uint64_t start = MIN(header, entries->sh_addr);
+    uint64_t size =
+        MAX(header + elf->unwind_header_bytes, entries->sh_addr + entries->sh_size) - start;
+    const Elf64_Phdr *segment = start <= INT64_MAX ? elf_segment_at(elf, start) : NULL;
+    uint64_t inside = segment ? start - segment->p_vaddr : 0;
+    if (!segment || size > max_bytes || size > segment->p_filesz - inside)
+        return NULL;
+    CLEANUP(free) struct eh_image *image = malloc(sizeof *image + size);
+    if (!image || untrusted_read(elf->fd, segment->p_offset + inside, image->bytes, size) < 0)
+        return NULL;
+    image->outline = elf_outline(elf);
+    image->span = (struct span){start, start + size};
+    return TAKE(image);
+}
+
 void eh_search_deinit(struct eh_search *search)
 {
     free(search->piece.bytes);
@@ -45,6 +67,10 @@ static struct loaded_bytes piece_read(struct eh_search *search, struct file_piec
     uint64_t inside = address - segment->p_vaddr;
     uint64_t left = segment->p_filesz - inside;
     size = MIN(size, left);
+    const struct eh_image *image = search->image;
+    if (image && span_holds(image->span, address) && size <= image->span.end - address)
+        return (struct loaded_bytes){
+            cursor_over(image->bytes + (address - image->span.start), size), address + size};
     if (!span_holds(piece->span, address) || size > piece->span.end - address) {
         struct span span = {address, address + MIN(MAX(size, READ_AHEAD_BYTES), left)};
         search->status = piece_load(piece, search->elf->fd, segment->p_offset + inside, span);

@@ -47,9 +47,20 @@ struct file_piece {
     struct span span;
 };
 
-/* Starts as zeros but for `elf`, and `index` if an earlier search of the same file has left one. */
+/* A file's table and entries in memory, so that a search that finds a function reads nothing. */
+struct eh_image {
+    struct elf outline; /* closed, and without sections */
+    struct span span;
+    uint8_t bytes[];
+};
+
+/* To be freed. NULL if it would take over `max_bytes`, or cannot be had. */
+struct eh_image *eh_image_load(const struct elf *elf, size_t max_bytes);
+
+/* Starts as zeros but for `elf`, and what earlier searches of the same file have left. */
 struct eh_search {
     const struct elf *elf;
+    const struct eh_image *image;
     struct eh_index *index; /* the caller's to keep or free, also if the search made it */
     int status;             /* of the first read that failed; what was found is then worthless */
     struct file_piece piece;

@@ -28,21 +28,23 @@ void rule_lookup_destroy(struct rule_lookup *lookup)
         return;
     elf_close(&lookup->file.elf);
     free(lookup->index);
+    free(lookup->image);
     free(lookup->rows);
     free(lookup);
 }
 
-static void find_rows(const struct machine *machine, struct eh_search *search, uint64_t address,
-                      struct rule_rows *out)
+/* If it fails, `gap` is a stretch around the address that has no usable rules. */
+static bool run_rules(const struct machine *machine, struct eh_search *search, uint64_t address,
+                      struct span *gap, struct rule_rows *out)
 {
     struct function_entry function;
     bool is_found = eh_search_find(search, address, &function);
-    /* Where arm64's vDSO has rules for the return from a signal, they skip the interrupted frame.
-     */
-    if (is_found && !(function.common.is_signal_frame && machine->has_link_register))
-        program_run(machine, &function, address, out);
-    else
-        stubs_recognise(machine, search, address, function.span, out);
+    *gap = function.span;
+    /* Where arm64's vDSO has rules for a signal's return, they skip the interrupted frame. */
+    if (!is_found || (function.common.is_signal_frame && machine->has_link_register))
+        return false;
+    program_run(machine, &function, address, out);
+    return true;
 }
 
 static int32_t frame_size_find(struct eh_search *search, uint64_t address)
@@ -97,9 +99,9 @@ static void turn_to_offsets(const Elf64_Phdr *segment, struct rule_rows *rows)
     rows->count = kept;
 }
 
-static bool is_usable(const struct rule_lookup *lookup, const Elf64_Phdr *segment)
+static bool is_usable(const struct rule_lookup *lookup, const struct elf *elf,
+                      const Elf64_Phdr *segment)
 {
-    const struct elf *elf = &lookup->file.elf;
     return segment && elf->is_64_bit && elf->machine == lookup->machine.elf_machine &&
            segment->p_offset <= lookup->offset && segment->p_vaddr < UINT64_C(1) << 62;
 }
@@ -109,9 +111,11 @@ static int read_rows(struct rule_lookup *lookup)
     const Elf64_Phdr *segment = elf_code_at_offset(&lookup->file.elf, lookup->offset);
     struct eh_search search = {.elf = &lookup->file.elf, .index = lookup->index};
     lookup->rows->count = 0;
-    if (is_usable(lookup, segment)) {
+    if (is_usable(lookup, search.elf, segment)) {
         uint64_t address = lookup->offset - segment->p_offset + segment->p_vaddr;
-        find_rows(&lookup->machine, &search, address, lookup->rows);
+        struct span gap;
+        if (!run_rules(&lookup->machine, &search, address, &gap, lookup->rows))
+            stubs_recognise(&lookup->machine, &search, address, gap, lookup->rows);
         if (lookup->is_by_stack_pointer)
             turn_to_stack_pointer(&lookup->machine, &search, address, lookup->rows);
         turn_to_offsets(segment, lookup->rows);
@@ -120,7 +124,15 @@ static int read_rows(struct rule_lookup *lookup)
     }
     lookup->index = search.index;
     eh_search_deinit(&search);
+    if (lookup->image_room_bytes && !lookup->image && !lookup->index)
+        lookup->image = eh_image_load(search.elf, lookup->image_room_bytes);
     return search.status < 0 ? search.status : file_confirm(&lookup->file);
+}
+
+static void forget_file(struct rule_lookup *lookup)
+{
+    free(TAKE(lookup->index));
+    free(TAKE(lookup->image));
 }
 
 static int reach_and_read(struct rule_lookup *lookup)
@@ -129,13 +141,18 @@ static int reach_and_read(struct rule_lookup *lookup)
     elf_close(&lookup->file.elf);
     int status = file_reach(&lookup->wanted, &lookup->file);
     if (!file_stamp_equal(&indexed, &lookup->file.stamp))
-        free(TAKE(lookup->index));
+        forget_file(lookup);
     return status < 0 ? status : read_rows(lookup);
+}
+
+static bool rows_make(struct rule_lookup *lookup)
+{
+    return lookup->rows || (lookup->rows = malloc(sizeof *lookup->rows));
 }
 
 static int visit(struct rule_lookup *lookup)
 {
-    if (!lookup->rows && !(lookup->rows = malloc(sizeof *lookup->rows)))
+    if (!rows_make(lookup))
         return -ENOMEM;
     /* An open file that has only been renamed or deleted fails too, and can be reached again. */
     bool is_read = lookup->file.elf.fd >= 0 && !lookup->must_reach && read_rows(lookup) == 0;
@@ -147,6 +164,24 @@ void rule_lookup_run(struct rule_lookup *lookup)
     lookup->status = visit(lookup);
     if (lookup->status < 0) {
         elf_close(&lookup->file.elf);
-        free(TAKE(lookup->index));
+        forget_file(lookup);
     }
+}
+
+bool rule_lookup_recall(struct rule_lookup *lookup)
+{
+    if (!lookup->image || lookup->must_reach || lookup->is_by_stack_pointer || !rows_make(lookup))
+        return false;
+    struct eh_search search = {.elf = &lookup->image->outline, .image = lookup->image};
+    const Elf64_Phdr *segment = elf_code_at_offset(search.elf, lookup->offset);
+    struct span gap;
+    bool is_found = is_usable(lookup, search.elf, segment) &&
+                    run_rules(&lookup->machine, &search,
+                              lookup->offset - segment->p_offset + segment->p_vaddr, &gap,
+                              lookup->rows);
+    if (is_found)
+        turn_to_offsets(segment, lookup->rows);
+    free(search.index);
+    eh_search_deinit(&search);
+    return is_found && search.status == 0;
 }

@@ -15,9 +15,11 @@ struct rule_lookup {
     int64_t open_until_ns;    /* a run that ends later is to close the file */
     bool is_by_stack_pointer; /* only the offset's own rule is wanted, without a frame pointer */
     bool must_reach;          /* through this witness, though the file is open */
+    size_t image_room_bytes;  /* if the file's rules fit in this, they are all to be kept */
 
     struct reached_file file; /* stays open from one run to the next */
     struct eh_index *index;   /* or NULL; it is of the file as `file.stamp` describes it */
+    struct eh_image *image;   /* the same */
 
     int status;
     struct rule_rows *rows; /* by offset; made by each run, for the caller to take */
@@ -33,3 +35,6 @@ void rule_lookup_destroy(struct rule_lookup *lookup);
 
 /* Fills in `status` and `rows`, and leaves the file open only if it could be read. */
 void rule_lookup_run(struct rule_lookup *lookup);
+
+/* Fills in `rows` from the image, and so never blocks. False if that takes a run after all. */
+bool rule_lookup_recall(struct rule_lookup *lookup);

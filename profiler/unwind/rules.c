@@ -10,6 +10,7 @@ enum {
     FILE_SETS = 128,
     FILES_PER_SET = 8,
     REFUSALS = 512,
+    MISSES_PER_IMAGE = 8, /* about what it costs to read one */
     PAUSE_PER_WAIT = 20, /* so a file that is too slow takes a twentieth of our time at most */
 };
 
@@ -19,6 +20,7 @@ enum {
 struct known_file {
     uint64_t key;    /* a hash of its path and identity */
     uint32_t number; /* in the cache; never given twice. 0 until the file has been read. */
+    uint32_t misses;
     uint64_t last_use;
     int64_t paused_until_ns;
     /* If it is known only by its inode, the rules hold for mappings made in this span. */
@@ -149,6 +151,9 @@ static int learn(struct rules *rules, const struct rule_request *request,
     visit->lookup->offset = offset;
     visit->lookup->is_by_stack_pointer = request->is_by_stack_pointer;
     visit->lookup->must_reach = !is_vouched_for(file, mapping);
+    visit->lookup->image_room_bytes =
+        ++file->misses % MISSES_PER_IMAGE ? 0 : visits_image_room_bytes(&rules->visits);
+    uint64_t turn = rules->visits.turn; /* it stays if the file is not looked at */
     int status = visits_run(&rules->visits, visit, deadline_ns);
     if (status == -ETIMEDOUT)
         file->paused_until_ns = now_ns + PAUSE_PER_WAIT * (deadline_ns - now_ns);
@@ -157,7 +162,7 @@ static int learn(struct rules *rules, const struct rule_request *request,
     CLEANUP(free) struct rule_rows *rows = TAKE(visit->lookup->rows);
     if (file->number == 0)
         give_new_number(rules, file);
-    if (is_known_by_inode(binary))
+    if (is_known_by_inode(binary) && rules->visits.turn != turn)
         vouch(rules, file, visit->lookup, mapping->mapped_ns, now_ns);
     rule_cache_add(&rules->cache, number_for(request), rows);
     return 0;

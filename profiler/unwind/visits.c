@@ -3,6 +3,7 @@
 #include "host/clock.h"
 
 #define CLOSING_PATIENCE_NS (100 * NS_PER_MS)
+#define IMAGE_IDLE_NS (10 * NS_PER_SEC)
 
 static void *run_lookup(void *work)
 {
@@ -51,7 +52,11 @@ void visits_let_go(struct visits *visits)
     for (struct visit *visit = visits->slots; visit < visits->slots + VISITS_MAX; visit++) {
         if (is_open(visit))
             run_job(visits, visit, close_file, clock_monotonic_ns() + CLOSING_PATIENCE_NS);
-        if (visit->lookup && !is_open(visit) && !visit->lookup->index)
+        if (!visit->lookup)
+            continue;
+        if (visit->lookup->image && clock_monotonic_ns() > visit->image_until_ns)
+            free(TAKE(visit->lookup->image));
+        if (!is_open(visit) && !visit->lookup->index && !visit->lookup->image)
             visit_free(visit);
     }
     visits->turn_at_let_go = visits->turn;
@@ -100,10 +105,24 @@ struct visit *visits_prepare(struct visits *visits, uint64_t key, const struct w
     return visit->lookup ? visit : NULL;
 }
 
+size_t visits_image_room_bytes(const struct visits *visits)
+{
+    size_t bytes = VISITS_MAX_IMAGE_BYTES;
+    for (const struct visit *visit = visits->slots; visit < visits->slots + VISITS_MAX; visit++)
+        if (visit->lookup && visit->lookup->image)
+            bytes -= visit->lookup->image->span.end - visit->lookup->image->span.start;
+    return bytes;
+}
+
 int visits_run(struct visits *visits, struct visit *visit, int64_t deadline_ns)
 {
+    visit->image_until_ns = clock_monotonic_ns() + IMAGE_IDLE_NS;
+    if (rule_lookup_recall(visit->lookup)) {
+        visit->turn = visits->turn;
+        return 0;
+    }
     /*
-     * Most lookups are the only one in their batch, and closing later takes a thread of its own.
+     * Most lookups are the only one in their batch, and closing later takes a job of its own.
      * Nobody would let go of the file of one that is left behind at the deadline.
      */
     visit->lookup->open_until_ns = visit->turn > visits->turn_at_let_go ? deadline_ns : 0;

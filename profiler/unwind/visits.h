@@ -1,6 +1,6 @@
 /*
  * The latest lookups, one for each file, which may keep their files open until they are let go and
- * their indexes for longer. They run on the readers' threads. It starts as zeros but for the first
+ * their indexes and images for longer. They run on the readers' threads. It starts as zeros but for the first
  * two fields, and belongs to one thread.
  */
 #pragma once
@@ -9,12 +9,14 @@
 #include "profiler/unwind/lookup.h"
 
 enum {
-    VISITS_MAX = 12
+    VISITS_MAX = 12,
+    VISITS_MAX_IMAGE_BYTES = 768 << 10, /* all together */
 };
 
 struct visit {
     uint64_t key;
     uint64_t turn;
+    int64_t image_until_ns;
     struct rule_lookup *lookup; /* NULL in a free slot */
 };
 
@@ -31,6 +33,9 @@ void visits_deinit(struct visits *visits);
 /* The visit to the file that `key` stands for, set to go through that witness; or NULL. */
 struct visit *visits_prepare(struct visits *visits, uint64_t key, const struct wanted_file *wanted,
                              int64_t deadline_ns);
+
+/* What the images leave of their budget. */
+size_t visits_image_room_bytes(const struct visits *visits);
 
 /* The lookup's status, or the readers' refusal. After -ETIMEDOUT the slot is free. */
 int visits_run(struct visits *visits, struct visit *visit, int64_t deadline_ns);

@@ -420,6 +420,37 @@ TEST_LOOP(more_rules_than_fit_stay_right_within_a_megabyte, 2)
     ck_assert_uint_lt(allocated_bytes() - before, 1 << 20);
 }
 
+/* Even functions keep their return address one word further up than odd ones. */
+static void write_many(struct planted_function *functions, size_t count, bool is_swapped)
+{
+    functions[0] = x86_functions[START];
+    for (size_t i = 1; i < count; i++)
+        functions[i] = (i + is_swapped) % 2 ? x86_functions[LEAF]
+                                            : (struct planted_function){RULES("\x0e\x10")};
+    planted_file_write(&(struct planted_file){functions, .count = count}, "file");
+}
+
+TEST(a_file_that_is_often_missed_is_read_once_for_all_its_rules_until_it_changes)
+{
+    struct planted_function functions[60];
+    SCENE scene = scene_in_leaf(0);
+    scene->stack[0] = address_in(START, 1);
+    scene->stack[1] = address_in(START, 2);
+    for (size_t build = 0; build < 2; build++) {
+        int64_t mapped_ns = clock_wall_ns();
+        do
+            write_many(functions, ARRAY_SIZE(functions), build);
+        while (changed_ns() <= mapped_ns + NS_PER_MS);
+        scene_start_process(scene, "file", 0);
+        for (size_t i = 1; i < ARRAY_SIZE(functions); i++) {
+            scene_walk(scene, address_in(i, 0));
+            ck_assert_uint_eq(scene->walk.frames[1].address,
+                              address_in(START, (i + build + 1) % 2));
+        }
+        ck_assert_uint_le(unwinder_count(scene->unwinder).lookups, 9 * (build + 1));
+    }
+}
+
 static uint64_t random_word(uint64_t *seed)
 {
     uint64_t number = unit_random(seed);
