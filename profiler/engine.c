@@ -1,5 +1,7 @@
 #include "profiler/engine.h"
 
+#include <unistd.h>
+
 #include "host/clock.h"
 #include "profiler/state.h"
 
@@ -16,6 +18,8 @@ struct engine *engine_create(const char *procfs)
     CLEANUP(engine_destroy) struct engine *engine = calloc(1, sizeof *engine);
     if (!engine)
         return NULL;
+    engine->own_pids[0] = getpid();
+    engine->own_pids[1] = getppid();
     binaries_init(&engine->binaries);
     places_init(&engine->batch.places, &engine->binaries);
     engine->jit_pids = MAP_OF(bool, PLACES_MAX);
@@ -106,6 +110,11 @@ void engine_shun(struct engine *engine, pid_t pid)
 bool engine_wants_deep_copies(const struct engine *engine, int64_t now_ns)
 {
     return jvms_want_deep_copies(&engine->jvms, now_ns);
+}
+
+uint64_t engine_fit_copies(struct engine *engine, int64_t now_ns)
+{
+    return copies_fit(&engine->copies, now_ns);
 }
 
 void engine_set_asker(struct engine *engine, engine_ask_fn *ask, void *context)

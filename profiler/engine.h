@@ -67,6 +67,9 @@ void engine_shun(struct engine *engine, pid_t pid);
 /* Whether a JVM's stack has lately been larger than its copy. */
 bool engine_wants_deep_copies(const struct engine *engine, int64_t now_ns);
 
+/* How much of a stack is worth copying, as copies.h has it. */
+uint64_t engine_fit_copies(struct engine *engine, int64_t now_ns);
+
 /* Fills in one run for each origin. */
 typedef void engine_ask_fn(const struct origin *origins, size_t count, uint64_t *runs,
                            void *context);

@@ -159,8 +159,18 @@ static size_t first_shown(const struct intake *intake, const struct walk *walk)
     return walk->count > 1;
 }
 
+/* Our own stacks are large and seldom met, and would keep everybody's copies large. */
+static void note_copy(const struct intake *intake, const struct walk *walk)
+{
+    struct engine *engine = intake->engine;
+    if (intake->record->pid != engine->own_pids[0] && intake->record->pid != engine->own_pids[1])
+        copies_note(&engine->copies,
+                    walk->end == WALK_COPY_TOO_SHORT ? COPY_UNLIMITED : walk->used_bytes);
+}
+
 static void push_walked(struct intake *intake, const struct walk *walk)
 {
+    note_copy(intake, walk);
     intake->sample->cut_off = reasons[walk->end];
     for (size_t i = first_shown(intake, walk); i < walk->count; i++) {
         const struct walked_frame *frame = &walk->frames[i];

@@ -20,7 +20,8 @@ enum {
 };
 
 /* A flood of other records must fit beside the samples for so long. */
-#define LONGEST_NAP_NS (130 * NS_PER_MS)
+#define LONGEST_NAP_NS (400 * NS_PER_MS)
+#define REFIT_PAUSE_NS (30 * NS_PER_SEC)
 
 /* What a kernel may lack, newest first. Each refusal takes one away. */
 enum features {
@@ -45,7 +46,8 @@ struct sampler {
     struct followers followers; /* with a pid, the CPUs' own events only hold the rings */
     bool is_partial;
     enum features best_features;
-    bool is_for_java; /* the options' two sizes have changed places */
+    uint64_t usual_copy_bytes; /* the options have the size that is in force */
+    int64_t refit_ns;          /* after a change of size was refused */
     size_t ring_bytes;
     struct cpu_event *events[CPU_LIMIT]; /* by CPU; one that went offline keeps its last */
     struct lane *lanes[CPU_LIMIT];       /* of the events that are open, in any order */
@@ -346,6 +348,7 @@ int sampler_create_for(const struct profiler_options *options, struct sampler_sc
     if (!sampler)
         return error_no_memory(err);
     sampler->options = *options;
+    sampler->usual_copy_bytes = options->stack_bytes;
     sampler->scope = scope;
     sampler->is_partial = excludes_any_cpu(options);
     sampler->best_features = features_wanted(sampler->is_partial);
@@ -448,7 +451,7 @@ static int64_t nap_length_ns(const struct sampler *sampler, int64_t since_ns)
     bool is_on_pace = bytes > expected_bytes / 2 &&
                       bytes < expected_bytes * 9 / 8 + 2 * (double)options->stack_bytes;
     /* With this many rings, their own wake-ups would come more often than the timer. */
-    bool is_worth_it = nap_ns <= (double)LONGEST_NAP_NS * MAX((double)sampler->open_count / 2, 1);
+    bool is_worth_it = nap_ns <= (double)LONGEST_NAP_NS * MAX((double)sampler->open_count * 0.75, 1);
     return is_on_pace && is_worth_it ? (int64_t)MIN(nap_ns, (double)LONGEST_NAP_NS) : 0;
 }
 
@@ -484,7 +487,7 @@ static bool sampler_replace(struct sampler **sampler, const struct profiler_opti
     sampler_check_cpus(old);
     sampler_drain(old, now_ns, deliver, context);
     sampler_drain(next, now_ns, discard, NULL);
-    next->is_for_java = old->is_for_java;
+    next->usual_copy_bytes = old->usual_copy_bytes;
     next->wanted_ns = old->wanted_ns;
     next->sampled_ns = old->sampled_ns;
     sampler_destroy(old);
@@ -492,18 +495,19 @@ static bool sampler_replace(struct sampler **sampler, const struct profiler_opti
     return true;
 }
 
-void sampler_fit_copies(struct sampler **sampler, bool for_java, record_fn *deliver, void *context)
+void sampler_fit_copies(struct sampler **sampler, bool for_java, uint64_t most_bytes,
+                        record_fn *deliver, void *context)
 {
     struct sampler *old = *sampler;
-    if (for_java == old->is_for_java || !old->options.java_stack_bytes || old->scope.pid)
+    uint64_t java_bytes = old->options.java_stack_bytes;
+    uint64_t bytes = MIN(for_java ? java_bytes : old->usual_copy_bytes, most_bytes);
+    if (!java_bytes || bytes == old->options.stack_bytes || old->scope.pid ||
+        clock_monotonic_ns() < old->refit_ns)
         return;
     struct profiler_options options = old->options;
-    options.stack_bytes = old->options.java_stack_bytes;
-    options.java_stack_bytes = old->options.stack_bytes;
-    if (sampler_replace(sampler, &options, for_java ? old->ring_bytes : 0, deliver, context))
-        (*sampler)->is_for_java = for_java;
-    else
-        old->options.java_stack_bytes = 0;
+    options.stack_bytes = bytes;
+    if (!sampler_replace(sampler, &options, old->ring_bytes, deliver, context))
+        old->refit_ns = clock_monotonic_ns() + REFIT_PAUSE_NS;
 }
 
 /* New events, because a clock whose period is set anew goes on giving its samples the old one. */

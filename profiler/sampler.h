@@ -37,11 +37,12 @@ void sampler_check_cpus(struct sampler *sampler);
 void sampler_drain(struct sampler *sampler, int64_t until_ns, record_fn *deliver, void *context);
 
 /*
- * Changes to copies of the options' `java_stack_bytes`, or back, with no gap in the records. If it
- * does change, it delivers those up to now. A sampler that follows a process stays as it is, and so
- * does one that has once been refused the change.
+ * Changes to copies of the options' `java_stack_bytes` or back, but of `most_bytes` at most, with no
+ * gap in the records. If it does change, it delivers those up to now. A sampler that follows a
+ * process stays as it is, and so does one whose options have no second size.
  */
-void sampler_fit_copies(struct sampler **sampler, bool for_java, record_fn *deliver, void *context);
+void sampler_fit_copies(struct sampler **sampler, bool for_java, uint64_t most_bytes,
+                        record_fn *deliver, void *context);
 
 /*
  * Changes to the frequency or period of `rate` in the same way. False if there is no room for two

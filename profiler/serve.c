@@ -21,6 +21,8 @@
 
 /* How long a new file may go unread. Once its process has ended, only its path leads to it. */
 #define VISIT_INTERVAL_NS (2 * NS_PER_SEC)
+/* A visit that is due this soon is made with a drain, and spared a wake-up of its own. */
+#define VISIT_SLACK_NS (400 * NS_PER_MS)
 /* The agent may be stopped for any time; it is the end of the channel that tells us it has gone. */
 #define SEND_PATIENCE_NS (3600 * NS_PER_SEC)
 /* The rings fill meanwhile, and the agent has only so much patience for a cut. */
@@ -351,13 +353,14 @@ static int handle_requests(struct server *server)
 /* Stack copies fill the rings many times over between two visits, so a drain does no more. */
 static void visit_rings(struct server *server, int64_t now_ns)
 {
-    bool is_due = now_ns >= server->visit_due_ns;
+    bool is_due = now_ns >= server->visit_due_ns - VISIT_SLACK_NS;
     if (is_due) {
         sampler_check_cpus(server->sampler);
         server->visit_due_ns = now_ns + VISIT_INTERVAL_NS;
     }
     drain(server, now_ns);
     sampler_fit_copies(&server->sampler, engine_wants_deep_copies(server->engine, now_ns),
+                       server->wall ? UINT64_MAX : engine_fit_copies(server->engine, now_ns),
                        on_record, server);
     if (is_due)
         engine_catch_up(server->engine, now_ns);

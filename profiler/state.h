@@ -5,6 +5,7 @@
 #pragma once
 
 #include "profiler/batch.h"
+#include "profiler/copies.h"
 #include "profiler/jvm/jvms.h"
 #include "profiler/processes.h"
 #include "profiler/symbols/jit.h"
@@ -21,6 +22,8 @@ struct engine {
     struct readers readers;
     struct unwinder *unwinder;
     int64_t walk_deadline_ns; /* 0 until the first walk since files were let go */
+    struct copies copies;
+    pid_t own_pids[2]; /* ours and the agent's */
     struct jvms jvms;
     struct jit_names *jit;
     struct map jit_pids;     /* of those with JIT places to be named */

@@ -25,9 +25,20 @@ static bool lane_has_lost_only_samples(const struct lane *lane)
     return lane->is_gap_reported || (lane->format.has_stacks && !lane->may_have_lost);
 }
 
+/* The ring is cold. The record after this one is likely as long, and has fields at both ends. */
+static void prefetch_after(const struct perf_event_header *header)
+{
+    uintptr_t next = (uintptr_t)header + header->size;
+    const uintptr_t lines[] = {next, next + 64, next + 128, next + 192, next + header->size - 16};
+    for (size_t i = 0; i < ARRAY_SIZE(lines); i++)
+        __builtin_prefetch((const void *)lines[i]); // NOLINT(performance-no-int-to-ptr)
+}
+
 static void lane_look_ahead(struct lane *lane, void *scratch)
 {
     const struct perf_event_header *header = ring_peek(&lane->ring, scratch);
+    if (header)
+        prefetch_after(header);
     if (!header)
         lane->next_ns = lane->may_have_lost ? lane->last_ns : INT64_MAX;
     else if (header->type == PERF_RECORD_LOST)

@@ -159,7 +159,7 @@ static void upkeep(struct take *take)
     /* A change takes records early, which other sources of samples or endings would not expect. */
     if (!take->wall && !take->allocations && !take->trigger &&
         engine_wants_deep_copies(take->engine, take->drained_ns))
-        sampler_fit_copies(&take->sampler, true, on_record, take);
+        sampler_fit_copies(&take->sampler, true, UINT64_MAX, on_record, take);
     if (take->drained_ns - take->checked_ns >= CPU_CHECK_INTERVAL_NS) {
         sampler_check_cpus(take->sampler);
         take->checked_ns = take->drained_ns;

@@ -239,6 +239,9 @@ static void walk_from(struct unwinder *unwinder, const struct record *sample,
     struct rule_request request = {sample->pid, sample->tid, .deadline_ns = deadline_ns};
     while (walk_on(unwinder, &walker, &request))
         continue;
+    uint64_t height = walker.frame->values[machine->stack_column] - walker.stack.address;
+    bool is_known = registers_know(walker.frame, machine->stack_column);
+    out->used_bytes = is_known ? MIN(height, stacks->copy_bytes) : stacks->copy_bytes;
 }
 
 void unwinder_walk(struct unwinder *unwinder, const struct record *sample,
@@ -256,6 +259,7 @@ void unwinder_walk_guided(struct unwinder *unwinder, const struct record *sample
     out->frames[0] =
         (struct walked_frame){.address = address, .mapping = mappings_find(mappings, address)};
     out->count = 1;
+    out->used_bytes = 0;
     if (stacks->is_32_bit)
         out->end = WALK_32_BIT;
     else

@@ -40,6 +40,7 @@ struct walk {
     struct walked_frame frames[UNWIND_MAX_FRAMES]; /* the leaf first */
     size_t count;
     enum walk_end end;
+    size_t used_bytes; /* of the copy, up to the last frame */
 };
 
 struct unwinder_counts {
