@@ -35,6 +35,7 @@ MAX_SLOWDOWN_PCT = 0.1
 DEFAULT_HZ = 19
 DEFAULT_INTERVAL = 60
 HIGH_HZ = 2000
+PERF_COPY_KB = 8
 EXPORTER = "127.0.0.1:9100"  # in the rig's own network
 EVENTS = "page-faults,major-faults,context-switches,cpu-migrations"
 
@@ -124,6 +125,7 @@ def measure_stacks(rig: Rig, seconds: int) -> Figures:
         time.sleep(STORING_SECONDS)
         agent_s, profiler_s = (cpu_seconds(pid) - then for pid, then in zip(pids, first))
         stacks = our_stacks(ours)
+        copy_kb = ours.status()["profiler"]["tables"]["copy_bytes"] / 1024
     perf_s = record_and_report(rig, seconds).cpu_seconds
     both = stacks, perf_stacks(rig)
     our_s = agent_s + profiler_s
@@ -135,6 +137,7 @@ def measure_stacks(rig: Rig, seconds: int) -> Figures:
         "  until the first window was stored": [1000 * sum(first)],
         "Samples": [each.total() for each in both],
         "CPU for a sample, us": [1e6 * s / each.total() for s, each in zip((our_s, perf_s), both)],
+        "Copied of each stack, KB": (copy_kb, PERF_COPY_KB),
         "Stacks that are cut off, %": cut_off,
         "Frames without a name, %": unnamed})
     print(f"perf takes {perf_s / our_s:.1f} times as much.")

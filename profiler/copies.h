@@ -1,7 +1,7 @@
 /*
- * How much of a stack is worth copying, going by what walks have needed. The size shrinks slowly and
- * comes back at the first stack that does not fit. Each period is twice as long as the last, so that
- * ever fewer stacks are lost to that. It starts as zeros, and belongs to one thread.
+ * How much of a stack is worth copying, going by what walks have needed. The size shrinks slowly
+ * and comes back at the first stack that does not fit. Each period is twice as long as the last, so
+ * that ever fewer stacks are lost to that. It starts as zeros, and belongs to one thread.
  */
 #pragma once
 

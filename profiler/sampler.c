@@ -451,7 +451,8 @@ static int64_t nap_length_ns(const struct sampler *sampler, int64_t since_ns)
     bool is_on_pace = bytes > expected_bytes / 2 &&
                       bytes < expected_bytes * 9 / 8 + 2 * (double)options->stack_bytes;
     /* With this many rings, their own wake-ups would come more often than the timer. */
-    bool is_worth_it = nap_ns <= (double)LONGEST_NAP_NS * MAX((double)sampler->open_count * 0.75, 1);
+    bool is_worth_it =
+        nap_ns <= (double)LONGEST_NAP_NS * MAX((double)sampler->open_count * 0.75, 1);
     return is_on_pace && is_worth_it ? (int64_t)MIN(nap_ns, (double)LONGEST_NAP_NS) : 0;
 }
 
@@ -534,6 +535,7 @@ double sampler_take_coverage(struct sampler *sampler)
 struct sampler_facts sampler_describe(const struct sampler *sampler)
 {
     struct sampler_facts facts = {.ring_bytes = sampler->ring_bytes,
+                                  .copy_bytes = sampler->options.stack_bytes,
                                   .is_partial = sampler->is_partial};
     for (int cpu = 0; cpu < sampler->cpu_end; cpu++) {
         const struct cpu_event *event = sampler->events[cpu];

@@ -37,8 +37,8 @@ void sampler_check_cpus(struct sampler *sampler);
 void sampler_drain(struct sampler *sampler, int64_t until_ns, record_fn *deliver, void *context);
 
 /*
- * Changes to copies of the options' `java_stack_bytes` or back, but of `most_bytes` at most, with no
- * gap in the records. If it does change, it delivers those up to now. A sampler that follows a
+ * Changes to copies of the options' `java_stack_bytes` or back, but of `most_bytes` at most, with
+ * no gap in the records. If it does change, it delivers those up to now. A sampler that follows a
  * process stays as it is, and so does one whose options have no second size.
  */
 void sampler_fit_copies(struct sampler **sampler, bool for_java, uint64_t most_bytes,
@@ -57,6 +57,7 @@ double sampler_take_coverage(struct sampler *sampler);
 struct sampler_facts {
     int cpus; /* that take samples */
     size_t ring_bytes;
+    uint64_t copy_bytes;
     bool has_build_ids;
     bool is_partial; /* what happens on the excluded CPUs leaves no records */
 };

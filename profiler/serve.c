@@ -251,12 +251,15 @@ static int handle_pace(struct server *server, json_t *request)
     return 0;
 }
 
-static json_t *tables_to_json(const struct engine *engine)
+static json_t *tables_to_json(const struct server *server)
 {
+    const struct engine *engine = server->engine;
+    uint64_t copy_bytes = server->sampler ? sampler_describe(server->sampler).copy_bytes : 0;
     struct engine_sizes sizes = engine ? engine_measure(engine) : (struct engine_sizes){0};
-    return json_pack("{sI sI sI sI}", "processes", (json_int_t)sizes.processes, "binaries",
+    return json_pack("{sI sI sI sI sI}", "processes", (json_int_t)sizes.processes, "binaries",
                      (json_int_t)sizes.binaries, "symbol_bytes", (json_int_t)sizes.symbol_bytes,
-                     "stuck_readers", (json_int_t)sizes.stuck_readers);
+                     "stuck_readers", (json_int_t)sizes.stuck_readers, "copy_bytes",
+                     (json_int_t)copy_bytes);
 }
 
 static json_t *looks_to_json(struct wall_counts counts)
@@ -283,7 +286,7 @@ static int reply_window(const struct server *server, const char *type, struct en
     json_t *body =
         json_pack("{ss sI sf sI sI so}", "type", type, "sampled_ns", (json_int_t)server->sampled_ns,
                   "coverage", coverage, "lost_samples", (json_int_t)window.lost_samples, "dropped",
-                  (json_int_t)window.dropped, "tables", tables_to_json(server->engine));
+                  (json_int_t)window.dropped, "tables", tables_to_json(server));
     if (server->sampler)
         json_object_set_new(body, "cpus", json_integer(sampler_describe(server->sampler).cpus));
     if (server->wall)

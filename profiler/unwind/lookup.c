@@ -175,10 +175,10 @@ bool rule_lookup_recall(struct rule_lookup *lookup)
     struct eh_search search = {.elf = &lookup->image->outline, .image = lookup->image};
     const Elf64_Phdr *segment = elf_code_at_offset(search.elf, lookup->offset);
     struct span gap;
-    bool is_found = is_usable(lookup, search.elf, segment) &&
-                    run_rules(&lookup->machine, &search,
-                              lookup->offset - segment->p_offset + segment->p_vaddr, &gap,
-                              lookup->rows);
+    bool is_found =
+        is_usable(lookup, search.elf, segment) &&
+        run_rules(&lookup->machine, &search, lookup->offset - segment->p_offset + segment->p_vaddr,
+                  &gap, lookup->rows);
     if (is_found)
         turn_to_offsets(segment, lookup->rows);
     free(search.index);

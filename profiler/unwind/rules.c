@@ -11,7 +11,7 @@ enum {
     FILES_PER_SET = 8,
     REFUSALS = 512,
     MISSES_PER_IMAGE = 8, /* about what it costs to read one */
-    PAUSE_PER_WAIT = 20, /* so a file that is too slow takes a twentieth of our time at most */
+    PAUSE_PER_WAIT = 20,  /* so a file that is too slow takes a twentieth of our time at most */
 };
 
 #define LOOKUP_PATIENCE_NS NS_PER_SEC

@@ -1,7 +1,7 @@
 /*
  * The latest lookups, one for each file, which may keep their files open until they are let go and
- * their indexes and images for longer. They run on the readers' threads. It starts as zeros but for the first
- * two fields, and belongs to one thread.
+ * their indexes and images for longer. They run on the readers' threads. It starts as zeros but for
+ * the first two fields, and belongs to one thread.
  */
 #pragma once
 
