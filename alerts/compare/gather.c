@@ -6,7 +6,7 @@
 #include "model/frame.h"
 
 enum {
-    MAX_CHANGES = 2 * PROFILE_MAX_FRAMES
+    MAX_CHANGES = SIDES * PROFILE_WIDE_FRAMES
 };
 
 bool change_is_nameless(const struct change *change)

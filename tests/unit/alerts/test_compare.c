@@ -280,3 +280,20 @@ TEST(a_tripled_function_is_found_among_noise)
         ck_assert_double_gt(result.changes[0].new_cost, 0);
     }
 }
+
+TEST(recordings_with_more_functions_than_an_agents_profile_are_compared)
+{
+    struct profile *sides[] = {profile_of("main;solve=500"), profile_of("main;solve=1500")};
+    for (enum side side = BEFORE; side < SIDES; side++) {
+        profile_widen(sides[side]);
+        for (int i = 0; i <= PROFILE_MAX_FRAMES; i++) {
+            char path[32];
+            snprintf(path, sizeof path, "f%d_%d", side, i);
+            stack_add(sides[side], path, 0, PERIOD_NS);
+        }
+    }
+    CLEANUP(comparison_deinit)
+    struct comparison result =
+        profiles_compare(sides[BEFORE], sides[AFTER], (struct compare_order){USUAL});
+    ck_assert_int_eq(change_named(&result, "solve")->verdict, VERDICT_SLOWER);
+}
