@@ -13,8 +13,8 @@ bool change_is_nameless(const struct change *change)
 {
     struct frame frame = change->frame;
     bool has_binary = frame.binary[0] && strcmp(frame.binary, FRAME_UNKNOWN) != 0;
-    return strcmp(frame.function, FRAME_OVERFLOW) == 0 || strcmp(frame.function, "[hidden]") == 0 ||
-           (frame_is_unknown(frame) && !has_binary);
+    return strcmp(frame.function, FRAME_OVERFLOW) == 0 ||
+           strcmp(frame.function, FRAME_HIDDEN) == 0 || (frame_is_unknown(frame) && !has_binary);
 }
 
 int comparing_caller(const struct comparing *comparing, enum side side, int stack)
