@@ -1,5 +1,6 @@
 #include "agent/keeper.h"
 
+#include <malloc.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/signalfd.h>
@@ -172,5 +173,6 @@ int keeper_run(int channel_fd, const char *config_path, const char *gmond_user)
     struct keeper keeper = {config, gmond_user, "", channel_fd, signal_fd, false};
     if (!realpath(PROCESS_SELF, keeper.program))
         return last_errno();
+    malloc_trim(0); /* reading the config took far more than it left */
     return keeper_serve(&keeper);
 }

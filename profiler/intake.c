@@ -163,9 +163,13 @@ static size_t first_shown(const struct intake *intake, const struct walk *walk)
 static void note_copy(const struct intake *intake, const struct walk *walk)
 {
     struct engine *engine = intake->engine;
-    if (intake->record->pid != engine->own_pids[0] && intake->record->pid != engine->own_pids[1])
-        copies_note(&engine->copies,
-                    walk->end == WALK_COPY_TOO_SHORT ? COPY_UNLIMITED : walk->used_bytes);
+    if (intake->record->pid == engine->own_pids[0] || intake->record->pid == engine->own_pids[1])
+        return;
+    /* One that ended early for another reason does not tell what it would have needed. */
+    if (walk->end == WALK_WHOLE)
+        copies_note(&engine->copies, walk->used_bytes);
+    else if (walk->end == WALK_COPY_TOO_SHORT)
+        copies_note(&engine->copies, COPY_UNLIMITED);
 }
 
 static void push_walked(struct intake *intake, const struct walk *walk)

@@ -41,9 +41,10 @@ static int reader_create(struct reader **out)
     pthread_attr_setstacksize(&attributes, STACK_BYTES);
     int status = thread_start_without_signals(&reader->thread, &attributes, reader_main, reader);
     pthread_attr_destroy(&attributes);
-    if (status == 0)
-        *out = TAKE(reader);
-    return status;
+    if (status < 0)
+        return status;
+    *out = TAKE(reader);
+    return 0;
 }
 
 /* It ends after the job that it has, if any. Returns the thread, to be joined. */
