@@ -245,7 +245,7 @@ def measure_interrupts(rig: Rig) -> float:
     samplers: dict[str, Command] = {
         "none": [], **{size: [*ours, size, "--"] for size in ("16K", "8K", "4K", "0")},
         "perf": ["perf", "record", "-qBN", "-e", "cpu-clock", "-F", str(HIGH_HZ), "--call-graph",
-                 "dwarf", "--no-bpf-event"]}
+                 "dwarf", "--no-bpf-event", "-o", "stolen.data"]}
     rounds = [{name: stolen_us_per_second(rig, sampler) for name, sampler in samplers.items()}
               for _ in range(3)]
     cost = {name: statistics.median(each[name] - each["none"] for each in rounds) / HIGH_HZ
