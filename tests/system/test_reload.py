@@ -241,7 +241,7 @@ def test_prometheus_that_is_turned_on_again_knows_the_interval(agent, reload):
     reload(on)
     reload("")
     reload("", interval=3600)
-    # Past the two intervals of 1 s, and 10 s, after which it used to expect a window.
+    # Past the two intervals of 1 s, and 10 s, after which the old interval would call for a window.
     wait_for(lambda: agent.ask("status")["config_age_sec"] > 15, "time to pass", 30)
     reload(on, interval=3600)
     assert agent.ask("status")["prometheus"]["state"] == "active"
