@@ -72,6 +72,12 @@ static int name_find(const char *const *names, size_t count, const char *name, i
 #define NAME_FROM_JSON(names, json, key, fallback)                                                 \
     name_find((names), ARRAY_SIZE(names), json_get_text((json), (key)), (fallback))
 
+/* Within a range in which sums of times cannot overflow. */
+static int64_t time_get(const json_t *json, const char *key)
+{
+    return MIN(MAX(json_get_integer(json, key), 0), INT64_C(1) << 40);
+}
+
 struct finding finding_from_json(const json_t *json)
 {
     struct finding f = {
@@ -82,11 +88,11 @@ struct finding finding_from_json(const json_t *json)
         .is_hidden = json_is_true(json_object_get(json, "names_hidden")),
         .before = json_get_number(json, "before"),
         .after = json_get_number(json, "after"),
-        .usual_from = json_get_integer(json, "usual_from"),
-        .usual_to = json_get_integer(json, "usual_to"),
-        .since = json_get_integer(json, "time"),
-        .detected_at = json_get_integer(json, "detected_at"),
-        .closed_at = json_get_integer(json, "closed_at"),
+        .usual_from = time_get(json, "usual_from"),
+        .usual_to = time_get(json, "usual_to"),
+        .since = time_get(json, "time"),
+        .detected_at = time_get(json, "detected_at"),
+        .closed_at = time_get(json, "closed_at"),
         .job = job_from_json(json_object_get(json, "job")),
         .job_percent = json_get_number(json, "job_percent"),
         .usual_run = (uint64_t)json_get_integer(json, "usual_run"),
