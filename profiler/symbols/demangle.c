@@ -30,6 +30,8 @@ struct attempt {
 static void emit(const char *piece, size_t size, void *context)
 {
     struct attempt *attempt = context;
+    if (size == 0) /* for an empty identifier, `piece` is NULL */
+        return;
     if (size >= attempt->size - attempt->used)
         siglongjmp(attempt->escape, 1);
     memcpy(attempt->text + attempt->used, piece, size);
