@@ -103,7 +103,8 @@ static void stretch_charge(struct timeline *timeline, struct tracked_group *grou
     bool is_blind =
         stretch->to_ns > timeline->blind_from_ns && stretch->from_ns < timeline->blind_until_ns;
     int64_t length_ns = stretch->to_ns - stretch->from_ns;
-    int64_t running_ns = (int64_t)(reading->running_ns - group->last.running_ns);
+    int64_t running_ns =
+        (int64_t)MIN(reading->running_ns - group->last.running_ns, (uint64_t)length_ns);
     if (group == timeline->groups) {
         time_follow(timeline, stretch, holders, is_blind);
         running_ns = length_ns;
