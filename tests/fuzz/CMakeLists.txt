@@ -7,12 +7,12 @@ target_compile_options(fuzz_support PRIVATE -Wno-conversion -Wno-format-extra-ar
 target_link_libraries(fuzz_support PUBLIC cli_checked)
 target_compile_definitions(fuzz_support PUBLIC SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_link_options(fuzz_support PUBLIC LINKER:--wrap=open64)
-target_compile_options(fuzz_support PUBLIC -Wno-missing-field-initializers)
+target_compile_options(fuzz_support PUBLIC $<$<C_COMPILER_ID:GNU>:-Wno-missing-field-initializers>)
 
 file(GLOB targets CONFIGURE_DEPENDS targets/*.c)
 if(PERFGAUGE_LIBFUZZER)
     # The harness's own branches and comparisons would only distract the fuzzer.
-    target_compile_options(fuzz_support PRIVATE -fno-sanitize=fuzzer-no-link)
+    set_property(SOURCE driver.c support.c PROPERTY COMPILE_OPTIONS -fno-sanitize=fuzzer-no-link)
     foreach(target ${targets})
         get_filename_component(name ${target} NAME_WE)
         add_executable(fuzz_${name} ${target})

@@ -3,6 +3,7 @@
 #include <lzma.h>
 
 #include "host/untrusted.h"
+#include "model/unnamed.h"
 #include "profiler/symbols/debug_file.h"
 #include "profiler/symbols/demangle.h"
 #include "profiler/symbols/entries.h"
@@ -171,10 +172,23 @@ static bool name_run(struct cursor input)
     return is_shown;
 }
 
+/* A recording's frame that has a build id and an offset in place of a name. */
+static bool unnamed_run(struct cursor input)
+{
+    CLEANUP(free) char *text = fuzz_text(input);
+    struct unnamed frame;
+    struct build_id id;
+    if (!unnamed_parse(text, &frame) || !build_id_parse(frame.build_id, &id))
+        return false;
+    require(strcmp(build_id_format(&id).text, frame.build_id) == 0);
+    return true;
+}
+
 static const struct fuzz_parser parsers[] = {
     {"file", file_run, NULL, files_sow},
     {"name", name_run,
      TEXTS("_ZNSt6vectorIiSaIiEE9push_backERKi@plt", "__m_MOD_p", "_RNvCs1_3app4main",
            "_ZN3app4main17h0123456789abcdefE")},
+    {"unnamed", unnamed_run, TEXTS("[unknown 00ff1234+0x1a0]")},
 };
 FUZZ_TARGET(elf, parsers);

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "alerts/quantity.h"
 #include "base/moment.h"
 #include "base/settings_text.h"
 #include "base/text.h"
@@ -102,6 +103,18 @@ static bool settings_run(struct cursor input)
     return true;
 }
 
+static bool quantity_run(struct cursor input)
+{
+    CLEANUP(free) char *text = fuzz_text(input);
+    double number;
+    require(quantity_parse_effect(text, &number, NULL) < 0 || (isfinite(number) && number >= 0));
+    struct error err = {""};
+    if (!is_taken(quantity_parse(text, &number, &err), &err))
+        return false;
+    require(isfinite(number));
+    return true;
+}
+
 static const struct fuzz_parser parsers[] = {
     {"formula", formula_run,
      TEXTS("a / b", "100 * (a - b) / (ratio + 1.5e3) / seconds", "-(-c) / c + d * e",
@@ -114,5 +127,6 @@ static const struct fuzz_parser parsers[] = {
     {"settings", settings_run,
      TEXTS("# one\r\na { b = { \"c\\\"\", 'd' /* two\n */ } // three\n e = ${F:-g} }\n",
            "\xef\xbb\xbfx = \"/a//b\" #c\n")},
+    {"quantity", quantity_run, TEXTS("-2e3", "90%", "180 GiB/s")},
 };
 FUZZ_TARGET(formulas, parsers);

@@ -200,10 +200,34 @@ static void watch_sow(struct seeds *seeds)
     seeds_take(seeds, &file);
 }
 
+/* The two wrappings of a blob: a checksum, or a zstd frame. */
+static bool wrapping_run(struct cursor input)
+{
+    static struct packer packer;
+    struct cursor contents = blob_unseal(input);
+    require(contents.left <= input.left);
+    CLEANUP(buffer_deinit) struct buffer bytes = {0};
+    return blob_expand(&packer, input, &bytes) == 0 || !contents.failed;
+}
+
+static void wrappings_sow(struct seeds *seeds)
+{
+    struct buffer sealed = {0}, packed = {0};
+    struct packer packer = {0};
+    buffer_append_text(&sealed, "contents");
+    blob_seal(&sealed);
+    seeds_take(seeds, &sealed);
+    buffer_printf(&packed, "%100s", "contents");
+    blob_compress(&packer, &packed);
+    seeds_take(seeds, &packed);
+    packer_deinit(&packer);
+}
+
 static const struct fuzz_parser parsers[] = {
     {"sums", sums_run, NULL, sums_sow},
     {"shares", shares_run, NULL, shares_sow},
     {"stacks", stacks_run, NULL, stacks_sow},
     {"alerts", watch_run, NULL, watch_sow},
+    {"wrapping", wrapping_run, NULL, wrappings_sow},
 };
 FUZZ_TARGET(stored, parsers);

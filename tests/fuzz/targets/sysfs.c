@@ -7,6 +7,7 @@
 #include "counters/events/terms.h"
 #include "host/busy.h"
 #include "host/tracefs.h"
+#include "profiler/wall/calls.h"
 #include "tests/fuzz/fuzz.h"
 
 #define DEVICES "sys/bus/event_source/devices/"
@@ -133,6 +134,16 @@ static bool tracepoint_run(struct cursor input)
     return true;
 }
 
+static bool call_run(struct cursor input)
+{
+    CLEANUP(free) char *text = fuzz_text(input);
+    struct call call;
+    if (!call_parse(text, &call))
+        return false;
+    require(wait_kind_word(call_wait_kind(&call, 'S'), call_is_32_bit(&call))[0]);
+    return true;
+}
+
 static const struct fuzz_parser parsers[] = {
     {"spec", spec_run,
      TEXTS("0cycles:uk", "0L1-dcache-load-misses", "0r412e:G", "1cpu/event=0x1c0,inv,period=9/u",
@@ -148,5 +159,7 @@ static const struct fuzz_parser parsers[] = {
     {"tracepoint", tracepoint_run,
      TEXTS("name: a\nID: 7\n\tfield:u64 id;\toffset:16;\tsize:8;\n"
            "\tfield:__data_loc char[] path;\toffset:24;\tsize:4;\n")},
+    {"system call", call_run,
+     TEXTS("202 0x10 0x80 0x0 0x0 0x0 0x0 0x7ffc0 0x401000\n", "-1 0x7ffc0 0x401000\n")},
 };
 FUZZ_TARGET(sysfs, parsers);

@@ -184,11 +184,55 @@ static bool code_run(struct cursor input)
     return offset < input.left && frame_size_at(input.next, input.left, offset) >= 0;
 }
 
+/* A byte of choices, two functions' rules as pieces, and a stack. It is walked twice. */
+static bool walk_run(struct cursor input)
+{
+    uint8_t choices = cursor_u8(&input);
+    struct planted_function functions[3] = {0};
+    for (size_t i = 0; i < 2; i++) {
+        struct cursor rules = fuzz_piece(&input);
+        functions[i].rules = (struct bytes){(const char *)rules.next, rules.left};
+    }
+    functions[1].is_signal_frame = choices & IS_SIGNAL_FRAME;
+    CLEANUP(scene_destroy)
+    struct scene *scene = scene_create(
+        &(struct planted_file){functions, ARRAY_SIZE(functions), choices & IS_ARM, .build_id = 1});
+    scene->registers[scene->machine.frame_column] = STACK;
+    scene->registers[scene->machine.return_column] = address_in(1, 20);
+    scene->copy_bytes = MIN(input.left, sizeof scene->stack);
+    cursor_copy(&input, scene->stack, scene->copy_bytes);
+    CLEANUP(free) char *first = strdup(scene_walk(scene, address_in(0, 10)));
+    require(scene->walk.count >= 1 && scene->walk.count <= UNWIND_MAX_FRAMES);
+    for (size_t i = 1; i < scene->walk.count; i++) {
+        const struct walked_frame *frame = &scene->walk.frames[i];
+        require(frame->mapping->start <= frame->address && frame->address < frame->mapping->end);
+    }
+    /* Now the rules come from the cache. */
+    require(strcmp(first, scene_walk(scene, address_in(0, 10))) == 0);
+    return scene->walk.count > 1;
+}
+
+static void walks_sow(struct seeds *seeds)
+{
+    const uint64_t stack[] = {STACK + 16, address_in(1, 10), STACK + 32, address_in(2, 10),
+                              STACK + 48, JIT + 10,          0,          address_in(0, 10)};
+    for (int choices = 0; choices <= IS_ARM; choices++) {
+        struct bytes rules = samples[choices & IS_ARM ? 2 : 0].rules;
+        struct buffer seed = {0};
+        buffer_append(&seed, &(uint8_t){(uint8_t)choices}, 1);
+        fuzz_put_piece(&seed, rules.data, choices & IS_ARM ? 7 : rules.size);
+        fuzz_put_piece(&seed, rules.data, rules.size);
+        buffer_append(&seed, stack, sizeof stack);
+        seeds_take(seeds, &seed);
+    }
+}
+
 static const struct fuzz_parser parsers[] = {
     {"file", file_run, NULL, files_sow},
     {"function", function_run, NULL, functions_sow},
     {"expression", expression_run, TEXTS("\x77\x08\x80\1\x3f\x1a\x3b\x2a\x33\x24\x22\x06")},
     {"code", code_run,
      TEXTS("\x0a\x55\x48\x89\xe5\x53\x48\x83\xec\x18\xe8\1\1\1\1\x74\2\xc5\xf8\x77\xc9\xc3")},
+    {"walk", walk_run, NULL, walks_sow},
 };
 FUZZ_TARGET(unwind, parsers);
