@@ -38,5 +38,12 @@ size_t ring_free_bytes(const struct ring *ring);
 const struct perf_event_header *ring_peek(const struct ring *ring, void *scratch);
 void ring_advance(struct ring *ring, const struct perf_event_header *record);
 
+/* Has the cache fetch bytes that lie this far past the next record's start. Rings are cold. */
+static inline void ring_prefetch(const struct ring *ring, size_t ahead_bytes, size_t size_bytes)
+{
+    for (size_t at = ahead_bytes; at < ahead_bytes + size_bytes; at += 64)
+        __builtin_prefetch(ring->data + ((ring->position + at) & (ring->size_bytes - 1)));
+}
+
 /* Returns how many bytes that gave back to the kernel. */
 size_t ring_release(struct ring *ring);

@@ -1,5 +1,6 @@
 #include "profiler/batch.h"
 
+#include "base/hash.h"
 #include "profiler/builds.h"
 #include "profiler/cut_off.h"
 #include "profiler/jvm/jvms.h"
@@ -11,10 +12,14 @@ bool batch_has_room(const struct batch *batch)
            batch->places.count + SAMPLE_MAX_PLACES <= PLACES_MAX;
 }
 
+bool batch_has_many_samples(const struct batch *batch)
+{
+    return batch->count > BATCH_MAX_SAMPLES / 2 || batch->number_count > BATCH_MAX_NUMBERS / 2;
+}
+
 bool batch_is_half_full(const struct batch *batch)
 {
-    return batch->count > BATCH_MAX_SAMPLES / 2 || batch->number_count > BATCH_MAX_NUMBERS / 2 ||
-           batch->places.count > PLACES_MAX / 2;
+    return batch_has_many_samples(batch) || batch->places.count > PLACES_MAX / 2;
 }
 
 struct waiting_sample *batch_begin(struct batch *batch, const struct record *sample)
@@ -106,7 +111,20 @@ static bool is_unnamed_in_jvm(const struct batch *batch, const struct place *pla
            strcmp(profile_frame_at(batch->profile, place->frame).function, FRAME_UNKNOWN) == 0;
 }
 
-static int stack_in(const struct batch *batch, const struct waiting_sample *sample,
+/* Many CPUs' samples come mixed, so each step down the profile's tree would miss the cache. */
+static int stack_find(struct batch *batch, const int *frames, size_t count, struct profile *into)
+{
+    if (into != batch->profile || profile_total(into).samples < BATCH_CROWD_SAMPLES)
+        return profile_stack_of(into, frames, count);
+    /* Seeded with an address, so that users cannot choose stacks that collide. */
+    int *known = map_add(&batch->stacks, hash_bytes(frames, count * sizeof *frames, (uintptr_t)into));
+    int stack = known && *known ? *known : profile_stack_of(into, frames, count);
+    if (known)
+        *known = stack;
+    return stack;
+}
+
+static int stack_in(struct batch *batch, const struct waiting_sample *sample,
                     struct profile *into)
 {
     int frames[SAMPLE_MAX_PLACES + 1];
@@ -128,7 +146,7 @@ static int stack_in(const struct batch *batch, const struct waiting_sample *samp
         frames[count++] = profile_frame(into, (struct frame){cut_off, BINARY_CUT_OFF}, true);
     if (sample->has_label)
         frames[count++] = frame_in(batch, place_of(batch, sample, sample->depth), into);
-    return profile_stack_of(into, frames, count);
+    return stack_find(batch, frames, count, into);
 }
 
 /* Samples in a row of one program and run, which saves looking up their build for each. */
@@ -144,7 +162,7 @@ static void streak_end(const struct streak *streak, struct profile *into)
         build_add_samples(&streak->program->location, streak->run, streak->samples, into);
 }
 
-static void sample_add(const struct batch *batch, const struct waiting_sample *sample,
+static void sample_add(struct batch *batch, const struct waiting_sample *sample,
                        struct streak *streak, struct profile *into)
 {
     profile_add_portion(
@@ -186,7 +204,7 @@ void batch_tidy(struct batch *batch)
     places_keep(&batch->places, batch->numbers, batch->number_count);
 }
 
-void batch_copy(const struct batch *batch, int64_t until_ns, struct profile *into)
+void batch_copy(struct batch *batch, int64_t until_ns, struct profile *into)
 {
     struct streak streak = {0};
     for (size_t i = 0; i < batch->count; i++)
@@ -202,6 +220,7 @@ struct profile *batch_swap_profile(struct batch *batch, struct profile *next)
         if (place->state == PLACE_NAMED)
             place->frame = frame_in(batch, place, next);
     }
+    map_deinit(&batch->stacks);
     struct profile *last = batch->profile;
     profile_set_event(next, profile_event(last));
     batch->profile = next;

@@ -10,6 +10,9 @@
 enum {
     BATCH_MAX_SAMPLES = OWNERS_MAX_ORIGINS,
     BATCH_MAX_NUMBERS = 1 << 17,
+    /* A window with this many samples is worth tables that a small node cannot afford. */
+    BATCH_CROWD_SAMPLES = 16384,
+    BATCH_KNOWN_STACKS = 24576,
     SAMPLE_MAX_PLACES = 1168,
 };
 
@@ -33,6 +36,7 @@ struct waiting_sample {
 
 struct batch {
     struct profile *profile; /* the open window's, in which the places have their frames */
+    struct map stacks;       /* some of that one's, by a hash of their frames */
     engine_ask_fn *ask;
     void *ask_context;
     size_t count;
@@ -46,6 +50,9 @@ struct batch {
 
 /* Whether there is room for the largest sample. */
 bool batch_has_room(const struct batch *batch);
+
+/* Half full of samples; and of those or of places. */
+bool batch_has_many_samples(const struct batch *batch);
 bool batch_is_half_full(const struct batch *batch);
 
 /* Begins a sample, whose places must follow. */
@@ -65,7 +72,7 @@ void batch_count(struct batch *batch, int64_t until_ns);
 void batch_tidy(struct batch *batch);
 
 /* Adds the samples up to `until_ns` to another profile, as far as they are named. They stay. */
-void batch_copy(const struct batch *batch, int64_t until_ns, struct profile *into);
+void batch_copy(struct batch *batch, int64_t until_ns, struct profile *into);
 
 /* Goes on with `next` as its profile, and returns the one that it had. */
 struct profile *batch_swap_profile(struct batch *batch, struct profile *next);

@@ -22,6 +22,7 @@ struct engine *engine_create(const char *procfs)
     engine->own_pids[1] = getppid();
     binaries_init(&engine->binaries);
     places_init(&engine->batch.places, &engine->binaries);
+    engine->batch.stacks = MAP_OF(int, BATCH_KNOWN_STACKS);
     engine->jit_pids = MAP_OF(bool, PLACES_MAX);
     bool is_whole = (engine->processes = processes_create(&engine->binaries)) &&
                     (engine->kernel = kernel_names_create(procfs)) &&
@@ -39,6 +40,7 @@ void engine_destroy(struct engine *engine)
     jvms_deinit(&engine->jvms);
     jit_names_destroy(engine->jit);
     map_deinit(&engine->jit_pids);
+    map_deinit(&engine->batch.stacks);
     readers_deinit(&engine->readers);
     places_deinit(&engine->batch.places);
     processes_destroy(engine->processes);
@@ -148,12 +150,21 @@ static void settle(struct engine *engine, int64_t until_ns, enum haste haste, in
     batch_count(&engine->batch, until_ns);
 }
 
+/* Places that are dropped have to be named again, which many CPUs would soon ask for. */
+static bool keeps_places(const struct batch *batch)
+{
+    return profile_total(batch->profile).samples >= BATCH_CROWD_SAMPLES &&
+           batch->places.count <= PLACES_MAX / 4 * 3;
+}
+
 static void make_room(struct engine *engine)
 {
     int64_t until_ns = clock_monotonic_ns() - HOLD_BACK_NS;
     batch_attribute(&engine->batch, INT64_MAX, until_ns);
     int64_t deadline_ns = clock_monotonic_ns() + BATCH_PATIENCE_NS;
     settle(engine, until_ns, HASTE_NONE, deadline_ns);
+    if (keeps_places(&engine->batch) && !batch_has_many_samples(&engine->batch))
+        return;
     batch_tidy(&engine->batch);
     if (!batch_is_half_full(&engine->batch))
         return;
@@ -189,7 +200,7 @@ void engine_catch_up(struct engine *engine, int64_t stream_ns)
     batch_attribute(&engine->batch, until_ns, until_ns);
     int64_t deadline_ns = clock_monotonic_ns() + BATCH_PATIENCE_NS;
     settle(engine, until_ns, HASTE_NONE, deadline_ns);
-    if (engine->batch.places.count <= UNTIDY_PLACES)
+    if (engine->batch.places.count <= UNTIDY_PLACES || keeps_places(&engine->batch))
         return;
     batch_tidy(&engine->batch);
     if (engine->batch.places.count > CROWDED_PLACES)

@@ -6,7 +6,8 @@
 #include "host/clock.h"
 
 enum {
-    LONGEST_RECORD_BYTES = PATH_MAX + 256
+    LONGEST_RECORD_BYTES = PATH_MAX + 256,
+    PREFETCHED_BYTES = 2048,
 };
 
 /*
@@ -79,6 +80,9 @@ static struct record lane_take(struct lane *lane, void *scratch)
     if (!header)
         return lane_presume_gap(lane);
     struct record record = record_decode(header, &lane->format);
+    /* A walk would fetch the lines of the copy one after the other. */
+    if (record.kind == RECORD_SAMPLE)
+        ring_prefetch(&lane->ring, 0, MIN(record.sample.stacks.copy_bytes, PREFETCHED_BYTES));
     ring_advance(&lane->ring, header);
     record.time_ns = lane->last_ns = lane->next_ns;
     if (record.kind == RECORD_GAP)

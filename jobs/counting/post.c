@@ -6,7 +6,8 @@
 #include "host/clock.h"
 
 enum {
-    RING_BYTES = 256 << 10
+    RING_BYTES = 256 << 10,
+    AHEAD_BYTES = 2048,
 };
 
 /* The periods are odd, so that they beat against no timer. */
@@ -149,6 +150,7 @@ void post_drain(struct post *post, int64_t until_ns, void *scratch)
     const struct perf_event_header *record;
     while ((record = ring_peek(&post->ring, scratch)) &&
            timeline_consume(&post->timeline, record, until_ns)) {
+        ring_prefetch(&post->ring, AHEAD_BYTES, record->size);
         ring_advance(&post->ring, record);
         post->record_count++;
     }
