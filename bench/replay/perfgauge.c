@@ -22,6 +22,7 @@ enum {
 #define STEP_NS NS_PER_MS
 #define TIMERS_NS (20 * NS_PER_MS) /* between looks at the loop's timers */
 #define VISIT_NS (2 * NS_PER_SEC)
+#define VISIT_SLACK_NS (400 * NS_PER_MS)
 
 static struct {
     struct agent agent;
@@ -184,8 +185,10 @@ static int profiler_run_window(struct buffer *answer, struct engine_window *cut)
     for (sampler_wait(own.sampler, -1, own.visit_ns); !own.agent.closing;
          sampler_wait(own.sampler, -1, own.visit_ns)) {
         int64_t now_ns = clock_monotonic_ns();
-        bool is_visit = now_ns >= own.visit_ns;
+        bool is_visit = now_ns >= own.visit_ns - VISIT_SLACK_NS;
         profiler_drain(now_ns, is_visit);
+        sampler_fit_copies(&own.sampler, false, engine_fit_copies(own.engine, now_ns),
+                           engine_consume, own.engine);
         if (is_visit)
             engine_catch_up(own.engine, now_ns);
     }
