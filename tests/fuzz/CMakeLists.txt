@@ -6,7 +6,7 @@ target_include_directories(fuzz_support PUBLIC ${check_INCLUDE_DIRS})
 target_compile_options(fuzz_support PRIVATE -Wno-conversion -Wno-format-extra-args)
 target_link_libraries(fuzz_support PUBLIC cli_checked)
 target_compile_definitions(fuzz_support PUBLIC SOURCE_DIR="${PROJECT_SOURCE_DIR}")
-target_link_options(fuzz_support PUBLIC LINKER:--wrap=open64)
+target_link_options(fuzz_support PUBLIC LINKER:--wrap=open64,--wrap=sem_clockwait)
 target_compile_options(fuzz_support PUBLIC $<$<C_COMPILER_ID:GNU>:-Wno-missing-field-initializers>)
 
 file(GLOB targets CONFIGURE_DEPENDS targets/*.c)

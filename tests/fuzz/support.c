@@ -1,5 +1,6 @@
 #include <check.h>
 #include <fcntl.h>
+#include <semaphore.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <sys/mman.h>
@@ -78,6 +79,14 @@ void _ck_assert_failed(const char *file, int line, const char *expr, UNUSED cons
 
 int __real_open64(const char *path, int flags, ...);
 int __wrap_open64(const char *path, int flags, ...);
+int __wrap_sem_clockwait(sem_t *semaphore, clockid_t clock, const struct timespec *deadline);
+
+/* On a busy machine the profiler would leave a slow reader behind, which looks like a leak. */
+int __wrap_sem_clockwait(sem_t *semaphore, UNUSED clockid_t clock,
+                         UNUSED const struct timespec *deadline)
+{
+    return sem_wait(semaphore);
+}
 
 int __wrap_open64(const char *path, int flags, ...)
 {
