@@ -7,6 +7,7 @@
 #include "base/hash.h"
 #include "base/log.h"
 #include "host/clock.h"
+#include "host/privileges.h"
 
 static void agent_deinit(struct agent *agent)
 {
@@ -183,7 +184,10 @@ static int collectors_start(struct agent *agent, struct error *err)
 
 static int agent_start(struct agent *agent, struct error *err)
 {
-    int status = loop_create(agent, err);
+    agent->dropped_capabilities = privileges_held() & ~agent->edition->capabilities;
+    int status = privileges_keep(agent->edition->capabilities, err);
+    if (status == 0)
+        status = loop_create(agent, err);
     if (status == 0)
         status = reload_create(agent, &agent->reload, err);
     if (status == 0)

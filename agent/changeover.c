@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "agent/capabilities.h"
 #include "agent/state.h"
 #include "base/log.h"
 
@@ -17,6 +18,8 @@ int changeover_prepare(struct agent *agent, struct edition *next, struct changeo
                        struct error *err)
 {
     int status = edition_check_successor(agent->edition, next, err);
+    if (status == 0)
+        status = capabilities_check(next->capabilities, agent->dropped_capabilities, err);
     if (status < 0)
         return status;
     out->next = edition_retain(next);

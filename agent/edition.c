@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "agent/capabilities.h"
 #include "host/clock.h"
 #include "profiler/protocol.h"
 
@@ -15,8 +16,11 @@ int edition_load(const char *path, struct edition **out, struct error *err)
     int status = config_load(path, &edition->config, err);
     if (status == 0)
         status = setup_create(edition->config, false, &edition->setup, err);
+    if (status == 0)
+        status = setup_check_writers(edition->setup, err);
     if (status < 0)
         return status;
+    edition->capabilities = capabilities_needed(edition->setup);
     access_add_setting(&edition->trusted, edition->config->root, "trusted_users");
     access_add_setting(&edition->pausers, edition->config->root, "pause_users");
     if (edition->config->alerts.is_enabled)

@@ -11,6 +11,7 @@
 struct edition {
     struct config *config;
     struct setup *setup;
+    uint64_t capabilities; /* that it needs */
     struct access_list trusted;
     struct access_list pausers;
     int64_t read_ns; /* monotonic */

@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 
 #include "agent/agent.h"
+#include "agent/capabilities.h"
 #include "agent/listener.h"
 #include "agent/remote.h"
 #include "base/log.h"
@@ -48,9 +49,13 @@ static int module_greet(int channel_fd, const char *config_path, struct config *
     int status = config_load(config_path, config, &problem);
     if (status == 0)
         status = setup_create(*config, false, &setup, &problem);
-    json_t *greeting = !setup ? failure_greeting(&problem)
-                              : json_pack("{ss so}", "socket", (*config)->socket, "catalogue",
-                                          catalogue_to_json(setup->catalogue));
+    if (status == 0)
+        status = setup_check_writers(setup, &problem);
+    if (status == 0)
+        status = capabilities_fit_any(&problem);
+    json_t *greeting = status != 0 || !setup ? failure_greeting(&problem)
+                                  : json_pack("{ss so}", "socket", (*config)->socket, "catalogue",
+                                              catalogue_to_json(setup->catalogue));
     CLEANUP(buffer_deinit) struct buffer out = {0};
     if (message_write(greeting, NULL, &out) < 0 ||
         stream_send(channel_fd, out.data, out.size, clock_monotonic_ns() + REMOTE_PATIENCE_NS) < 0)

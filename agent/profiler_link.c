@@ -274,6 +274,7 @@ static void take_state(struct profiler_link *link, const json_t *body)
     json_object_set(link->facts, "cpus", json_object_get(body, "cpus"));
     json_object_set(link->facts, "ring_bytes", json_object_get(body, "ring_bytes"));
     json_object_set(link->facts, "seccomp", json_object_get(body, "seccomp"));
+    json_object_set(link->facts, "uid", json_object_get(body, "uid"));
     if (reason[0])
         complaint_raise(&link->limits, "%s", reason);
     else

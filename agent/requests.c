@@ -2,6 +2,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "agent/capabilities.h"
 #include "agent/state.h"
 #include "base/log.h"
 #include "host/clock.h"
@@ -205,6 +206,7 @@ static void on_status(struct agent *agent, struct client *client, const json_t *
     json_object_set_new(status, "reload",
                         reload_status(agent->reload, client_session(client)->is_trusted));
     json_object_set_new(status, "budget", thrift_status(agent));
+    json_object_set_new(status, "capabilities", capabilities_status());
     json_object_set_new(status, "pauses", courtesy_status(agent));
     json_object_set_new(status, "jobs", accounting_status(agent));
     json_object_set_new(status, "wall",

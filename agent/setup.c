@@ -173,8 +173,8 @@ int setup_create(const struct config *config, bool wants_all_presets, struct set
     if (!setup || !(setup->catalogue = catalogue_create()))
         return error_no_memory(err);
     setup->config = config;
-    char presets[PATH_MAX];
-    int status = process_prefix_path("share/perfgauge/presets", presets, sizeof presets);
+    char *presets = setup->presets;
+    int status = process_prefix_path("share/perfgauge/presets", presets, sizeof setup->presets);
     if (status < 0)
         return error_errno(err, status, "cannot find this program through " PROCESS_SELF);
     status = setup_node(config, &setup->node, err);

@@ -11,6 +11,7 @@
 
 struct setup {
     const struct config *config; /* not owned */
+    char presets[PATH_MAX];      /* their folder */
     struct node *node;
     struct catalogue *catalogue;
     struct plan *plan;
@@ -32,6 +33,9 @@ int setup_create(const struct config *config, bool wants_all_presets, struct set
                  struct error *err);
 void setup_destroy(struct setup *setup);
 DEFINE_CLEANUP(setup_destroy, struct setup *)
+
+/* Refuses, for root, a config, preset, state folder or socket that an untrusted user can change. */
+int setup_check_writers(const struct setup *setup, struct error *err);
 
 /* Whether the profile takes one of the cores' hardware counters. */
 bool setup_samples_on_pmu(const struct setup *setup);

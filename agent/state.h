@@ -42,6 +42,7 @@ struct agent {
     struct edition *counted;     /* whose plan the counters hold; it may be an older one */
     struct reload *reload;
     const struct agent_options *options;
+    uint64_t dropped_capabilities;
     uint32_t fingerprint;
     int result;
 

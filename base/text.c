@@ -67,8 +67,9 @@ size_t text_decode_utf8(const char *text, uint32_t *code_point)
 
 static bool is_control(uint32_t code)
 {
-    bool breaks_or_reorders_lines =
-        (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
+    bool breaks_or_reorders_lines = (code >= 0x2028 && code <= 0x202e) ||
+                                    (code >= 0x2066 && code <= 0x2069) || code == 0x61c ||
+                                    code == 0x200e || code == 0x200f;
     return code < 0x20 || (code >= 0x7f && code <= 0x9f) || breaks_or_reorders_lines;
 }
 

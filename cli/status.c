@@ -46,6 +46,8 @@ static void agent_show(const json_t *status, struct buffer *out)
              is_gmonds ? ", started by gmond" : "");
     row_show(out, "Config", "%s", config[0] ? config : "none, so the defaults");
     reload_show(json_object_get(status, "reload"), out);
+    const char *capabilities = json_get_text(status, "capabilities");
+    row_show(out, "Privileges", "%s", capabilities[0] ? capabilities : "no capabilities");
     row_show(out, "Windows", "%s so far, one every %s; the next ends in %s",
              show_number(json_get_number(status, "windows")).text,
              show_duration(json_get_number(status, "interval")).text,

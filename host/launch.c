@@ -94,7 +94,7 @@ static struct report child_become(const char *const *argv, const struct login *l
 {
     umask(022);
     /* So that it can open /dev/stderr. */
-    (void)!fchown(STDERR_FILENO, login->uid, (gid_t)-1);
+    fchmod(STDERR_FILENO, 0622);
     int status = chdir("/") < 0 ? last_errno() : login_enter(login);
     if (status < 0)
         return (struct report){false, status};

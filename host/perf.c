@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "host/file.h"
+#include "host/privileges.h"
 
 bool perf_code_equal(const struct perf_code *left, const struct perf_code *right)
 {
@@ -51,7 +52,7 @@ static int explain_denial(int status, struct error *err)
     file_read_integer(&paranoid, "/proc/sys/kernel/perf_event_paranoid");
     /* Debian's level 3 asks for more than CAP_PERFMON. */
     const char *capability = paranoid > 2 ? "CAP_SYS_ADMIN" : "CAP_PERFMON";
-    if (geteuid() == 0 || paranoid <= 0)
+    if (privileges_are_from_root() || paranoid <= 0)
         return error_set(err, status,
                          "perf events are not allowed here; in a container or a confined service, "
                          "grant %s and let the seccomp filter pass perf_event_open",

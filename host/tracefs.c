@@ -8,6 +8,8 @@
 
 #include "host/file.h"
 
+#define USUAL_MOUNT "/sys/kernel/tracing"
+
 static int mounted_open(const char *path)
 {
     CLEANUP(close) int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -35,11 +37,17 @@ static int given_open(const char *path, struct error *err)
                      path);
 }
 
+bool tracefs_needs_mounting(const char *path)
+{
+    CLEANUP(close) int fd = mounted_open(USUAL_MOUNT);
+    return !path[0] && fd < 0;
+}
+
 int tracefs_open(const char *path, struct error *err)
 {
     if (path[0])
         return given_open(path, err);
-    int fd = mounted_open("/sys/kernel/tracing");
+    int fd = mounted_open(USUAL_MOUNT);
     if (fd < 0)
         fd = detached_open();
     if (fd >= 0)

@@ -15,6 +15,9 @@ struct trace_field {
  */
 int tracefs_open(const char *path, struct error *err);
 
+/* Whether that would make a mount of its own, which takes CAP_SYS_ADMIN. */
+bool tracefs_needs_mounting(const char *path);
+
 /* Looks up the tracepoint "GROUP/NAME" and the fields in `names`, which ends in NULL. */
 int tracefs_describe(int tracefs, const char *tracepoint, struct perf_code *code,
                      const char *const *names, struct trace_field *fields);

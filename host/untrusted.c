@@ -161,6 +161,35 @@ int untrusted_open_no_link(pid_t tid, const char *path)
                : reopen_if_regular(open(path, O_PATH | O_CLOEXEC | O_NOFOLLOW));
 }
 
+static int step_explain(const char *dir, int parent, const char *step, struct error *err)
+{
+    int status = last_errno();
+    struct stat info;
+    if (fstatat(parent, step, &info, AT_SYMLINK_NOFOLLOW) == 0 && S_ISLNK(info.st_mode))
+        return error_set(err, -ELOOP, "\"%s\" in %s is a symbolic link; give the real path", step,
+                         dir);
+    if (status == -ENOENT)
+        return error_set(err, status, "there is no folder %s; make it, or mount it", dir);
+    return error_errno(err, status, "cannot open %s", dir);
+}
+
+int untrusted_open_folder(const char *dir, struct error *err)
+{
+    const int flags = O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC;
+    char path[PATH_MAX];
+    TEXT_COPY(path, dir);
+    int fd = open(dir[0] == '/' ? "/" : ".", flags);
+    if (fd < 0)
+        return error_errno(err, last_errno(), "cannot open %s", dir);
+    char *rest;
+    for (char *step = strtok_r(path, "/", &rest); step; step = strtok_r(NULL, "/", &rest)) {
+        CLEANUP(close) int parent = fd;
+        if ((fd = openat(parent, step, flags)) < 0)
+            return step_explain(dir, parent, step, err);
+    }
+    return fd;
+}
+
 int untrusted_read(int fd, uint64_t offset, void *out, size_t size)
 {
     if (offset > (uint64_t)INT64_MAX - size)

@@ -251,7 +251,7 @@ size_t processes_scan(struct processes *processes, bool is_partial)
 int processes_explain_denied(size_t denied, struct error *err)
 {
     /* With the capability, only a security module refuses, and only for a few processes. */
-    if (privileges_have(CAP_SYS_PTRACE) || (denied == 0 && geteuid() != 0))
+    if (privileges_have(CAP_SYS_PTRACE) || (denied == 0 && !privileges_are_from_root()))
         return 0;
     return error_set(err, -EACCES,
                      "without CAP_SYS_PTRACE, containers, deleted files and other users' processes "

@@ -227,10 +227,10 @@ static int handle_start(struct server *server, json_t *request)
     server->visit_due_ns = server->accounted_ns + VISIT_INTERVAL_NS;
     malloc_trim(0);
     return reply(server,
-                 json_pack("{ss so si sI ss}", "type", "state", "reason",
+                 json_pack("{ss so si sI ss sI}", "type", "state", "reason",
                            json_from_text(note.message), "cpus", facts.cpus, "ring_bytes",
                            (json_int_t)facts.ring_bytes, "seccomp",
-                           server->is_filtered ? "on" : "off"),
+                           server->is_filtered ? "on" : "off", "uid", (json_int_t)geteuid()),
                  NULL);
 }
 
@@ -410,9 +410,9 @@ static void process_prepare(void)
 
 int profiler_serve(int channel_fd, int owners_fd)
 {
-    process_prepare();
     struct error err;
     int status = privileges_confine_profiler(&err);
+    process_prepare();
     if (status == 0) {
         CLEANUP(server_deinit)
         struct server server = {.channel_fd = channel_fd, .asker.fd = owners_fd};

@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "host/clock.h"
 #include "host/file.h"
+#include "host/untrusted.h"
 #include "host/worker.h"
 
 #define PATIENCE_NS (2 * NS_PER_SEC)
@@ -37,18 +38,38 @@ struct textfile {
     uint64_t dropped;
 };
 
+/* Through no link, since the folders are often another user's. */
+static int folder_open(const char *path)
+{
+    char folder[PATH_MAX];
+    TEXT_COPY(folder, path);
+    return untrusted_open_folder(dirname(folder), &(struct error){0});
+}
+
 /* A page that cannot be replaced is removed, or its numbers would pass for new ones. */
 static void task_run(void *context)
 {
     struct task *task = context;
+    CLEANUP(close) int folder = folder_open(task->path);
+    task->status = task->page ? MIN(folder, 0) : 0;
+    if (folder < 0)
+        return;
+    char path[PATH_MAX];
+    const char *slash = strrchr(task->path, '/');
+    snprintf(path, sizeof path, "/proc/thread-self/fd/%d/%s", folder,
+             slash ? slash + 1 : task->path);
     /* node_exporter runs as another user, and passes over the draft. */
-    task->status = task->page ? file_replace(task->path, &task->page->text, FILE_FOR_ALL) : 0;
+    task->status = task->page ? file_replace(path, &task->page->text, FILE_FOR_ALL) : 0;
     if (!task->page || task->status < 0)
-        unlink(task->path);
+        unlink(path);
 }
 
 static int failure_explain(const char *path, int status, struct error *err)
 {
+    if (status == -ELOOP)
+        return error_set(err, status,
+                         "cannot write %.400s, as it has a symbolic link; give the real path",
+                         path);
     return error_set(err, status, "cannot write %.400s (%s); %s", path, strerror(-status),
                      status == -ENOENT
                          ? "set `textfile` to a file in the folder of node_exporter's "
@@ -58,11 +79,10 @@ static int failure_explain(const char *path, int status, struct error *err)
 
 int textfile_check(const char *path, struct error *err)
 {
-    char folder[PATH_MAX];
-    TEXT_COPY(folder, path);
+    CLEANUP(close) int folder = folder_open(path);
     struct stat info;
-    if (eaccess(dirname(folder), W_OK | X_OK) < 0)
-        return failure_explain(path, last_errno(), err);
+    if (folder < 0 || faccessat(folder, ".", W_OK | X_OK, AT_EACCESS) < 0)
+        return failure_explain(path, folder < 0 ? folder : last_errno(), err);
     return lstat(path, &info) == 0 && S_ISDIR(info.st_mode) ? failure_explain(path, -EISDIR, err)
                                                             : 0;
 }

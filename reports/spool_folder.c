@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "host/clock.h"
 #include "host/file.h"
+#include "host/untrusted.h"
 
 #define TIME_FORMAT "%Y%m%dT%H%M%SZ"
 #define WALL_MARK "wall."
@@ -75,36 +76,6 @@ static bool name_parse(const struct spool_folder *folder, const char *name, stru
     out->format = is_pprof ? EXPORT_PPROF : EXPORT_FOLDED;
     out->is_wall = strstr(rest, WALL_MARK) != NULL;
     return strcmp(name_of(folder, out).text, name) == 0;
-}
-
-static int step_explain(const char *dir, int parent, const char *step, struct error *err)
-{
-    int status = last_errno();
-    struct stat info;
-    if (fstatat(parent, step, &info, AT_SYMLINK_NOFOLLOW) == 0 && S_ISLNK(info.st_mode))
-        return error_set(err, -ELOOP, "\"%s\" in %s is a symbolic link; give dir the real path",
-                         step, dir);
-    if (status == -ENOENT)
-        return error_set(err, status, "there is no folder %s; make it, or mount it", dir);
-    return error_errno(err, status, "cannot open %s", dir);
-}
-
-/* Step by step, so that no link leads everyone's function names elsewhere. */
-static int folder_open(const char *dir, struct error *err)
-{
-    const int flags = O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC;
-    char path[PATH_MAX];
-    TEXT_COPY(path, dir);
-    int fd = open("/", flags);
-    if (fd < 0)
-        return error_errno(err, last_errno(), "cannot open %s", dir);
-    char *rest;
-    for (char *step = strtok_r(path, "/", &rest); step; step = strtok_r(NULL, "/", &rest)) {
-        CLEANUP(close) int parent = fd;
-        if ((fd = openat(parent, step, flags)) < 0)
-            return step_explain(dir, parent, step, err);
-    }
-    return fd;
 }
 
 static int file_note(struct spool_folder *folder, struct spooled file)
@@ -254,7 +225,7 @@ static int file_add(struct spool_folder *folder, int64_t start, bool is_wall,
     int64_t bytes = (int64_t)content->size;
     if (bytes > folder->options.max_bytes)
         return error_set(err, -EFBIG, "a window takes %" PRId64 " bytes; raise max_size", bytes);
-    CLEANUP(close) int fd = folder_open(dir, err);
+    CLEANUP(close) int fd = untrusted_open_folder(dir, err);
     int status = MIN(fd, 0);
     if (status == 0 && is_capped(folder))
         status = files_know(folder, fd, err);

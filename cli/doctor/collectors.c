@@ -16,6 +16,9 @@ void check_node(const struct setup *setup, json_t *report)
     report_add(report, "config", VERDICT_OK, "%s: %zu metrics every %d s",
                path[0] ? path : "no " CONFIG_DEFAULT_PATH ", so the defaults",
                setup->catalogue->count, (int)(setup->config->interval_ns / NS_PER_SEC));
+    struct error err;
+    if (setup_check_writers(setup, &err) < 0)
+        report_add(report, "writers", VERDICT_FAIL, "%s", err.message);
     struct utsname kernel;
     uname(&kernel);
     bool is_old = strverscmp(kernel.release, "4.18") < 0;

@@ -242,7 +242,8 @@ def test_the_command_has_no_privileges_and_its_failure_is_shown(
     script = workdir / "tell"
     script.write_text("#!/bin/sh\necho $(id -u) $(grep CapPrm /proc/self/status) >&2; exit 9\n")
     script.chmod(0o755)
-    os.chown(workdir, NOBODY, NOBODY)
+    if wrapper:
+        os.chown(workdir, NOBODY, NOBODY)
     config.write(f'alerts {{ command = "{script}"  {setting}  {ALWAYS} }}')
     agent = start(wrapper=wrapper)
     said = f"exited with status 9: {uid} CapPrm: {16 * '0'}"

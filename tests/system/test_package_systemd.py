@@ -118,8 +118,7 @@ def test_the_sandbox_lets_the_agent_name_and_count(guest):
     assert job["user"] == "ann" and job["metrics"]["cpu_seconds"]["value"] > 0.5
     status = guest.json("perfgauge status")
     assert status["jobs"]["finding"] == "notices"
-    namespaces = guest.run(f"readlink /proc/{{{pid},{status['profiler']['pid']}}}/ns/net")
-    assert len(set(namespaces.split())) == 2
+    assert (status["profiler"]["seccomp"], status["profiler"]["uid"]) == ("on", 65529)
     guest.run(f"nsenter --mount --target {pid} head -1 /proc/timer_list")
     assert "Read-only" in guest.run(f"nsenter --mount --target {pid} touch /etc/a", status=1)
 

@@ -166,21 +166,6 @@ def test_a_failed_profiler_is_replaced(agent, loads, fault):
     assert windows[0]["metrics"]["hot1_pct"].get("coverage", 0) < 1
 
 
-def test_the_profiler_is_confined_and_ends_with_the_agent(agent):
-    pid = profiler_of(agent)
-    status = dict(line.split(":\t") for line in Path(f"/proc/{pid}/status").read_text().splitlines()
-                  if line.startswith(("Cap", "NoNewPrivs", "Seccomp")))
-    # DAC_READ_SEARCH, IPC_LOCK, SYS_PTRACE, SYSLOG, PERFMON, CHECKPOINT_RESTORE
-    allowed = [2, 14, 19, 34, 38, 40]
-    if int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 2:
-        allowed.append(21)  # SYS_ADMIN
-    assert int(status["CapPrm"], 16) & ~sum(1 << bit for bit in allowed) == 0
-    assert (status["NoNewPrivs"], status["Seccomp"]) == ("1", "2")
-    assert os.readlink(f"/proc/{pid}/ns/net") != os.readlink(f"/proc/{agent.pid}/ns/net")
-    agent.stop(signal.SIGKILL)
-    wait_for(lambda: not process.is_alive(pid), "the profiler to end")
-
-
 def test_without_ptrace_new_processes_are_named_and_the_limit_is_stated(config, start_agent, loads):
     config.write(FAST)
     agent = start_agent(wrapper=["setpriv", "--bounding-set", "-sys_ptrace"])

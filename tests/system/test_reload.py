@@ -137,7 +137,9 @@ def test_a_new_event_and_a_new_rule_reach_jobs_that_are_running(agent, reload, r
 
 @pytest.mark.slow
 def test_a_long_window_is_cut_and_the_profile_follows(product, config, closing, reload, loads):
-    agent = closing(JobAgent(product, config.write("profile { frequency = 0 }", interval=86400)))
+    agent = closing(JobAgent(product, config.write(interval=86400)))
+    reload("profile { frequency = 0 }", interval=86400)
+    agent.window()
     loads.run("faults", 50000)
     loads.start("spin", 30)
     assert {"interval", "profile"} <= reload("profile { frequency = 199 }")
