@@ -53,9 +53,10 @@ static int module_greet(int channel_fd, const char *config_path, struct config *
         status = setup_check_writers(setup, &problem);
     if (status == 0)
         status = capabilities_fit_any(&problem);
-    json_t *greeting = status != 0 || !setup ? failure_greeting(&problem)
-                                  : json_pack("{ss so}", "socket", (*config)->socket, "catalogue",
-                                              catalogue_to_json(setup->catalogue));
+    json_t *greeting = status != 0 || !setup
+                           ? failure_greeting(&problem)
+                           : json_pack("{ss so}", "socket", (*config)->socket, "catalogue",
+                                       catalogue_to_json(setup->catalogue));
     CLEANUP(buffer_deinit) struct buffer out = {0};
     if (message_write(greeting, NULL, &out) < 0 ||
         stream_send(channel_fd, out.data, out.size, clock_monotonic_ns() + REMOTE_PATIENCE_NS) < 0)

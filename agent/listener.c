@@ -51,7 +51,7 @@ static int lock_command(int fd, int command)
 
 static bool has_listener(const char *path)
 {
-    CLEANUP(close) int fd = stream_connect(path);
+    CLEANUP(close) int fd = stream_connect(path, 0);
     return fd >= 0 || fd == -EAGAIN;
 }
 

@@ -17,12 +17,14 @@ int remote_open(struct remote *remote, const char *path, json_t *request, struct
     CLEANUP(buffer_deinit) struct buffer out = {0};
     if (message_write(request, NULL, &out) < 0)
         return error_no_memory(err);
-    int fd = stream_connect(path);
+    int fd = stream_connect(path, REMOTE_PATIENCE_NS);
     if (fd == -ENOENT || fd == -ECONNREFUSED)
         return error_set(err, -ECONNREFUSED,
                          "no agent is running on %s; start `perfgauge agent` or gmond with the "
                          "module, or name the agent's config with -c",
                          path);
+    if (fd == -EAGAIN)
+        return error_set(err, -ETIMEDOUT, "the agent on %s does not answer", path);
     if (fd < 0)
         return error_errno(err, fd, "cannot reach the agent on %s", path);
     remote->fd = fd;

@@ -137,6 +137,12 @@ int verb_print_json(json_t *json)
     CLEANUP(buffer_deinit) struct buffer line = {0};
     json_write_line(json, &line);
     json_decref(json);
+    /* JSON escapes only the controls of ASCII, and this may have come from a user's process. */
+    if (!line.failed) {
+        buffer_truncate(&line, line.size - 1);
+        text_make_printable(line.data);
+        buffer_append_text(&line, "\n");
+    }
     return verb_print(&line);
 }
 

@@ -66,7 +66,7 @@ static int check_listener(int fd, uid_t gmond_uid, struct error *err)
 
 static int subscribe(struct subscription *subscription, int64_t now_ns, struct error *err)
 {
-    CLEANUP(close) int fd = stream_connect(subscription->options.socket);
+    CLEANUP(close) int fd = stream_connect(subscription->options.socket, 10 * NS_PER_MS);
     if (fd < 0)
         return error_errno(err, fd, "no agent answers; try `perfgauge doctor`. The cause");
     int status = check_listener(fd, subscription->options.uid, err);

@@ -1,5 +1,6 @@
 #include "host/stream.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <sys/socket.h>
 
@@ -14,14 +15,18 @@ int stream_address(const char *path, struct sockaddr_un *out)
     return TEXT_COPY(out->sun_path, path) ? 0 : -ENAMETOOLONG;
 }
 
-int stream_connect(const char *path)
+int stream_connect(const char *path, int64_t patience_ns)
 {
     struct sockaddr_un address;
     int status = stream_address(path, &address);
     if (status < 0)
         return status;
-    CLEANUP(close) int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    if (fd < 0 || connect(fd, (struct sockaddr *)&address, sizeof address) < 0)
+    CLEANUP(close)
+    int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | (patience_ns ? 0 : SOCK_NONBLOCK), 0);
+    struct timeval patience = {patience_ns / NS_PER_SEC, patience_ns % NS_PER_SEC / 1000};
+    if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience) < 0 ||
+        TEMP_FAILURE_RETRY(connect(fd, (struct sockaddr *)&address, sizeof address)) < 0 ||
+        fcntl(fd, F_SETFL, O_NONBLOCK) < 0)
         return last_errno();
     return fd_take(&fd);
 }

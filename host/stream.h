@@ -10,8 +10,11 @@
 /* -ENAMETOOLONG if the path does not fit. */
 int stream_address(const char *path, struct sockaddr_un *out);
 
-/* A connected, non-blocking descriptor. Never waits: a full backlog is -EAGAIN. */
-int stream_connect(const char *path);
+/*
+ * A connected, non-blocking descriptor. Any user can fill the listener's backlog, so this waits its
+ * turn for up to `patience_ns`, and is then -EAGAIN.
+ */
+int stream_connect(const char *path, int64_t patience_ns);
 
 /* Sends everything, or fails with -ETIMEDOUT or the socket's error. Raises no SIGPIPE. */
 int stream_send(int fd, const void *bytes, size_t size, int64_t deadline_ns);

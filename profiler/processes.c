@@ -119,7 +119,8 @@ static void evict_past_caps(struct processes *processes)
 /* Keeping the order touches three other entries, and it matters only near a cap. */
 static void process_note_use(struct processes *processes, struct process *process)
 {
-    if (processes->count < PROCESSES_MAX / 2 && processes->mapping_count < PROCESSES_MAX_MAPPINGS / 2)
+    if (processes->count < PROCESSES_MAX / 2 &&
+        processes->mapping_count < PROCESSES_MAX_MAPPINGS / 2)
         return;
     TAILQ_REMOVE(&processes->order, process, in_order);
     TAILQ_INSERT_TAIL(&processes->order, process, in_order);
