@@ -27,7 +27,8 @@ class SmallDisk:
         self.mount(options)
 
     def mount(self, options):
-        run([*self.wrapper, "mount", "-t", "tmpfs", "-o", options, "tmpfs", self._folder])
+        run([*self.wrapper, "mount", "-t", "tmpfs", "-o", f"mode=755,{options}", "tmpfs",
+             self._folder])
 
     def fill(self):
         with open(self.path / "filler", "ab", buffering=0) as filler:
