@@ -279,7 +279,7 @@ def test_nor_does_a_java_name(product, jdk, workdir):
     shutil.copytree(command[place], workdir / "classes")
     for path in workdir.glob("classes/**/*.class"):
         renamed = path.read_bytes().replace(b"\0\4leaf", b"\0\7\xc2\x9b\xe2\x80\xaeQz")
-        path.write_bytes(renamed.replace(b"\0\5outer", b"\0\5\x1b[2Jx"))
+        path.write_bytes(renamed.replace(b"\0\5outer", b"\0\5\x1b(0Jx"))
     command[place] = workdir / "classes"
     product.run("record", "-o", workdir / "java.pgr", "--", *command)
     outputs = [product.run(*words, workdir / "java.pgr").stdout
