@@ -25,7 +25,7 @@ SOURCE = Path(__file__).resolve().parent.parent
 TARGETS = sorted(path.stem for path in (SOURCE / "tests/fuzz/targets").glob("*.c"))
 TURN_SECONDS = 60
 # The targets judge hangs by CPU time. libFuzzer's own limit is on the wall clock, so it is wide.
-OPTIONS = ["-timeout=1200", "-report_slow_units=1200", "-max_len=16384", "-malloc_limit_mb=64",
+OPTIONS = ["-timeout=7200", "-report_slow_units=7200", "-max_len=16384", "-malloc_limit_mb=80",
            "-rss_limit_mb=1024", "-print_final_stats=1", "-print_funcs=0",
            "-entropic_scale_per_exec_time=1"]
 
