@@ -107,6 +107,13 @@ def test_planted_chains_come_out_whole(sampled, stack):
 
 
 @pytest.mark.slow
+def test_the_profilers_filter_loads_and_lets_it_name():
+    report = json.loads(run_guest("perfgauge doctor --json >report || true", shift=4)["report"])
+    verdicts = {check["name"]: check["verdict"] for check in report["checks"]}
+    assert {verdicts[name] for name in ("seccomp", "sampling", "user names")} == {"ok"}
+
+
+@pytest.mark.slow
 def test_a_failing_guest_script_fails_its_test():
     with pytest.raises(AssertionError, match="planted failure"):
         run_guest("echo planted failure; false; touch unreached")
