@@ -1,7 +1,7 @@
 #include "agent/agent.h"
 #include "agent/keeper.h"
-#include "cli/show.h"
-#include "cli/verb.h"
+#include "cli/shared/show.h"
+#include "cli/shared/verb.h"
 
 enum {
     OPTION_PRINT = 0x100,

@@ -4,8 +4,8 @@
 
 #include "agent/setup.h"
 #include "base/log.h"
-#include "cli/layout.h"
-#include "cli/verb.h"
+#include "cli/shared/layout.h"
+#include "cli/shared/verb.h"
 
 enum {
     SPEC_WIDTH = 44

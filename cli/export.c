@@ -2,9 +2,9 @@
 
 #include "base/log.h"
 #include "base/text.h"
-#include "cli/ask.h"
-#include "cli/material.h"
-#include "cli/waiting.h"
+#include "cli/shared/ask.h"
+#include "cli/shared/material.h"
+#include "cli/shared/waiting.h"
 #include "host/node_name.h"
 #include "host/output.h"
 #include "model/waits.h"

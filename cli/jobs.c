@@ -1,9 +1,9 @@
 #include "base/log.h"
-#include "cli/ask.h"
-#include "cli/job_table.h"
-#include "cli/layout.h"
-#include "cli/source.h"
-#include "cli/verb.h"
+#include "cli/shared/ask.h"
+#include "cli/shared/job_table.h"
+#include "cli/shared/layout.h"
+#include "cli/shared/source.h"
+#include "cli/shared/verb.h"
 #include "host/clock.h"
 
 enum {

@@ -1,5 +1,5 @@
 #include "agent/keeper.h"
-#include "cli/verb.h"
+#include "cli/shared/verb.h"
 #include "host/process.h"
 
 static error_t option_parse(int key, char *argument, struct argp_state *state)

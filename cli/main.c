@@ -3,7 +3,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
-#include "cli/verb.h"
+#include "cli/shared/verb.h"
 #include "host/process.h"
 
 static const struct verb {

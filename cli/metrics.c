@@ -1,8 +1,8 @@
 #include <string.h>
 
 #include "agent/setup.h"
-#include "cli/layout.h"
-#include "cli/verb.h"
+#include "cli/shared/layout.h"
+#include "cli/shared/verb.h"
 #include "prometheus/names.h"
 
 static error_t option_parse(int key, char *argument UNUSED, struct argp_state *state)

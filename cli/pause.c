@@ -7,8 +7,8 @@
 #include "agent/remote.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "cli/layout.h"
-#include "cli/verb.h"
+#include "cli/shared/layout.h"
+#include "cli/shared/verb.h"
 #include "host/clock.h"
 #include "host/process.h"
 

@@ -1,4 +1,4 @@
-#include "cli/verb.h"
+#include "cli/shared/verb.h"
 #include "host/process.h"
 #include "profiler/serve.h"
 

@@ -3,7 +3,7 @@
 #include "agent/edition.h"
 #include "agent/remote.h"
 #include "base/log.h"
-#include "cli/verb.h"
+#include "cli/shared/verb.h"
 
 static const struct argp parser = {
     .doc = "Make the running agent read its config again, and wait until that is in force.\v"

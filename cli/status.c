@@ -3,9 +3,9 @@
 #include "agent/edition.h"
 #include "agent/remote.h"
 #include "base/moment.h"
-#include "cli/layout.h"
-#include "cli/show.h"
-#include "cli/verb.h"
+#include "cli/shared/layout.h"
+#include "cli/shared/show.h"
+#include "cli/shared/verb.h"
 
 enum {
     LABEL_WIDTH = 11

@@ -2,9 +2,9 @@
 
 #include <math.h>
 
-#include "history/findings.h"
-#include "history/runs.h"
-#include "history/spans.h"
+#include "history/tables/findings.h"
+#include "history/tables/runs.h"
+#include "history/tables/spans.h"
 #include "history/upkeep.h"
 
 static void shares_from_usages(struct store *store, const struct window *window, struct shares *out)

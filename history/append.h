@@ -1,7 +1,7 @@
 /* A window's way into the tables. */
 #pragma once
 
-#include "history/tables.h"
+#include "history/tables/tables.h"
 
 /* What a window gives up, when the whole of it does not fit under the cap. */
 enum thrift {

@@ -10,7 +10,7 @@
 #include <time.h>
 
 #include "base/log.h"
-#include "history/format.h"
+#include "history/tables/format.h"
 #include "host/clock.h"
 #include "host/file.h"
 

@@ -2,8 +2,8 @@
 
 #include "history/answers/answer.h"
 #include "history/append.h"
-#include "history/runs.h"
-#include "history/spans.h"
+#include "history/tables/runs.h"
+#include "history/tables/spans.h"
 #include "history/upkeep.h"
 
 static int status_take(struct store *store, const char *action, struct error *err)

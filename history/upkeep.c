@@ -1,10 +1,10 @@
 #include "history/upkeep.h"
 
 #include "base/macros.h"
-#include "history/findings.h"
-#include "history/run_profiles.h"
-#include "history/runs.h"
-#include "history/spans.h"
+#include "history/tables/findings.h"
+#include "history/tables/run_profiles.h"
+#include "history/tables/runs.h"
+#include "history/tables/spans.h"
 
 enum {
     EXPIRED_SPANS_PER_APPEND = 64, /* more than one, to catch up after the interval was raised */

@@ -1,7 +1,7 @@
 /* What leaves the store, and when: by age, and early to stay under the cap. */
 #pragma once
 
-#include "history/tables.h"
+#include "history/tables/tables.h"
 
 /* Within a transaction: deletes a few of the rows that are past their time. */
 void upkeep_expire(struct store *store, size_t max_runs);

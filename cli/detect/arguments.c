@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "cli/verb.h"
+#include "cli/shared/verb.h"
 
 enum {
     OPTION_COLUMN = 0x100,

@@ -6,9 +6,9 @@
 #include "cli/detect/arguments.h"
 #include "cli/detect/input.h"
 #include "cli/detect/outcome.h"
-#include "cli/layout.h"
-#include "cli/table.h"
-#include "cli/verb.h"
+#include "cli/shared/layout.h"
+#include "cli/shared/table.h"
+#include "cli/shared/verb.h"
 
 #define LEAST_DATE_SEC 1e7 /* smaller times count from some start of their own */
 

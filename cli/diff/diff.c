@@ -3,10 +3,10 @@
 #include <string.h>
 
 #include "base/log.h"
-#include "cli/charge.h"
 #include "cli/diff/charged.h"
 #include "cli/diff/summary.h"
-#include "cli/layout.h"
+#include "cli/shared/charge.h"
+#include "cli/shared/layout.h"
 #include "host/clock.h"
 #include "host/output.h"
 #include "reports/diff_page.h"

@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "cli/diff/summary.h"
-#include "cli/layout.h"
-#include "cli/waiting.h"
+#include "cli/shared/layout.h"
+#include "cli/shared/waiting.h"
 
 #define NOTABLE_DRIFT 0.10
 #define NOTABLE_NAMELESS 0.05

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/moment.h"
-#include "cli/ask.h"
+#include "cli/shared/ask.h"
 #include "model/waits.h"
 
 #define JOB_PREFIX "job:"

@@ -1,7 +1,7 @@
 /* One side of `diff`: a job, a stretch of time, both, or a file; and what is known of its work. */
 #pragma once
 
-#include "cli/material.h"
+#include "cli/shared/material.h"
 
 /* It starts as {0}, and points into itself, so it must not be copied. */
 struct operand {

@@ -3,8 +3,8 @@
 
 #include "base/moment.h"
 #include "cli/diff/summary.h"
-#include "cli/layout.h"
-#include "cli/table.h"
+#include "cli/shared/layout.h"
+#include "cli/shared/table.h"
 #include "model/class.h"
 #include "model/thread_state.h"
 

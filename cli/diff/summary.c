@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "cli/diff/charged.h"
-#include "cli/show.h"
+#include "cli/shared/show.h"
 
 #define STRAY_SHARE 0.01 /* of the earlier total */
 

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "cli/show.h"
+#include "cli/shared/show.h"
 #include "model/waits.h"
 
 /* How much slower a whole run may be by chance. With one build, chance is the likelier cause. */

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "cli/doctor/checks.h"
-#include "cli/show.h"
+#include "cli/shared/show.h"
 #include "host/launch.h"
 
 static bool has_failed(const json_t *part)

@@ -1,7 +1,7 @@
 #include "base/log.h"
 #include "cli/doctor/checks.h"
 #include "cli/doctor/selftest/selftest.h"
-#include "cli/verb.h"
+#include "cli/shared/verb.h"
 
 enum {
     OPTION_SELFTEST = 0x100

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "cli/doctor/checks.h"
-#include "cli/layout.h"
+#include "cli/shared/layout.h"
 
 enum {
     NAME_WIDTH = 16

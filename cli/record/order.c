@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "cli/record/heap.h"
 #include "cli/record/sign.h"
-#include "cli/verb.h"
+#include "cli/shared/verb.h"
 #include "host/node_name.h"
 #include "model/thread_state.h"
 #include "profiler/jvm/jvms.h"

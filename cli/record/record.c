@@ -10,7 +10,7 @@
 #include "cli/record/sign.h"
 #include "cli/record/summary.h"
 #include "cli/record/wall_summary.h"
-#include "cli/verb.h"
+#include "cli/shared/verb.h"
 #include "host/clock.h"
 #include "host/family.h"
 #include "host/output.h"

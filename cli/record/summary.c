@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "cli/record/wall_summary.h"
-#include "cli/show.h"
+#include "cli/shared/show.h"
 #include "host/clock.h"
 #include "model/frame.h"
 #include "model/unnamed.h"

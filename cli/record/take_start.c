@@ -3,7 +3,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/record/take_state.h"
-#include "cli/verb.h"
+#include "cli/shared/verb.h"
 #include "host/clock.h"
 
 enum {

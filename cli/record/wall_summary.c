@@ -1,6 +1,6 @@
 #include "cli/record/wall_summary.h"
 
-#include "cli/layout.h"
+#include "cli/shared/layout.h"
 #include "model/waits.h"
 
 #define LEAST_SHOWN_THREADS 0.005

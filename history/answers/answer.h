@@ -2,7 +2,7 @@
 #pragma once
 
 #include "history/answers/request.h"
-#include "history/tables.h"
+#include "history/tables/tables.h"
 
 /* Returns what is wrong with the question. What is wrong with the file is left in the db. */
 int answer_request(struct store *store, const struct request *request, struct message *out,

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "history/answers/answer.h"
-#include "history/runs.h"
-#include "history/spans.h"
+#include "history/tables/runs.h"
+#include "history/tables/spans.h"
 
 enum {
     COVER_MAX_SPANS = 6000

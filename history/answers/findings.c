@@ -1,5 +1,5 @@
 /* The answer to `findings`, and a job's own. */
-#include "history/findings.h"
+#include "history/tables/findings.h"
 
 #include "history/answers/lookup.h"
 

@@ -2,7 +2,7 @@
 
 #include "base/map.h"
 #include "base/text.h"
-#include "history/run_profiles.h"
+#include "history/tables/run_profiles.h"
 #include "model/frame.h"
 
 enum {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "history/answers/answer.h"
-#include "history/runs.h"
+#include "history/tables/runs.h"
 
 /* A window, or several as one. */
 struct subject {

@@ -41,6 +41,14 @@ def test_includes_are_root_relative_and_point_downwards():
     assert list(wrong_includes(SOURCE)) == []
 
 
+def test_a_verb_includes_only_its_own_headers_and_the_shared_ones():
+    for path in (SOURCE / "cli").rglob("*.[ch]"):
+        own = path.relative_to(SOURCE).parts[1]
+        for _, header in INCLUDE.findall(path.read_text()):
+            if header.startswith("cli/"):
+                assert header.split("/")[1] in {own, "shared"}, f"{path} includes {header}"
+
+
 @pytest.mark.parametrize("folder, include, allowed", [
     ("base", '"host/a.h"', False),
     ("base", '"base/a.h"', True),

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "cli/doctor/selftest/result.h"
-#include "cli/layout.h"
+#include "cli/shared/layout.h"
 
 #define ROW_FORMAT "%-12s %-*s %9s %9s %6s  %s\n"
 

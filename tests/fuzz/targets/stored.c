@@ -3,8 +3,8 @@
 #include <math.h>
 
 #include "alerts/watch.h"
-#include "history/blob.h"
-#include "history/shares.h"
+#include "history/tables/blob.h"
+#include "history/tables/shares.h"
 #include "host/file.h"
 #include "tests/fuzz/fuzz.h"
 

@@ -1,7 +1,7 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "cli/material.h"
+#include "cli/shared/material.h"
 #include "host/output.h"
 #include "reports/recording.h"
 #include "tests/unit/unit.h"

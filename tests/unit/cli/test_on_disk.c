@@ -1,6 +1,6 @@
 #include <sys/stat.h>
 
-#include "cli/on_disk.h"
+#include "cli/shared/on_disk.h"
 #include "host/clock.h"
 #include "host/untrusted.h"
 #include "model/json.h"

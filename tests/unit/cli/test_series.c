@@ -1,8 +1,8 @@
 #include <math.h>
 #include <string.h>
 
-#include "cli/layout.h"
-#include "cli/series.h"
+#include "cli/history/series.h"
+#include "cli/shared/layout.h"
 #include "tests/unit/unit.h"
 
 #define NOON 1766577600

@@ -1,8 +1,8 @@
 #include <string.h>
 
-#include "cli/job_table.h"
-#include "cli/layout.h"
-#include "cli/table.h"
+#include "cli/shared/job_table.h"
+#include "cli/shared/layout.h"
+#include "cli/shared/table.h"
 #include "tests/unit/unit.h"
 
 static void assert_table(int width, const char *expected)

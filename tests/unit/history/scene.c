@@ -6,7 +6,7 @@
 #include <stdio.h>
 
 #include "base/text.h"
-#include "history/tables.h"
+#include "history/tables/tables.h"
 #include "history/upkeep.h"
 
 /* Check's own assertions write to a file even when they hold, which loops cannot afford. */

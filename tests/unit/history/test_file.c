@@ -5,8 +5,8 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
-#include "history/blob.h"
-#include "history/format.h"
+#include "history/tables/blob.h"
+#include "history/tables/format.h"
 #include "host/file.h"
 #include "tests/unit/history/scene.h"
 

@@ -3,7 +3,7 @@
 #include <sys/wait.h>
 
 #include "base/text.h"
-#include "history/format.h"
+#include "history/tables/format.h"
 #include "tests/unit/history/scene.h"
 
 static struct finding finding_make(const struct scene *scene, uint64_t id, const struct job *job)

@@ -5,7 +5,7 @@
 #include <stdio.h>
 
 #include "base/text.h"
-#include "history/format.h"
+#include "history/tables/format.h"
 #include "host/file.h"
 #include "tests/unit/history/scene.h"
 

@@ -1,7 +1,7 @@
 /* Whole stacks, events and builds, from a window to an answer. */
 #include <stdio.h>
 
-#include "history/names.h"
+#include "history/tables/names.h"
 #include "tests/unit/history/scene.h"
 
 #define DEEP "main;a;b;c;d;e;f;g;h;i;j;k;l;m;n;o;p;q;r;s;t;u;v;w;x;y;z"

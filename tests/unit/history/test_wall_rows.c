@@ -2,7 +2,7 @@
 #include <stdio.h>
 
 #include "base/text.h"
-#include "history/format.h"
+#include "history/tables/format.h"
 #include "tests/unit/history/scene.h"
 
 #define WALL "'request': 'span', 'event': 'wall', 'profile': true"
