@@ -99,12 +99,7 @@ static struct jvm_frames frames_read(struct hotspot *jvm)
         .interpreter_method_slot = last_sp_slot - METHOD_BELOW_LAST_SP,
         .interpreter_bytecode_slot = last_sp_slot - BYTECODE_BELOW_LAST_SP,
         .interpreter_sender_sp_slot = (int8_t)facts[VM_SENDER_SP_SLOT],
-        .entry_wrapper_slot = (int8_t)facts[VM_WRAPPER_SLOT],
         .entry_return = jvm_field(jvm, 0, VM_ENTRY_RETURN),
-        .wrapper_anchor_at = facts[VM_WRAPPER_ANCHOR],
-        .anchor_sp_at = facts[VM_ANCHOR_SP],
-        .anchor_pc_at = facts[VM_ANCHOR_PC],
-        .anchor_fp_at = facts[VM_ANCHOR_FP],
     };
 }
 

@@ -104,12 +104,7 @@ struct jvm_frames {
     int interpreter_method_slot;
     int interpreter_bytecode_slot;
     int interpreter_sender_sp_slot;
-    int entry_wrapper_slot;
     uint64_t entry_return;    /* where Java code returns to in the entry stub */
-    size_t wrapper_anchor_at; /* of the JavaFrameAnchor in a JavaCallWrapper */
-    size_t anchor_sp_at;
-    size_t anchor_pc_at;
-    size_t anchor_fp_at;
 };
 
 const struct jvm_frames *hotspot_frames(const struct hotspot *jvm);

@@ -68,10 +68,6 @@ static const struct field {
     F(ConstantPool, _length, int, BOTH),
     F(Klass, _name, address, BOTH),
     F(Klass, _class_loader_data, address, BOTH),
-    F(JavaCallWrapper, _anchor, address, BOTH),
-    F(JavaFrameAnchor, _last_Java_sp, address, BOTH),
-    F(JavaFrameAnchor, _last_Java_pc, address, BOTH),
-    F(JavaFrameAnchor, _last_Java_fp, address, BOTH),
     F(PerfDataPrologue, entry_offset, jint, BOTH),
     F(PerfDataPrologue, num_entries, jint, BOTH),
     F(PerfDataEntry, entry_length, jint, BOTH),
@@ -162,8 +158,6 @@ static void library_place(struct fake_jvm *fake, uint64_t seed, const char *lack
                           -1,
                           place_text(fake, "frame::interpreter_frame_last_sp_offset"),
                           -2,
-                          place_text(fake, "frame::entry_frame_call_wrapper_offset"),
-                          -6,
                           0};
     const struct {
         const char *name;
