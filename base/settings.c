@@ -128,8 +128,14 @@ static int parse_clean_text(struct parse *parse, const struct buffer *text, cfg_
     FILE *stream = fmemopen(text->data, text->size, "r");
     if (!stream)
         return error_no_memory(&parse->problem);
+    errno = 0;
     int result = cfg_parse_fp(root, stream);
+    bool lacks_memory = errno == ENOMEM;
     fclose(stream);
+    if (lacks_memory && result != CFG_SUCCESS) {
+        root = NULL; /* libconfuse 3.3 may have left freed sections in it */
+        return error_no_memory(&parse->problem);
+    }
     if (result != CFG_SUCCESS)
         return -EINVAL;
     *out = TAKE(root);

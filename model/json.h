@@ -30,6 +30,9 @@ int64_t json_get_integer(const json_t *object, const char *key);
 #define TEXT_FROM_JSON(array, json, key)                                                           \
     (TEXT_COPY(array, json_get_text((json), (key))), text_make_printable(array))
 
+/* Use it in place of json_loadb(). -EBADMSG or -ENOMEM, and then `*out` is NULL. */
+int json_parse(const char *text, size_t size, json_t **out);
+
 /* Appends one compact line. */
 void json_write_line(const json_t *json, struct buffer *out);
 

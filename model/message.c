@@ -35,7 +35,9 @@ int message_read(struct buffer *in, struct message *out, struct error *err)
         return -EAGAIN;
 
     size_t line_bytes = (size_t)(end - in->data) + 1;
-    CLEANUP(json_decref) json_t *body = json_loadb(in->data, line_bytes, 0, NULL);
+    CLEANUP(json_decref) json_t *body = NULL;
+    if (json_parse(in->data, line_bytes, &body) == -ENOMEM)
+        return error_no_memory(err);
     if (!json_is_object(body))
         return error_set(err, -EBADMSG, "a message is not a JSON object");
     json_int_t profile_bytes = json_get_integer(body, "profile_bytes");

@@ -249,8 +249,9 @@ int engine_cut(struct engine *engine, int64_t end_ns, int64_t deadline_ns,
     return 0;
 }
 
-struct engine_sizes engine_measure(const struct engine *engine)
+struct engine_sizes engine_measure(struct engine *engine)
 {
     return (struct engine_sizes){processes_count(engine->processes), engine->binaries.count,
-                                 engine->binaries.symbol_bytes, engine->readers.stuck_count};
+                                 engine->binaries.symbol_bytes,
+                                 readers_count_hung(&engine->readers)};
 }

@@ -105,4 +105,4 @@ int engine_cut(struct engine *engine, int64_t end_ns, int64_t deadline_ns,
  */
 int engine_peek(struct engine *engine, int64_t end_ns, struct engine_window *out);
 
-struct engine_sizes engine_measure(const struct engine *engine);
+struct engine_sizes engine_measure(struct engine *engine);

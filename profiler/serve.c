@@ -253,7 +253,7 @@ static int handle_pace(struct server *server, json_t *request)
 
 static json_t *tables_to_json(const struct server *server)
 {
-    const struct engine *engine = server->engine;
+    struct engine *engine = server->engine;
     uint64_t copy_bytes = server->sampler ? sampler_describe(server->sampler).copy_bytes : 0;
     struct engine_sizes sizes = engine ? engine_measure(engine) : (struct engine_sizes){0};
     return json_pack("{sI sI sI sI sI}", "processes", (json_int_t)sizes.processes, "binaries",
@@ -416,11 +416,15 @@ int profiler_serve(int channel_fd, int owners_fd)
     if (status == 0) {
         CLEANUP(server_deinit)
         struct server server = {.channel_fd = channel_fd, .asker.fd = owners_fd};
-        server.is_filtered = sandbox_enter(&err) == 0;
-        if (!server.is_filtered)
-            log_warning("the profiler may make any system call: %s", err.message);
-        status = serve(&server);
-        error_format(&err, status, "cannot serve the agent");
+        status = sandbox_enter(&err);
+        server.is_filtered = status == 0;
+        /* A lack of memory passes, and the next profiler will get its filter. */
+        if (status != -ENOMEM) {
+            if (!server.is_filtered)
+                log_warning("the profiler may make any system call: %s", err.message);
+            status = serve(&server);
+            error_format(&err, status, "cannot serve the agent");
+        }
     }
     if (status == -EPIPE)
         return 0;

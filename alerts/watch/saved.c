@@ -252,9 +252,10 @@ static int lists_read(struct codec *c, struct watch *into, const struct policy *
     for (size_t i = 0; has_item(c, i, DOCKET_SIZE); i++) {
         struct docket_entry read = {.is_held = false};
         entry_code(c, &read);
+        errno = 0;
         struct docket_entry *entry = docket_put(&into->docket, &read.finding);
         if (!entry)
-            return -EBADMSG;
+            return errno == ENOMEM ? -ENOMEM : -EBADMSG;
         *entry = read;
     }
     return c->in->failed || c->in->left > 0 ? -EBADMSG : 0;

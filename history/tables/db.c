@@ -74,6 +74,8 @@ static int errno_of(const struct db *db, int result)
 {
     if (db->guard.refusal)
         return db->guard.refusal;
+    if (result == SQLITE_IOERR_NOMEM)
+        return -ENOMEM;
     switch (result & 0xff) {
     case SQLITE_FULL: /* a transaction writes only to the journal, so there it is max_page_count */
         return db->is_in_transaction ? DB_AT_CAP : -ENOSPC;
@@ -182,12 +184,21 @@ sqlite3_stmt *db_query(struct db *db, const char *sql, const char *types, ...)
     return rows;
 }
 
+/* Reading a text takes memory. Later, a failure would pass for an empty text, or for damage. */
+static bool texts_fetch(struct db *db, sqlite3_stmt *row)
+{
+    for (int i = 0, count = sqlite3_column_count(row); i < count; i++)
+        if (sqlite3_column_type(row, i) == SQLITE_TEXT && !sqlite3_column_text(row, i))
+            return db_check(db, -ENOMEM);
+    return true;
+}
+
 bool db_next(struct db *db, sqlite3_stmt *rows)
 {
     if (db->status < 0)
         return false;
     int result = sqlite3_step(rows);
-    return db_check_sqlite(db, result) && result == SQLITE_ROW;
+    return db_check_sqlite(db, result) && result == SQLITE_ROW && texts_fetch(db, rows);
 }
 
 int64_t db_finish(struct db *db, sqlite3_stmt *rows)

@@ -36,11 +36,13 @@ bool findings_load(struct store *store, int64_t id, struct finding *out)
         return false;
     CLEANUP(buffer_deinit) struct buffer bytes = {0};
     int status = blob_expand(&store->packer, db_blob(row, 0), &bytes);
-    CLEANUP(json_decref) json_t *json = json_loadb(buffer_text(&bytes), bytes.size, 0, NULL);
+    CLEANUP(json_decref) json_t *json = NULL;
+    if (status == 0)
+        status = json_parse(buffer_text(&bytes), bytes.size, &json);
     *out = finding_from_json(json);
     if (status == -ENOMEM)
         db_check(&store->db, status);
-    else if (status < 0 || !json || out->id != (uint64_t)id)
+    else if (status < 0 || out->id != (uint64_t)id)
         db_fail_damaged(&store->db, "a finding");
     return store->db.status == 0;
 }

@@ -6,6 +6,8 @@
 #include "host/clock.h"
 #include "host/thread.h"
 
+#define HUNG_AFTER_NS (3 * NS_PER_SEC)
+
 enum {
     STACK_BYTES = 512 << 10
 };
@@ -65,6 +67,15 @@ static void collect_finished(struct readers *readers)
     }
 }
 
+size_t readers_count_hung(struct readers *readers)
+{
+    collect_finished(readers);
+    size_t count = 0;
+    for (size_t i = 0; i < readers->stuck_count; i++)
+        count += clock_monotonic_ns() - readers->stuck[i].since_ns >= HUNG_AFTER_NS;
+    return count;
+}
+
 void readers_deinit(struct readers *readers)
 {
     if (readers->idle)
@@ -106,6 +117,7 @@ int readers_run_job(struct readers *readers, struct reader_job job, int64_t dead
     if (TEMP_FAILURE_RETRY(sem_clockwait(&readers->idle->done, CLOCK_MONOTONIC, &deadline)) == 0)
         return 0;
     readers->stuck[readers->stuck_count].thread = reader_dismiss(TAKE(readers->idle));
+    readers->stuck[readers->stuck_count].since_ns = deadline_ns;
     readers->stuck[readers->stuck_count++].job = job;
     return -ETIMEDOUT;
 }

@@ -26,9 +26,13 @@ struct readers {
     struct {
         pthread_t thread;
         struct reader_job job;
+        int64_t since_ns;
     } stuck[READERS_MAX_STUCK];
     size_t stuck_count;
 };
+
+/* Those that have been stuck for longer than a busy node explains. It collects the finished. */
+size_t readers_count_hung(struct readers *readers);
 
 /* Threads that are still stuck are left to the end of the process. */
 void readers_deinit(struct readers *readers);
