@@ -47,11 +47,6 @@ int64_t files_bytes(const struct files_seen *seen)
     return bytes;
 }
 
-int64_t files_written_ns(const struct files_seen *seen)
-{
-    return MAX(seen->store.written_ns, seen->journals[JOURNAL_LOG].written_ns);
-}
-
 static bool file_has_moved(struct file_seen then, struct file_seen now)
 {
     return then.inode != 0 && !file_is_same(then, now);

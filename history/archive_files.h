@@ -31,7 +31,6 @@ bool file_is_same(struct file_seen left, struct file_seen right);
 
 /* Of the store's file and its journal together. */
 int64_t files_bytes(const struct files_seen *seen);
-int64_t files_written_ns(const struct files_seen *seen);
 
 /* Takes in our own writes, but not that a file was removed or replaced meanwhile. */
 void files_refresh(const char *path, struct files_seen *seen);

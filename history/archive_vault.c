@@ -22,6 +22,7 @@ struct vault {
     struct error note;        /* what became of the last damaged file */
     struct file_seen damaged; /* a file that has yet to be set aside, or {0} */
     struct error damage;
+    bool has_stood_by;   /* since the file was last opened */
     int64_t taken_until; /* another agent has stored the time before this, in epoch seconds */
 };
 
@@ -91,6 +92,8 @@ static const char *remedy_for(int status)
         return "; run as root, or set state_dir to a folder that this user can write";
     case -EBUSY:
         return "; end the program that keeps a transaction open on it";
+    case -ENOMEM:
+        return "; free some memory, or raise the agent's limit";
     case -EPROTO: /* these come with their own */
     case -EWOULDBLOCK:
     case -EMLINK:
@@ -126,6 +129,7 @@ static int lock_take(struct vault *vault, struct error *err)
         return 0;
     const char *path = vault->options.path;
     int fd = files_lock(path, err);
+    vault->has_stood_by |= fd == -EWOULDBLOCK;
     if (fd == -EWOULDBLOCK)
         return error_set(err, fd,
                          "another agent is writing %s; this one takes over when that has gone, or "
@@ -135,9 +139,6 @@ static int lock_take(struct vault *vault, struct error *err)
         return fd;
     vault->lock_fd = fd;
     vault->seen = files_look(path);
-    if (vault->trouble == -EWOULDBLOCK)
-        vault->taken_until =
-            MIN(files_written_ns(&vault->seen) / NS_PER_SEC, clock_wall_ns() / NS_PER_SEC);
     return 0;
 }
 
@@ -192,6 +193,10 @@ static int file_open(struct vault *vault, struct error *err)
         status = file_open_once(vault, err);
     if (status == -EBADMSG && (status = damage_handle(vault, err)) == 0)
         status = file_open_once(vault, err);
+    if (status == 0 && vault->has_stood_by) {
+        vault->taken_until = MIN(store_end(vault->file), clock_wall_ns() / NS_PER_SEC + 1);
+        vault->has_stood_by = false;
+    }
     return status;
 }
 

@@ -1,10 +1,15 @@
 #include "history/store.h"
 
+#include <math.h>
+
 #include "history/answers/answer.h"
 #include "history/append.h"
 #include "history/tables/runs.h"
 #include "history/tables/spans.h"
 #include "history/upkeep.h"
+
+/* A window is closed a moment after its second has begun. */
+#define LATENESS_SECONDS 0.1
 
 static int status_take(struct store *store, const char *action, struct error *err)
 {
@@ -180,4 +185,12 @@ struct store_extent store_measure(struct store *store)
     }
     extent.is_damaged = db_take_status(&store->db, NULL) == -EBADMSG;
     return extent;
+}
+
+int64_t store_end(struct store *store)
+{
+    struct span_head head;
+    bool has_window = spans_newest(store, TIER_WINDOWS, &head);
+    db_take_status(&store->db, NULL);
+    return has_window ? MAX(head.start + 1, (int64_t)ceil(head.stop - LATENESS_SECONDS)) : 0;
 }

@@ -70,3 +70,6 @@ struct store_extent {
 };
 
 struct store_extent store_measure(struct store *store);
+
+/* The first second, since the epoch, that the latest stored window has no part in; or 0. */
+int64_t store_end(struct store *store);
