@@ -18,12 +18,14 @@ static void agent_deinit(struct agent *agent)
     profiler_link_destroy(agent->profiler);
     counters_destroy(agent->counters);
     jobs_destroy(agent->jobs);
+    statsd_destroy(agent->retired.statsd);
+    spool_destroy(agent->retired.spool);
     statsd_destroy(agent->statsd);
     prometheus_destroy(agent->prometheus);
     spool_destroy(TAKE(agent->spool));
     /* Before the clients, so that one who asked us to yield finds the socket free. */
     alerting_destroy(TAKE(agent->alerting));
-    alerting_destroy(agent->retired_alerting);
+    alerting_destroy(agent->retired.alerting);
     recall_destroy(TAKE(agent->recall));
     listener_close(&agent->listener);
     control_destroy(agent->control);
@@ -226,6 +228,7 @@ int agent_run(struct edition *edition, const struct agent_options *options, stru
         access_add(&agent.vouched, options->gmond_user);
     }
     agent_take_edition(&agent, edition);
+    troubles_start(&agent);
     int status = agent_start(&agent, err);
     if (status == 0)
         agent_announce(&agent, NULL);

@@ -224,7 +224,8 @@ void baselines_destroy(struct baselines *baselines)
 {
     if (!baselines)
         return;
-    int64_t deadline_ns = clock_monotonic_ns() + EDGE_PATIENCE_NS;
+    bool is_hung = baselines->is_busy && baselines->trouble == -ETIMEDOUT;
+    int64_t deadline_ns = is_hung ? 0 : clock_monotonic_ns() + EDGE_PATIENCE_NS;
     if (baselines->is_ours)
         baselines_save(baselines);
     if (steps_await(baselines, deadline_ns))

@@ -6,6 +6,9 @@
 #include "agent/state.h"
 #include "base/log.h"
 
+/* Longer than an output that is wound up may take. */
+#define RETIREMENT_NS NS_PER_SEC
+
 /* Another try is as good as a change. */
 static unsigned absent_parts(const struct agent *agent, const struct config *config)
 {
@@ -99,15 +102,27 @@ static int profiler_follow(struct agent *agent, struct error *err)
 
 static int statsd_replace(struct agent *agent, struct error *err)
 {
-    statsd_destroy(TAKE(agent->statsd));
+    if (agent->statsd) {
+        statsd_destroy(agent->retired.statsd);
+        agent->retired.statsd = TAKE(agent->statsd);
+        agent->retired.since_ns = clock_monotonic_ns();
+        statsd_wind_up(agent->retired.statsd);
+    }
     const struct statsd_options *options = &agent->config->statsd;
     return options->address ? statsd_create(agent->loop, options, &agent->statsd, err) : 0;
 }
 
 static int spool_replace(struct agent *agent, struct error *err)
 {
-    spool_destroy(TAKE(agent->spool));
     const struct spool_options *options = &agent->config->spool;
+    spool_destroy(TAKE(agent->retired.spool));
+    /* Two in one folder would not know of each other's files. */
+    if (agent->spool && strcmp(spool_dir(agent->spool), options->dir) != 0) {
+        agent->retired.spool = TAKE(agent->spool);
+        agent->retired.since_ns = clock_monotonic_ns();
+        spool_wind_up(agent->retired.spool);
+    }
+    spool_destroy(TAKE(agent->spool));
     return options->dir[0] ? spool_create(agent->loop, options, &agent->spool, err) : 0;
 }
 
@@ -158,8 +173,8 @@ static void alerts_follow(struct agent *agent, unsigned changes, struct error *t
     int status = agent->alerting ? alerting_follow(agent->alerting, setup, needs_watch, &err)
                                  : alerting_create(agent->loop, setup, &agent->alerting, &err);
     if (agent->alerting && (status < 0 || !setup->config->alerts.is_enabled)) {
-        alerting_destroy(agent->retired_alerting);
-        agent->retired_alerting = alerting_retire(TAKE(agent->alerting));
+        alerting_destroy(agent->retired.alerting);
+        agent->retired.alerting = alerting_retire(TAKE(agent->alerting));
     }
     if (status == 0)
         return;
@@ -181,4 +196,15 @@ void changeover_finish(struct agent *agent, struct changeover *changeover, struc
     /* A part that was replaced counts from 0 again. */
     agent->reported_drops += health_drops(agent) - drops_before;
     requests_follow(agent, changeover->changes & (CHANGE_INTERVAL | CHANGE_METRICS));
+}
+
+void changeover_tick(struct agent *agent)
+{
+    struct retired *retired = &agent->retired;
+    if (retired->alerting && !alerting_is_delivering(retired->alerting))
+        alerting_destroy(TAKE(retired->alerting));
+    if (clock_monotonic_ns() - retired->since_ns < RETIREMENT_NS)
+        return;
+    statsd_destroy(TAKE(retired->statsd));
+    spool_destroy(TAKE(retired->spool));
 }

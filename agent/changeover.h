@@ -24,3 +24,6 @@ void changeover_turn_sampling(struct agent *agent, const struct changeover *chan
 
 /* Puts the new config in force. A part that cannot start is left out, and named in `trouble`. */
 void changeover_finish(struct agent *agent, struct changeover *changeover, struct error *trouble);
+
+/* Once a second: ends the parts that were replaced, when that takes no waiting. */
+void changeover_tick(struct agent *agent);

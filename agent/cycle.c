@@ -75,6 +75,7 @@ static void on_profile(struct profiler_result result, void *context)
 {
     struct agent *agent = context;
     agent->cut.cpu = result;
+    agent->troubles.unreported += result.was_replaced;
     cut_gather(agent);
 }
 
@@ -84,6 +85,7 @@ static void on_wall_profile(struct profiler_result result, void *context)
     bool is_lost = !result.profile && agent->wall.process_count > 0;
     agent->wall.dropped +=
         result.dropped + result.lost_samples + agent->wall.unfollowed_count + is_lost;
+    agent->troubles.unreported += result.was_replaced;
     wall_watch_fill(agent, agent->closing, result);
     cut_gather(agent);
 }
@@ -162,6 +164,14 @@ void cycle_hasten(struct agent *agent)
         agent->end_wall_ns = schedule_end_ns(wall_ns, NS_PER_SEC);
 }
 
+static void peek_complete(const struct agent *agent, struct window *window,
+                          struct profiler_result result)
+{
+    struct slots slots = agent->slots;
+    profile_join(agent, window, result, &slots);
+    alerting_show(agent->alerting, window);
+}
+
 static void peek_gather(struct agent *agent)
 {
     if (--agent->peek.awaited > 0)
@@ -169,10 +179,8 @@ static void peek_gather(struct agent *agent)
     struct profiler_result result = agent->peek.cpu;
     agent->peek.cpu.profile = NULL;
     CLEANUP(window_release) struct window *window = TAKE(agent->peeked);
-    struct slots slots = agent->slots;
-    profile_join(agent, window, result, &slots);
-    alerting_show(agent->alerting, window);
-    TAKE(agent->on_peek)(agent, window);
+    peek_complete(agent, window, result);
+    TAKE(agent->on_peek)(agent, NULL, window);
 }
 
 static void on_peeked_profile(struct profiler_result result, void *context)
@@ -189,20 +197,27 @@ static void on_peeked_wall_profile(struct profiler_result result, void *context)
     peek_gather(agent);
 }
 
+static struct window *peek_count(struct agent *agent, int64_t *end_ns)
+{
+    struct counts counts;
+    CLEANUP(window_release) struct window *window = window_measure(agent, end_ns);
+    if (!window || counters_peek(agent->counters, window, &counts) < 0)
+        return NULL;
+    accounting_fill(agent, &counts, *end_ns, window);
+    return TAKE(window);
+}
+
 void cycle_peek(struct agent *agent, peek_fn *done)
 {
     agent->on_peek = done;
     if (!can_measure(agent))
         return; /* until cycle_go_on() */
     int64_t end_ns;
-    struct counts counts;
-    CLEANUP(window_release) struct window *window = window_measure(agent, &end_ns);
-    if (!window || counters_peek(agent->counters, window, &counts) < 0) {
-        TAKE(agent->on_peek)(agent, NULL);
+    agent->peeked = peek_count(agent, &end_ns);
+    if (!agent->peeked) {
+        TAKE(agent->on_peek)(agent, NULL, NULL);
         return;
     }
-    accounting_fill(agent, &counts, end_ns, window);
-    agent->peeked = TAKE(window);
     agent->peek.awaited = agent->wall.link ? 2 : 1;
     if (agent->wall.link)
         profiler_link_peek(agent->wall.link, end_ns, PEEK_PATIENCE_NS, on_peeked_wall_profile,
@@ -211,6 +226,24 @@ void cycle_peek(struct agent *agent, peek_fn *done)
         profiler_link_peek(agent->profiler, end_ns, PEEK_PATIENCE_NS, on_peeked_profile, agent);
     else
         on_peeked_profile(no_profile(), agent);
+}
+
+void cycle_hasten_peek(struct agent *agent)
+{
+    if (!agent->on_peek || agent->peeked || !agent->closing)
+        return;
+    struct profiler_result nothing = {.trust = value_missing(VALUE_UNAVAILABLE)};
+    int64_t end_ns;
+    CLEANUP(window_release) struct window *closing = window_copy_counts(agent->closing);
+    /* In a reload's turn, the counters have a newer plan than the setup. */
+    CLEANUP(window_release)
+    struct window *open =
+        closing && !reload_is_turning(agent->reload) ? peek_count(agent, &end_ns) : NULL;
+    if (closing)
+        peek_complete(agent, closing, nothing);
+    if (open)
+        peek_complete(agent, open, nothing);
+    TAKE(agent->on_peek)(agent, closing, open);
 }
 
 void cycle_go_on(struct agent *agent)
@@ -238,10 +271,13 @@ static bool is_stuck(const struct agent *agent)
 static void on_tick(int fd UNUSED, short what UNUSED, void *context)
 {
     struct agent *agent = context;
+    int64_t age_ns = clock_monotonic_ns() - agent->opened_ns;
     int64_t wall_ns = clock_wall_ns();
     /* First, or a second that begins while we work would be slept through. */
     timer_start(agent->tick, schedule_tick_delay_ns(wall_ns));
-    agent->end_wall_ns = schedule_correct_ns(agent->end_wall_ns, wall_ns, agent->interval_ns);
+    troubles_tick(&agent->troubles);
+    agent->end_wall_ns =
+        schedule_correct_ns(agent->end_wall_ns, wall_ns, age_ns, agent->interval_ns);
     wall_watch_retire(agent);
     if (wall_ns >= agent->end_wall_ns && can_measure(agent))
         window_close(agent, MIN(agent->config->interval_ns * 9 / 10, PROFILE_PATIENCE_NS));
@@ -252,8 +288,7 @@ static void on_tick(int fd UNUSED, short what UNUSED, void *context)
     wall_watch_tick(agent);
     if (agent->options->gmond_user)
         attendance_check(agent);
-    if (agent->retired_alerting && !alerting_is_delivering(agent->retired_alerting))
-        alerting_destroy(TAKE(agent->retired_alerting));
+    changeover_tick(agent);
     notifier_tick(&agent->notifier, !is_stuck(agent));
 }
 

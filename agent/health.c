@@ -66,6 +66,7 @@ void health_fill(struct agent *agent, struct window *window, const struct profil
     window_set(window, "agent_rss_bytes", value_exact((double)usage.rss_bytes));
     window_set(window, "agent_lost_pct", lost_pct(agent, result));
     window_set(window, "agent_coverage_pct", value_exact(100 * agent->coverage));
+    window_set(window, "agent_troubles", troubles_take_count(agent));
     window_set(window, "agent_dropped", value_exact((double)drops));
     window_set(window, "agent_unstored_windows", value_exact((double)archive_unstored(archive)));
 }

@@ -1,75 +1,18 @@
-#include "agent/profiler_link.h"
-
+/* Starting the profiler, talking to it, and replacing it. */
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
-#include "agent/brood.h"
 #include "agent/loop.h"
-#include "base/log.h"
+#include "agent/profiler_state.h"
 #include "host/clock.h"
 #include "host/memory.h"
 #include "host/stream.h"
-#include "model/message.h"
 #include "profiler/protocol.h"
 
 #define FIRST_RETRY_NS (100 * NS_PER_MS)
 #define LONGEST_RETRY_NS (60 * NS_PER_SEC)
-/* A profiler that is still reading the kernel's symbols may miss short windows and yet be well. */
-#define START_PATIENCE_NS (10 * NS_PER_SEC)
 #define EXIT_PATIENCE_NS (200 * NS_PER_MS)
-
-enum link_state {
-    LINK_STARTING,
-    LINK_ACTIVE,
-    LINK_FAILED,
-};
-
-/* A cut or a peek. */
-struct query {
-    profiler_done_fn *done; /* NULL unless it is pending */
-    void *context;
-    struct event *timer;
-    int64_t end_ns;
-    int64_t window_ns; /* from the end of the cut before it */
-};
-
-struct profiler_link {
-    struct event_base *loop;
-    json_t *options;
-    double pace;
-    json_t *followed; /* pids; NULL but for a wall-clock profile */
-    enum link_state state;
-    enum value_state failure; /* what a window gets while the state is LINK_FAILED */
-    bool is_paused;
-    unsigned owed_pauses; /* asked for, and not yet confirmed */
-    struct complaint trouble;
-    struct complaint limits;
-    json_t *facts; /* what the profiler last told of itself, for the status */
-
-    pid_t shunned[PROFILER_MAX_SHUNNED]; /* a profiler has hung in their memory; or 0 */
-    size_t shun_count;
-
-    struct brood brood;
-    int64_t spawned_ns;
-    bool has_answered;
-    int channel_fd;
-    struct event *readable;
-    struct buffer input;
-    struct owners owners;
-    int owners_fd;
-    struct event *asked;
-    unsigned spawns;
-    struct event *retry_timer;
-    int64_t retry_ns;
-
-    struct query cut;
-    unsigned owed_answers; /* only the last of them can be for the pending cut */
-    struct query peek;
-    bool is_peek_owed;       /* one at most, so that peeks cannot fill a stuck profiler's channel */
-    bool is_peek_sent;       /* what is owed is for the pending peek, not one that timed out */
-    bool is_peek_before_cut; /* the window that it looks at has been cut since */
-};
 
 static void child_end(struct profiler_link *link)
 {
@@ -80,9 +23,7 @@ static void child_end(struct profiler_link *link)
     fd_close(&link->owners_fd);
     buffer_deinit(&link->input);
     json_object_clear(link->facts);
-    link->owed_answers = 0;
     link->owed_pauses = 0;
-    link->is_peek_owed = false;
 }
 
 static const char *prefix_of(const struct profiler_link *link)
@@ -100,10 +41,7 @@ static void fail(struct profiler_link *link, enum value_state failure, const cha
     timer_start(link->retry_timer,
                 failure == VALUE_UNAVAILABLE ? link->retry_ns : LONGEST_RETRY_NS);
     link->retry_ns = MIN(link->retry_ns * 2, LONGEST_RETRY_NS);
-    if (link->peek.done)
-        timer_start(link->peek.timer, 0);
-    if (link->cut.done)
-        timer_start(link->cut.timer, 0);
+    queries_give_up(link);
 }
 
 static void fail_on_channel(struct profiler_link *link, int status)
@@ -122,7 +60,7 @@ static void fail_on_channel(struct profiler_link *link, int status)
 }
 
 /* Requests are small and few, so a channel with no room for one has nobody at its other end. */
-static void request(struct profiler_link *link, json_t *body)
+void link_request(struct profiler_link *link, json_t *body)
 {
     CLEANUP(buffer_deinit) struct buffer bytes = {0};
     int status = message_write(body, NULL, &bytes);
@@ -136,13 +74,13 @@ static void request_owners(struct profiler_link *link)
 {
     bool is_wanted = link->owners.owner_of != NULL;
     if (link->brood.pid)
-        request(link, json_pack("{ss sb}", "request", "owners", "wanted", is_wanted));
+        link_request(link, json_pack("{ss sb}", "request", "owners", "wanted", is_wanted));
 }
 
 static void request_follow(struct profiler_link *link)
 {
     if (link->brood.pid && link->followed)
-        request(link, json_pack("{ss sO}", "request", "follow", "pids", link->followed));
+        link_request(link, json_pack("{ss sO}", "request", "follow", "pids", link->followed));
 }
 
 static json_t *shunned_to_json(struct profiler_link *link)
@@ -168,6 +106,19 @@ static void shun_culprit(struct profiler_link *link)
         "the memory of process %d hangs when it is read; its Java frames will have no names", pid);
 }
 
+void link_replace_hung(struct profiler_link *link)
+{
+    shun_culprit(link);
+    fail(link, VALUE_UNAVAILABLE, "the profiler did not answer in time and is being replaced");
+}
+
+void link_note_health(struct profiler_link *link)
+{
+    link->retry_ns = FIRST_RETRY_NS;
+    if (link->state == LINK_ACTIVE)
+        complaint_clear(&link->trouble, "%sthe profiler is working again", prefix_of(link));
+}
+
 static json_t *sampling_request(struct profiler_link *link, const char *name)
 {
     return json_pack("{ss sO sf so}", "request", name, "options", link->options, "pace", link->pace,
@@ -177,88 +128,9 @@ static json_t *sampling_request(struct profiler_link *link, const char *name)
 static void request_start(struct profiler_link *link)
 {
     link->state = LINK_STARTING;
-    request(link, sampling_request(link, "start"));
+    link_request(link, sampling_request(link, "start"));
     request_owners(link);
     request_follow(link);
-}
-
-static void request_peek(struct profiler_link *link)
-{
-    link->is_peek_owed = link->is_peek_sent = true;
-    request(link, json_pack("{ss sI}", "request", "peek", "end_ns", (json_int_t)link->peek.end_ns));
-}
-
-static void query_finish(struct query *query, struct profiler_result result)
-{
-    evtimer_del(query->timer);
-    profiler_done_fn *done = TAKE(query->done);
-    done(result, query->context);
-}
-
-static enum value_state reason_for_nothing(const struct profiler_link *link)
-{
-    if (link->is_paused)
-        return VALUE_PAUSED;
-    return link->state == LINK_FAILED ? link->failure : VALUE_UNAVAILABLE;
-}
-
-static struct profiler_result no_result(const struct profiler_link *link)
-{
-    return (struct profiler_result){.trust = value_missing(reason_for_nothing(link))};
-}
-
-static void finish_cut(struct profiler_link *link, struct profiler_result result)
-{
-    if (link->peek.done && link->is_peek_before_cut)
-        query_finish(&link->peek, no_result(link));
-    query_finish(&link->cut, result);
-}
-
-static struct profiler_result result_of(const struct profiler_link *link, const struct query *query,
-                                        struct message *answer)
-{
-    struct profiler_result result = {
-        .lost_samples = (uint64_t)protocol_integer(answer->body, "lost_samples"),
-        .dropped = (uint64_t)protocol_integer(answer->body, "dropped"),
-        .sampled_ns = protocol_integer(answer->body, "sampled_ns"),
-    };
-    double sampled_ns = (double)result.sampled_ns;
-    double coverage = json_get_number(answer->body, "coverage");
-    if (!answer->profile || sampled_ns <= 0) {
-        result.trust = value_missing(reason_for_nothing(link));
-    } else if (coverage <= 0) {
-        result.trust = value_missing(VALUE_STARVED);
-    } else {
-        coverage *= MIN(sampled_ns / (double)query->window_ns, 1);
-        result.trust = value_make(VALUE_ESTIMATED, 0, MIN(coverage, 1));
-        result.profile = TAKE(answer->profile);
-    }
-    return result;
-}
-
-static void take_profile(struct profiler_link *link, struct message *answer)
-{
-    json_object_set(link->facts, "tables", json_object_get(answer->body, "tables"));
-    json_object_set(link->facts, "cpus", json_object_get(answer->body, "cpus"));
-    json_object_set(link->facts, "looks", json_object_get(answer->body, "looks"));
-    if (link->owed_answers == 0 || --link->owed_answers > 0 || !link->cut.done)
-        return;
-    link->retry_ns = FIRST_RETRY_NS;
-    if (link->state == LINK_ACTIVE)
-        complaint_clear(&link->trouble, "%sthe profiler is working again", prefix_of(link));
-    finish_cut(link, result_of(link, &link->cut, answer));
-}
-
-static void take_peek(struct profiler_link *link, struct message *answer)
-{
-    bool was_owed = link->is_peek_owed;
-    link->is_peek_owed = false;
-    if (!was_owed || !link->peek.done)
-        return;
-    if (link->is_peek_sent)
-        query_finish(&link->peek, result_of(link, &link->peek, answer));
-    else if (!link->is_peek_before_cut)
-        request_peek(link);
 }
 
 static void take_state(struct profiler_link *link, const json_t *body)
@@ -281,10 +153,9 @@ static void take_state(struct profiler_link *link, const json_t *body)
         complaint_clear(&link->limits, "the profiler can name all processes again");
 }
 
-static void on_readable(evutil_socket_t fd, UNUSED short events, void *context)
+void link_receive(struct profiler_link *link)
 {
-    struct profiler_link *link = context;
-    int status = stream_receive(fd, &link->input, 0);
+    int status = stream_receive(link->channel_fd, &link->input, 0);
     while (status == 0 && link->brood.pid) {
         CLEANUP(message_deinit) struct message message = {0};
         status = message_read(&link->input, &message, NULL);
@@ -293,9 +164,9 @@ static void on_readable(evutil_socket_t fd, UNUSED short events, void *context)
         link->has_answered = true;
         const char *type = json_get_text(message.body, "type");
         if (strcmp(type, "profile") == 0)
-            take_profile(link, &message);
+            queries_take_profile(link, &message);
         else if (strcmp(type, "peek") == 0)
-            take_peek(link, &message);
+            queries_take_peek(link, &message);
         else if (strcmp(type, "paused") == 0)
             link->owed_pauses -= link->owed_pauses > 0;
         else
@@ -303,6 +174,11 @@ static void on_readable(evutil_socket_t fd, UNUSED short events, void *context)
     }
     if (status < 0 && status != -EAGAIN && status != -ETIMEDOUT)
         fail_on_channel(link, status);
+}
+
+static void on_readable(UNUSED evutil_socket_t fd, UNUSED short events, void *link)
+{
+    link_receive(link);
 }
 
 static void on_asked(evutil_socket_t fd, UNUSED short events, void *context)
@@ -373,29 +249,6 @@ static void on_retry(UNUSED evutil_socket_t fd, UNUSED short events, void *conte
         start(link);
 }
 
-static void on_cut_timeout(UNUSED evutil_socket_t fd, UNUSED short events, void *context)
-{
-    struct profiler_link *link = context;
-    bool is_warming_up =
-        !link->has_answered && clock_monotonic_ns() - link->spawned_ns < START_PATIENCE_NS;
-    /* After a stop of the whole agent, the answer may have been waiting for us. */
-    if (link->brood.pid)
-        on_readable(link->channel_fd, EV_READ, link);
-    if (!link->cut.done || evtimer_pending(link->cut.timer, NULL))
-        return;
-    if (link->owed_answers > 0 && !is_warming_up) {
-        shun_culprit(link);
-        fail(link, VALUE_UNAVAILABLE, "the profiler did not answer in time and is being replaced");
-    }
-    finish_cut(link, no_result(link));
-}
-
-static void on_peek_timeout(UNUSED evutil_socket_t fd, UNUSED short events, void *context)
-{
-    struct profiler_link *link = context;
-    query_finish(&link->peek, no_result(link));
-}
-
 int profiler_link_create(struct event_base *loop, const struct profiler_options *options,
                          struct profiler_link **out, struct error *err)
 {
@@ -406,14 +259,10 @@ int profiler_link_create(struct event_base *loop, const struct profiler_options 
     link->pace = 1;
     link->channel_fd = link->owners_fd = -1;
     link->retry_ns = FIRST_RETRY_NS;
-    link->cut.end_ns = clock_monotonic_ns();
     link->options = profiler_options_to_json(options);
     link->facts = json_object();
     link->retry_timer = evtimer_new(loop, on_retry, link);
-    link->cut.timer = evtimer_new(loop, on_cut_timeout, link);
-    link->peek.timer = evtimer_new(loop, on_peek_timeout, link);
-    if (!link->options || !link->facts || !link->retry_timer || !link->cut.timer ||
-        !link->peek.timer)
+    if (!link->options || !link->facts || !link->retry_timer || queries_init(link) < 0)
         return error_no_memory(err);
     start(link);
     *out = TAKE(link);
@@ -427,44 +276,11 @@ void profiler_link_destroy(struct profiler_link *link)
     child_end(link);
     brood_await(&link->brood, clock_monotonic_ns() + EXIT_PATIENCE_NS);
     event_discard(link->retry_timer);
-    event_discard(link->cut.timer);
-    event_discard(link->peek.timer);
+    queries_deinit(link);
     json_decref(link->options);
     json_decref(link->followed);
     json_decref(link->facts);
     free(link);
-}
-
-static void query_start(struct profiler_link *link, struct query *query, int64_t end_ns,
-                        int64_t patience_ns, profiler_done_fn *done, void *context)
-{
-    int64_t window_ns = MAX(end_ns - link->cut.end_ns, 1);
-    *query = (struct query){done, context, query->timer, end_ns, window_ns};
-    timer_start(query->timer, link->brood.pid ? patience_ns : 0);
-}
-
-void profiler_link_cut(struct profiler_link *link, int64_t end_ns, int64_t patience_ns,
-                       profiler_done_fn *done, void *context)
-{
-    brood_reap(&link->brood);
-    link->is_peek_before_cut = true;
-    query_start(link, &link->cut, end_ns, patience_ns, done, context);
-    if (!link->brood.pid)
-        return;
-    link->owed_answers++;
-    /* Half of the time may go on reading files; the rest is for the answer. */
-    int64_t deadline_ns = clock_monotonic_ns() + patience_ns / 2;
-    request(link, json_pack("{ss sI sI}", "request", "cut", "end_ns", (json_int_t)end_ns,
-                            "deadline_ns", (json_int_t)deadline_ns));
-}
-
-void profiler_link_peek(struct profiler_link *link, int64_t end_ns, int64_t patience_ns,
-                        profiler_done_fn *done, void *context)
-{
-    link->is_peek_sent = link->is_peek_before_cut = false;
-    query_start(link, &link->peek, end_ns, patience_ns, done, context);
-    if (link->brood.pid && !link->is_peek_owed)
-        request_peek(link);
 }
 
 void profiler_link_set_owners(struct profiler_link *link, void (*catch_up)(void *context),
@@ -495,7 +311,7 @@ void profiler_link_set_pace(struct profiler_link *link, double pace)
     json_t *body = sampling_request(link, "pace");
     if (link->followed)
         json_object_set(body, "pids", link->followed);
-    request(link, body);
+    link_request(link, body);
 }
 
 static int compare_pids(const void *left, const void *right)
@@ -525,7 +341,7 @@ void profiler_link_pause(struct profiler_link *link, bool is_paused)
         start(link);
     } else if (link->brood.pid) {
         link->owed_pauses++;
-        request(link, json_pack("{ss}", "request", "pause"));
+        link_request(link, json_pack("{ss}", "request", "pause"));
     }
 }
 
@@ -551,6 +367,7 @@ json_t *profiler_link_status(const struct profiler_link *link)
                   "reason", json_from_text(reason), "pid",
                   link->brood.pid ? json_integer(link->brood.pid) : json_null(), "restarts",
                   (int)MAX(link->spawns, 1) - 1, "unreaped", brood_count_unreaped(&link->brood));
+    json_object_set_new(status, "lost_samples", json_integer((json_int_t)link->lost_samples));
     json_object_update_missing(status, link->facts);
     return status;
 }

@@ -18,6 +18,7 @@ struct profiler_result {
     uint64_t lost_samples;   /* by full rings and throttling */
     uint64_t dropped;        /* entries that full tables evicted or refused */
     int64_t sampled_ns;      /* for how long its events were open */
+    bool was_replaced;       /* the profiler, since the last cut, by one that works */
 };
 
 typedef void profiler_done_fn(struct profiler_result result, void *context);

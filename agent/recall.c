@@ -7,6 +7,8 @@
 #include "host/process.h"
 
 #define PEEK_GAP_NS (100 * NS_PER_MS)
+/* For a window that has ended to get its profile. */
+#define CLOSING_PATIENCE_NS (1500 * NS_PER_MS)
 /* With a peek, a command has its answer or an error before it gives up (REMOTE_PATIENCE_NS). */
 #define DISK_PATIENCE_NS (3 * NS_PER_SEC)
 /* For two peeks, a wait for the worker, the answer, and reading it. */
@@ -26,7 +28,7 @@ struct recall {
     size_t early_count; /* those that came before the peek under way began */
     bool is_peeking;
     int64_t next_peek_ns;
-    struct event *peek_due;
+    struct event *peek_due; /* or overdue, while one is under way */
 };
 
 static struct viewer viewer_of(struct client *client)
@@ -53,10 +55,11 @@ static void on_answer(void *client, int status, const struct message *answer,
         client_send(client, json_incref(answer->body), answer->profile);
 }
 
-static void question_pass_on(struct recall *recall, struct waiter waiter, const struct window *open)
+static void question_pass_on(struct recall *recall, struct waiter waiter,
+                             const struct window *closing, const struct window *open)
 {
     archive_ask(recall->archive, &(struct inquiry){waiter.request, viewer_of(waiter.client), open,
-                                                   on_answer, waiter.client});
+                                                   on_answer, waiter.client, closing});
 }
 
 static void waiter_remove(struct recall *recall, size_t index)
@@ -74,16 +77,17 @@ static void peek_schedule(struct recall *recall)
         timer_start(recall->peek_due, MAX(recall->next_peek_ns - clock_monotonic_ns(), 0));
 }
 
-static void on_peek(struct agent *agent, const struct window *window)
+static void on_peek(struct agent *agent, const struct window *closing, const struct window *open)
 {
     struct recall *recall = agent->recall;
     if (!recall)
         return; /* the agent is stopping */
     while (recall->early_count > 0) {
-        question_pass_on(recall, recall->waiters[0], window);
+        question_pass_on(recall, recall->waiters[0], closing, open);
         waiter_remove(recall, 0);
     }
     recall->is_peeking = false;
+    evtimer_del(recall->peek_due);
     recall->next_peek_ns = clock_monotonic_ns() + PEEK_GAP_NS;
     peek_schedule(recall);
 }
@@ -91,11 +95,14 @@ static void on_peek(struct agent *agent, const struct window *window)
 static void on_peek_due(int fd UNUSED, short what UNUSED, void *context)
 {
     struct recall *recall = context;
-    if (recall->waiter_count == 0)
-        return;
-    recall->early_count = recall->waiter_count;
-    recall->is_peeking = true;
-    cycle_peek(recall->agent, on_peek);
+    if (recall->is_peeking) {
+        cycle_hasten_peek(recall->agent);
+    } else if (recall->waiter_count > 0) {
+        recall->early_count = recall->waiter_count;
+        recall->is_peeking = true;
+        timer_start(recall->peek_due, CLOSING_PATIENCE_NS);
+        cycle_peek(recall->agent, on_peek);
+    }
 }
 
 /* Whether it ends before anything that has yet to be published. */
@@ -120,7 +127,7 @@ void recall_on_question(struct agent *agent, struct client *client, const json_t
     client_allow(client, QUESTION_PATIENCE_NS);
     struct waiter waiter = {client, (json_t *)request};
     if (is_about_the_past(agent, request)) {
-        question_pass_on(recall, waiter, NULL);
+        question_pass_on(recall, waiter, NULL, NULL);
         return;
     }
     json_incref(waiter.request);

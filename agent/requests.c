@@ -134,7 +134,8 @@ static void on_yield(struct agent *agent, struct client *client, const json_t *r
     const json_t *fingerprint = json_object_get(request, "unless_fingerprint");
     if (!peer_is_owner(&client_session(client)->peer) || !agent->options->gmond_user) {
         client_send_error(client, "denied", "only an agent that gmond started yields, and to root");
-    } else if (fingerprint && json_integer_value(fingerprint) == agent->fingerprint) {
+    } else if (fingerprint && json_integer_value(fingerprint) == agent->fingerprint &&
+               !troubles_lack_keeper(&agent->troubles)) {
         client_send_error(client, "denied", "this agent has the same config and program");
     } else {
         log_info("making way for another agent");
@@ -208,6 +209,7 @@ static void on_status(struct agent *agent, struct client *client, const json_t *
     json_object_set_new(status, "budget", thrift_status(agent));
     json_object_set_new(status, "capabilities", capabilities_status());
     json_object_set_new(status, "pauses", courtesy_status(agent));
+    json_object_set_new(status, "troubles", troubles_status(agent));
     json_object_set_new(status, "jobs", accounting_status(agent));
     json_object_set_new(status, "wall",
                         wall_watch_status(agent, client_session(client)->is_trusted));

@@ -7,8 +7,11 @@
 /* The end of a window that starts now. One too short to mean much runs on to the next multiple. */
 int64_t schedule_end_ns(int64_t wall_ns, int64_t interval_ns);
 
-/* The same `end_ns`, unless the clock was set back so far that waiting for it would stall. */
-int64_t schedule_correct_ns(int64_t end_ns, int64_t wall_ns, int64_t interval_ns);
+/*
+ * The same `end_ns`, unless the clock was set back so far that a window of this age would last
+ * longer than any other. It then ends on the second at which it is an interval long.
+ */
+int64_t schedule_correct_ns(int64_t end_ns, int64_t wall_ns, int64_t age_ns, int64_t interval_ns);
 
 /* The time until the next whole second, at which the agent looks at the clock again. */
 int64_t schedule_tick_delay_ns(int64_t wall_ns);

@@ -13,6 +13,7 @@
 #include "agent/reload.h"
 #include "agent/slots.h"
 #include "agent/thrift.h"
+#include "agent/troubles.h"
 #include "agent/wall_watch.h"
 #include "counters/counters.h"
 #include "host/notify.h"
@@ -27,7 +28,15 @@ struct courtesy {
     struct event *sharing_due;
 };
 
-typedef void peek_fn(struct agent *agent, const struct window *window);
+typedef void peek_fn(struct agent *agent, const struct window *closing, const struct window *open);
+
+/* What a reload has replaced, while it delivers the last that it holds. Each may be NULL. */
+struct retired {
+    struct alerting *alerting;
+    struct statsd *statsd;
+    struct spool *spool;
+    int64_t since_ns; /* of the later of those two */
+};
 
 /* A cut or peek of both profilers, which is done when the later has answered. */
 struct gathering {
@@ -58,12 +67,13 @@ struct agent {
     struct jobs *jobs;         /* NULL if they are not counted */
     struct error jobs_problem; /* why not, though the config wants them */
     struct slots slots;
-    struct profiler_link *profiler;    /* NULL if there is no profile */
-    struct statsd *statsd;             /* NULL if it is off */
-    struct prometheus *prometheus;     /* likewise */
-    struct spool *spool;               /* likewise */
-    struct alerting *alerting;         /* likewise */
-    struct alerting *retired_alerting; /* until its command has had the last findings */
+    struct profiler_link *profiler; /* NULL if there is no profile */
+    struct statsd *statsd;          /* NULL if it is off */
+    struct prometheus *prometheus;  /* likewise */
+    struct spool *spool;            /* likewise */
+    struct alerting *alerting;      /* likewise */
+    struct retired retired;
+    struct troubles troubles;
     struct wall_watch wall;
     struct courtesy courtesy;
     struct thrift thrift;
@@ -102,6 +112,12 @@ void cycle_finish(struct agent *agent);
  * it has been published by then, and none after it. One at a time.
  */
 void cycle_peek(struct agent *agent, peek_fn *done);
+
+/*
+ * Ends a peek that waits for the window before it, which waits for a profiler. `done` then gets a
+ * copy of that one too, and neither has a profile.
+ */
+void cycle_hasten_peek(struct agent *agent);
 
 /* Ends the open window within a few seconds. */
 void cycle_hasten(struct agent *agent);

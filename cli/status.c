@@ -56,6 +56,26 @@ static void agent_show(const json_t *status, struct buffer *out)
              show_bytes(json_get_number(status, "rss_bytes")).text);
 }
 
+static void incident_show(const json_t *incident, const char *what, struct buffer *out)
+{
+    if (json_get_number(incident, "count") > 0)
+        row_show(out, "  earlier", "%s %.1f s, %s ago (%.0f in all)", what,
+                 json_get_number(incident, "seconds"),
+                 show_duration(json_get_number(incident, "age_sec")).text,
+                 json_get_number(incident, "count"));
+}
+
+static void troubles_show(const json_t *troubles, struct buffer *out)
+{
+    const json_t *lasting = json_object_get(troubles, "lasting");
+    if (lasting && json_array_size(lasting) == 0)
+        row_show(out, "Troubles", "none now");
+    for (size_t i = 0; i < json_array_size(lasting); i++)
+        row_show(out, i ? "" : "Troubles", "%s", json_string_value(json_array_get(lasting, i)));
+    incident_show(json_object_get(troubles, "clock_steps"), "the clock stepped by", out);
+    incident_show(json_object_get(troubles, "stalls"), "the agent stood still for", out);
+}
+
 /* Neighbours with one cause share a row. */
 static void missing_show(const json_t *missing, struct buffer *out)
 {
@@ -222,6 +242,7 @@ int verb_status(int argc, char **argv)
         return verb_finish(verb_print_json(TAKE(answer.body)));
     CLEANUP(buffer_deinit) struct buffer text = {0};
     agent_show(answer.body, &text);
+    troubles_show(json_object_get(answer.body, "troubles"), &text);
     counters_show(json_object_get(answer.body, "counters"), &text);
     pauses_show(json_object_get(answer.body, "pauses"), &text);
     part_show("Profiler", json_object_get(answer.body, "profiler"), &text);

@@ -35,7 +35,7 @@ struct task {
     enum task_kind kind;
     struct vault *vault;
     int64_t max_bytes;
-    const struct window *windows[BACKLOG_ROOM + 1]; /* each with a reference of the task's own */
+    const struct window *windows[BACKLOG_ROOM + 2]; /* each with a reference of the task's own */
     size_t window_count;
     struct question question;
 
@@ -114,6 +114,7 @@ static void pending_destroy(struct pending *pending)
 {
     json_decref(pending->inquiry.request);
     window_release(pending->inquiry.open);
+    window_release(pending->inquiry.closing);
     free(pending);
 }
 
@@ -137,9 +138,13 @@ static void answer_start(struct archive *archive)
     struct task *task = &archive->task;
     for (size_t i = 0; i < archive->backlog.count; i++)
         task_hold(task, archive->backlog.windows[i]);
-    /* If the open window has closed since, the closed one holds all that it did. */
-    if (pending->inquiry.open && pending->window_count == archive->window_count)
-        task_hold(task, pending->inquiry.open);
+    /* A window that has been stored since holds all that its stand-in did. */
+    const struct inquiry *inquiry = &pending->inquiry;
+    uint64_t stored_since = archive->window_count - pending->window_count;
+    if (inquiry->closing && stored_since == 0)
+        task_hold(task, inquiry->closing);
+    if (inquiry->open && stored_since <= (inquiry->closing != NULL))
+        task_hold(task, inquiry->open);
     task->question = (struct question){pending->inquiry.request, pending->inquiry.viewer,
                                        task->windows, task->window_count};
     task_start(archive, TASK_ANSWER);
@@ -406,6 +411,8 @@ void archive_ask(struct archive *archive, const struct inquiry *inquiry)
     json_incref(inquiry->request);
     if (inquiry->open)
         window_retain(inquiry->open);
+    if (inquiry->closing)
+        window_retain(inquiry->closing);
     pending->window_count = archive->window_count;
     pending->deadline_ns = clock_monotonic_ns() + archive->patience_ns;
     TAILQ_INSERT_TAIL(&archive->waiting, pending, link);

@@ -59,6 +59,8 @@ struct inquiry {
     const struct window *open; /* all since the last archive_store(), or NULL; retained */
     archive_answer_fn *done;   /* called once, and perhaps at once */
     void *asker;
+    /* If not NULL, it stands for the next window to be stored, and `open` is all since that. */
+    const struct window *closing;
 };
 
 /* Trusted viewers go first. The caller bounds how many wait. */

@@ -21,6 +21,8 @@ static const struct metric health_metrics[] = {
     {"agent_unstored_windows", METRIC_GAUGE, GROUP_HEALTH, "Windows not stored", "windows",
      "Windows that history has yet to store, or has given up since it last stored one; "
      "0 while its disk works"},
+    {"agent_troubles", METRIC_GAUGE, GROUP_HEALTH, "Agent troubles", "troubles",
+     "Parts that fail or hang, and the window's clock steps, stalls and restarts of a profiler"},
 };
 
 int catalogue_add_health(struct catalogue *catalogue, struct error *err)

@@ -86,6 +86,34 @@ struct usage *window_add_usage(struct window *window, const struct job *job,
     return usage;
 }
 
+static void readings_copy(struct window *to, const struct window *from)
+{
+    to->start = from->start;
+    to->seconds = from->seconds;
+    for (size_t i = 0; i < from->catalogue->count; i++) {
+        const struct reading *reading = &from->readings[i];
+        to->readings[i] = (struct reading){reading->value, NULL, reading->weight};
+        if (reading->text)
+            window_set_text(to, from->catalogue->metrics[i].name, reading->text, reading->value);
+    }
+}
+
+struct window *window_copy_counts(const struct window *window)
+{
+    CLEANUP(window_release) struct window *copy = window_create(window->catalogue);
+    if (!copy)
+        return NULL;
+    readings_copy(copy, window);
+    for (size_t i = 0; i < window->usage_count; i++) {
+        const struct usage *usage = &window->usages[i];
+        struct usage *added = window_add_usage(copy, &usage->job, usage->window->catalogue);
+        if (!added)
+            return NULL;
+        readings_copy(added->window, usage->window);
+    }
+    return TAKE(copy);
+}
+
 int window_add_finding(struct window *window, const struct finding *finding)
 {
     struct finding *copy = ARRAY_PUSH(window->findings, window->finding_count);

@@ -59,6 +59,10 @@ struct window {
 
 /* Every reading starts as VALUE_UNAVAILABLE. NULL if memory runs out. */
 struct window *window_create(struct catalogue *catalogue);
+
+/* The readings and usages, without profiles or findings. NULL if memory runs out. */
+struct window *window_copy_counts(const struct window *window);
+
 const struct window *window_retain(const struct window *window);
 void window_release(const struct window *window);
 

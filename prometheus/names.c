@@ -45,6 +45,7 @@ static const struct shipped {
     {"agent_coverage_pct", METRIC_GAUGE, "agent_coverage_ratio", NULL},
     {"agent_dropped", METRIC_COUNT, NULL, "Entries that full tables and queues evicted or refused"},
     {"agent_unstored_windows", METRIC_GAUGE, NULL, NULL},
+    {"agent_troubles", METRIC_GAUGE, NULL, NULL},
 };
 
 static bool is_in(const struct metric *metric, const char *group)

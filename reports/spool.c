@@ -30,6 +30,7 @@ struct spool {
     struct worker *worker;
     struct event *task_done;
     struct task task;
+    int64_t written_by_ns;   /* 0 until it is wound up */
     int64_t task_started_ns; /* 0 while the worker is idle */
     struct backlog backlog;
     struct complaint trouble;
@@ -185,13 +186,20 @@ static bool is_hung(const struct spool *spool)
     return spool->task_started_ns && clock_monotonic_ns() - spool->task_started_ns >= PATIENCE_NS;
 }
 
+void spool_wind_up(struct spool *spool)
+{
+    if (!spool->written_by_ns)
+        spool->written_by_ns = clock_monotonic_ns() + LAST_WAIT_NS;
+}
+
 void spool_destroy(struct spool *spool)
 {
     if (!spool)
         return;
     if (spool->task_done)
         event_free(spool->task_done);
-    int64_t deadline_ns = is_hung(spool) ? 0 : clock_monotonic_ns() + LAST_WAIT_NS;
+    spool_wind_up(spool);
+    int64_t deadline_ns = is_hung(spool) ? 0 : spool->written_by_ns;
     /* None is begun near the deadline, since the exit would cut it short. */
     while (task_await(spool, deadline_ns) && spool->backlog.count > 0 &&
            clock_monotonic_ns() < deadline_ns - LAST_WAIT_NS / 2)
@@ -223,6 +231,11 @@ void spool_publish(struct spool *spool, const struct window *window)
     spool_proceed(spool);
     if (dropped > 0 || is_hung(spool))
         complaint_raise(&spool->trouble, "spool: %s", slowness_explain(spool).message);
+}
+
+const char *spool_dir(const struct spool *spool)
+{
+    return spool->options.dir;
 }
 
 uint64_t spool_dropped(const struct spool *spool)

@@ -21,10 +21,18 @@ struct spool;
 int spool_create(struct event_base *loop, const struct spool_options *options, struct spool **out,
                  struct error *err);
 
-/* Gives the queue half a second. A thread that still hangs is left behind with what it holds. */
+/* The queue goes on being written from the loop. No window may follow. */
+void spool_wind_up(struct spool *spool);
+
+/*
+ * Winds up if need be, and waits for the queue until half a second after that. A thread that still
+ * hangs is left behind with what it holds.
+ */
 void spool_destroy(struct spool *spool);
 
 void spool_publish(struct spool *spool, const struct window *window);
+
+const char *spool_dir(const struct spool *spool);
 
 /* The windows with samples that got no file, since the start. */
 uint64_t spool_dropped(const struct spool *spool);

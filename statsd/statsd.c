@@ -17,7 +17,8 @@ struct statsd {
     int64_t offset_ns;
     struct event *offset_timer;
     struct transport transport;
-    struct event *wakeup; /* whatever the transport waits for */
+    struct event *wakeup;  /* whatever the transport waits for */
+    int64_t flushed_by_ns; /* 0 until the farewell */
     bool has_warned_of_cap;
     bool has_warned_of_jobs;
     bool has_warned_of_traces;
@@ -98,6 +99,22 @@ int statsd_create(struct event_base *loop, const struct statsd_options *options,
     return 0;
 }
 
+static void farewell_submit(struct statsd *statsd)
+{
+    /* Submitting comes first because it finds the zeros that have expired and are owed again. */
+    transport_submit(&statsd->transport, &statsd->held);
+    format_farewell(&statsd->formatter, &statsd->held);
+    transport_submit(&statsd->transport, &statsd->held);
+    statsd->flushed_by_ns = clock_monotonic_ns() + FLUSH_LIMIT_NS;
+}
+
+void statsd_wind_up(struct statsd *statsd)
+{
+    farewell_submit(statsd);
+    statsd->transport.retry_ns = 0;
+    on_wakeup(-1, 0, statsd);
+}
+
 void statsd_destroy(struct statsd *statsd)
 {
     if (!statsd)
@@ -106,11 +123,9 @@ void statsd_destroy(struct statsd *statsd)
         event_free(statsd->offset_timer);
     if (statsd->wakeup)
         event_free(statsd->wakeup);
-    /* Submitting comes first because it finds the zeros that have expired and are owed again. */
-    transport_submit(&statsd->transport, &statsd->held);
-    format_farewell(&statsd->formatter, &statsd->held);
-    transport_submit(&statsd->transport, &statsd->held);
-    transport_flush(&statsd->transport, clock_monotonic_ns() + FLUSH_LIMIT_NS);
+    if (!statsd->flushed_by_ns)
+        farewell_submit(statsd);
+    transport_flush(&statsd->transport, statsd->flushed_by_ns);
     transport_deinit(&statsd->transport);
     formatter_deinit(&statsd->formatter);
     free(statsd);

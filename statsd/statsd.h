@@ -34,7 +34,10 @@ struct statsd;
 int statsd_create(struct event_base *loop, const struct statsd_options *options,
                   struct statsd **out, struct error *err);
 
-/* Zeroes the hot frames and jobs, and sends what is pending, waiting half a second at most. */
+/* Zeroes the hot frames and jobs, and goes on sending from the loop. No window may follow. */
+void statsd_wind_up(struct statsd *statsd);
+
+/* Winds up if need be, and waits for what is pending until half a second after that. */
 void statsd_destroy(struct statsd *statsd);
 DEFINE_CLEANUP(statsd_destroy, struct statsd *)
 

@@ -19,7 +19,7 @@ TEST(a_year_of_late_wakings_skips_no_window)
     int skipped = 0;
     for (int window = 0; window < 366 * 1440; window++) {
         int64_t woke_ns = end_ns + (int64_t)(unit_random(&seed) % (3 * SEC));
-        int64_t next_ns = schedule_correct_ns(schedule_end_ns(woke_ns, MINUTE), woke_ns, MINUTE);
+        int64_t next_ns = schedule_correct_ns(schedule_end_ns(woke_ns, MINUTE), woke_ns, 0, MINUTE);
         skipped += next_ns != end_ns + MINUTE;
         end_ns = next_ns;
     }
@@ -28,6 +28,8 @@ TEST(a_year_of_late_wakings_skips_no_window)
 
 TEST(a_clock_that_is_set_back_does_not_stall_the_window)
 {
-    ck_assert_int_eq(schedule_correct_ns(7200 * SEC, 3610 * SEC, MINUTE), 3660 * SEC);
-    ck_assert_int_eq(schedule_correct_ns(7200 * SEC, 7136 * SEC, MINUTE), 7200 * SEC);
+    ck_assert_int_eq(schedule_correct_ns(7200 * SEC, 3610 * SEC, 20 * SEC, MINUTE), 3650 * SEC);
+    ck_assert_int_eq(schedule_correct_ns(7200 * SEC, 7140 * SEC, 59 * SEC, MINUTE), 7141 * SEC);
+    ck_assert_int_eq(schedule_correct_ns(7200 * SEC, 7198 * SEC, SEC, SEC), 7198 * SEC);
+    ck_assert_int_eq(schedule_correct_ns(7200 * SEC, 7156 * SEC, 20 * SEC, MINUTE), 7200 * SEC);
 }

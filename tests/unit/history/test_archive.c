@@ -124,7 +124,7 @@ static void ask(struct rig *rig, bool is_trusted, const struct window *open, str
     CLEANUP(json_decref) json_t *request = json_pack("{ss ss}", "request", "job", "job", "41");
     *reply = (struct reply){0};
     archive_ask(rig->archive,
-                &(struct inquiry){request, {is_trusted, 1000}, open, on_answer, reply});
+                &(struct inquiry){request, {is_trusted, 1000}, open, on_answer, reply, NULL});
 }
 
 /* The job's CPU time, or the failure. */
@@ -390,6 +390,24 @@ TEST(a_second_archive_takes_over_and_stores_no_time_twice)
     struct rig third = rig_on_disk();
     ck_assert_double_eq(job_total(&third), 11);
     rig_stop(&third);
+}
+
+TEST(the_last_scrap_of_the_first_archive_is_not_stored_again)
+{
+    struct rig first = rig_on_disk();
+    store(&first, 1);
+    struct rig second = rig_on_disk();
+    await_text(&second, "state", "standby");
+    first.next_start = second.next_start = clock_wall_ns() / NS_PER_SEC;
+    CLEANUP(window_release) struct window *scrap = window_next(&first, 10);
+    scrap->seconds = scrap->usages[0].window->seconds = 0.01;
+    archive_store(first.archive, scrap);
+    rig_stop(&first);
+
+    store(&second, 100);
+    store(&second, 1000);
+    ck_assert_double_eq(job_total(&second), 1011);
+    rig_stop(&second);
 }
 
 TEST(size_zero_touches_no_disk)

@@ -1,0 +1,108 @@
+#include "agent/troubles.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "agent/state.h"
+#include "base/log.h"
+#include "host/clock.h"
+
+/* Slewing moves both clocks alike. */
+#define LEAST_STEP_NS (NS_PER_SEC / 4)
+#define LEAST_STALL_NS (3 * NS_PER_SEC)
+
+void troubles_start(struct agent *agent)
+{
+    agent->troubles = (struct troubles){.keeper = agent->options->gmond_user ? getppid() : 0};
+}
+
+static void incident_note(struct incident *incident, int64_t now_ns, int64_t size_ns)
+{
+    *incident = (struct incident){incident->count + 1, now_ns, (double)size_ns / NS_PER_SEC};
+}
+
+void troubles_tick(struct troubles *troubles)
+{
+    int64_t now_ns = clock_monotonic_ns();
+    int64_t offset_ns = clock_wall_ns() - now_ns;
+    /* Or a stop between the two readings would pass for a step. */
+    if (clock_monotonic_ns() - now_ns > LEAST_STEP_NS / 2)
+        return;
+    int64_t step_ns = offset_ns - troubles->wall_offset_ns;
+    if (troubles->ticked_ns && llabs(step_ns) >= LEAST_STEP_NS) {
+        incident_note(&troubles->clock_step, now_ns, step_ns);
+        troubles->unreported++;
+        log_warning("the clock has stepped by %+.1f s", troubles->clock_step.seconds);
+    }
+    if (troubles->ticked_ns && now_ns - troubles->ticked_ns >= LEAST_STALL_NS) {
+        incident_note(&troubles->stall, now_ns, now_ns - troubles->ticked_ns);
+        troubles->unreported++;
+        log_warning("the agent did not get to run for %.0f s", troubles->stall.seconds);
+    }
+    troubles->ticked_ns = now_ns;
+    troubles->wall_offset_ns = offset_ns;
+}
+
+bool troubles_lack_keeper(const struct troubles *troubles)
+{
+    return troubles->keeper && getppid() != troubles->keeper;
+}
+
+/* Takes the part's status, which may be NULL. */
+static void part_judge(json_t *lasting, const char *name, json_t *status)
+{
+    if (strcmp(json_get_text(status, "state"), "failed") == 0)
+        json_array_append_new(lasting, json_sprintf("%s has failed", name));
+    else if (json_get_number(json_object_get(status, "tables"), "stuck_readers") > 0)
+        json_array_append_new(lasting, json_sprintf("%s waits for a file system that hangs", name));
+    json_decref(status);
+}
+
+static json_t *lasting_list(const struct agent *agent)
+{
+    json_t *lasting = json_array();
+    if (troubles_lack_keeper(&agent->troubles))
+        json_array_append_new(lasting, json_string("the keeper has gone, so this agent may not be "
+                                                   "replaced if it dies; restart gmond"));
+    if (agent->profiler)
+        part_judge(lasting, "the profiler", profiler_link_status(agent->profiler));
+    if (agent->wall.link)
+        part_judge(lasting, "the wall-clock profiler", profiler_link_status(agent->wall.link));
+    if (!agent->jobs)
+        part_judge(lasting, "counting for jobs", accounting_status(agent));
+    part_judge(lasting, "history", archive_status(recall_archive(agent->recall)));
+    if (agent->spool)
+        part_judge(lasting, "the spool", spool_status(agent->spool));
+    if (agent->statsd)
+        part_judge(lasting, "sending to statsd", statsd_status(agent->statsd));
+    if (agent->prometheus)
+        part_judge(lasting, "the output for Prometheus", prometheus_status(agent->prometheus));
+    return lasting;
+}
+
+struct value troubles_take_count(struct agent *agent)
+{
+    struct troubles *troubles = &agent->troubles;
+    CLEANUP(json_decref) json_t *lasting = lasting_list(agent);
+    if (!lasting)
+        return value_missing(VALUE_UNAVAILABLE);
+    size_t count = json_array_size(lasting) + troubles->unreported;
+    troubles->unreported = 0;
+    return value_exact((double)count);
+}
+
+static json_t *incident_to_json(const struct incident *incident)
+{
+    if (incident->count == 0)
+        return json_pack("{si sn sn}", "count", 0, "seconds", "age_sec");
+    return json_pack("{sI sf sf}", "count", (json_int_t)incident->count, "seconds",
+                     round(incident->seconds * 1000) / 1000, "age_sec",
+                     requests_seconds_since(incident->at_ns));
+}
+
+json_t *troubles_status(const struct agent *agent)
+{
+    return json_pack("{so so so}", "lasting", lasting_list(agent), "clock_steps",
+                     incident_to_json(&agent->troubles.clock_step), "stalls",
+                     incident_to_json(&agent->troubles.stall));
+}
