@@ -14,7 +14,7 @@ import time
 from pathlib import Path
 from typing import Any, Callable, TypeVar
 
-from rig import GMOND_CONF, Rig
+from rig import GMOND_CONF, Rig, parent
 
 T = TypeVar("T")
 
@@ -25,6 +25,7 @@ STEADY_JOB = 10**9 + os.getpid()
 # The length in nanoseconds tells one window from all others, wherever it goes.
 SETTINGS = f"""
 interval = 1
+cpu_budget = off
 counters {{ derived mark {{ formula = "seconds * 1000000000" }} }}
 profile {{ frequency = 99 }}
 wall {{ jobs = {{ "id={STEADY_JOB}" }} }}
@@ -85,6 +86,7 @@ class Node(Rig):
         self._cgroups = Path(tempfile.mkdtemp(prefix="pg-bench-", dir=cgroup_mount()))
         self.callback(self._remove_cgroups)
         self.callback(self._await_agent)
+        self.push(self._show_log)
 
     def _remove_cgroups(self) -> None:
         for folder, _, _ in os.walk(self._cgroups, topdown=False):
@@ -136,12 +138,30 @@ class Node(Rig):
             return dict(json.loads(connection.makefile("rb").readline()))
         return {}
 
+    def _is_keeper(self, pid: int) -> bool:
+        """An agent that has lost its keeper is the child of a stranger."""
+        with contextlib.suppress(OSError):
+            words = Path(f"/proc/{pid}/cmdline").read_text().split("\0")
+            return "keeper" in words and str(self.config) in words
+        return False
+
+    def _stop_keeper(self) -> None:
+        if status := self.question("status"):
+            keeper = parent(status["pid"])
+            os.kill(keeper if self._is_keeper(keeper) else status["pid"], signal.SIGTERM)
+
+    def _show_log(self, failure: Any, *_: Any) -> None:
+        if failure and self.log.exists():
+            print(self.log.read_text()[-3000:], file=sys.stderr)
+
     def processes(self, status: dict[str, Any]) -> dict[str, int]:
         """The pid of each of the five, or nothing unless all are at work."""
         if any(status.get(part, {}).get("state") != "active"
                for part in ("profiler", "wall", "gmond")):
             return {}
         keeper = int((stat_fields(status["pid"]) + ["0", "0"])[1])
+        if not self._is_keeper(keeper):
+            return {}
         return {"agent": status["pid"], "profiler": status["profiler"]["pid"],
                 "wall profiler": status["wall"]["pid"], "keeper": keeper, "gmond": self.gmond.pid}
 

@@ -23,12 +23,12 @@ from node import STEADY_JOB, Node, wait_for
 from rig import cpu_seconds, report
 
 SOURCE = Path(__file__).resolve().parents[1]
-CAP_KB = 1024
+CAP_KB = 2048
 TICKS_PER_SEC = 10
 JVM_LIFE_SEC = 60
 FORKS_PER_SEC = 30
 THREADS_PER_JOB = 40
-READ_EVERY_SEC = 5
+READ_EVERY_SEC = 3
 # What a level may rise by, by its unit: so much, and such a share of the level before.
 ALLOWANCES = {"KB": (256, 0), "descriptors": (1, 0), "threads": (1, 0), "KB of files": (64, 0),
               "ms": (0.1, 0.5)}
@@ -119,7 +119,7 @@ class Watch:
     def sample(self) -> None:
         status = self.node.question("status")
         if self.node.processes(status) != self.pids:
-            sys.exit(f"A process has ended or failed: {status}\n{self.node.log.read_text()}")
+            sys.exit(f"A process has ended or failed: {status}")
         for name, pid in self.pids.items():
             text = Path(f"/proc/{pid}/status").read_text()
             field = dict(re.findall(r"(\w+):\s+(\d+)", text))
@@ -132,6 +132,7 @@ class Watch:
         before, self._cpu_before = self._cpu_before, self._cpu_ms()
         self.series["CPU of all, a window", "ms"].append(self._cpu_before - before)
         self.sent += self.node.marks_sent()
+        self.seen["workloads"] = status["alerts"]["workloads"]
 
     def _disk_kb(self) -> float:
         total = 0
@@ -141,7 +142,7 @@ class Watch:
         return total / 1024
 
     def read_history(self) -> None:
-        span = {"from": self._read_until, "to": int(time.time()) - 3}
+        span = {"from": self._read_until, "to": int(time.time()) - 2}
         if span["to"] <= span["from"]:
             return
         self._read_until = span["to"]
@@ -165,6 +166,9 @@ class Watch:
         sent = collections.Counter(self.sent)
         # Two windows in a long run may have the same length.
         stored = collections.Counter(mark for _, mark in self.stored)
+        for (start, mark), point in self.stored.items():
+            if starts[start] > 1 or mark not in sent:
+                print("Not one window as gmond sent it:", point)
         return [("windows missing in history", sum(start not in starts for start in due), 0),
                 ("windows twice in history", len(self.stored) - len(starts), 0),
                 ("stored windows that gmond did not send", (stored - sent).total(), 0),
@@ -212,6 +216,7 @@ def main() -> int:
         print(f"{len(watch.stored)} windows; about {FORKS_PER_SEC * seconds} forks,",
               f"{THREADS_PER_JOB * churn.made['jobs']} threads,",
               ", ".join(f"{count} {kind}" for kind, count in churn.made.items()))
+        print(f"Alerts watch {watch.seen['workloads']} workloads of this machine.")
         print(node.log.read_text())
     return report(watch.growth_figures() + watch.window_figures())
 

@@ -55,6 +55,7 @@ def test_a_full_disk(config, closing, start_agent):
     windows += read_until(agent, unstored)
     status = history(config)
     assert status["state"] == "failed" and status["queued"] >= 1
+    assert windows[-1]["metrics"]["agent_troubles"]["value"] >= 1
     assert "free some space" in status["reason"] and status["reason"] in agent.log
     assert_history_has(config, windows)
     (disk.path / "filler").unlink()
@@ -210,8 +211,10 @@ def test_a_second_agent_takes_over_when_the_first_has_gone(config, workdir, star
     assert first.stop() == 0
     second.window_where(lambda window: history(other)["state"] == "active")
     assert_history_has(other, stored)
-    second.windows_until_now()  # the first agent's last window may overlap the one that is open
+    second.windows_until_now()
     assert_history_has(other, [second.window()])
+    points = question(other, "series", name="page_faults", points=4000)["points"]
+    assert all(point["seconds"] < 1.5 for point in points)
 
 
 def test_users_cannot_crowd_out_root_or_storing(config, start_agent):

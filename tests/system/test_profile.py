@@ -15,6 +15,7 @@ from harness import process
 from harness.paths import require_program
 from harness.product import run
 from harness.wait import wait_for
+from test_history_faults import question
 
 FAST = "profile { frequency = 1999  top = 50 }"
 UNKNOWN = "[unknown]"
@@ -186,4 +187,6 @@ def test_a_full_ring_is_reported_and_names_come_back(config, start_agent, loads,
     os.kill(profiler_of(agent), signal.SIGCONT)
     windows = [agent.window(), agent.window()]
     assert windows[0]["metrics"]["agent_lost_pct"]["value"] > 0
+    assert all(window["metrics"]["page_faults"]["state"] == "exact" for window in windows)
+    assert question(config, "status")["profiler"]["lost_samples"] > 0
     assert samples_in(windows[1:], "split").keys() >= SHARES.keys()
