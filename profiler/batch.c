@@ -117,15 +117,17 @@ static int stack_find(struct batch *batch, const int *frames, size_t count, stru
     if (into != batch->profile || profile_total(into).samples < BATCH_CROWD_SAMPLES)
         return profile_stack_of(into, frames, count);
     /* Seeded with an address, so that users cannot choose stacks that collide. */
-    int *known = map_add(&batch->stacks, hash_bytes(frames, count * sizeof *frames, (uintptr_t)into));
+    uint64_t hash = (uintptr_t)into;
+    for (size_t i = 0; i < count; i++)
+        hash = hash_mix(hash + (uint32_t)frames[i]);
+    int *known = map_add(&batch->stacks, hash);
     int stack = known && *known ? *known : profile_stack_of(into, frames, count);
     if (known)
         *known = stack;
     return stack;
 }
 
-static int stack_in(struct batch *batch, const struct waiting_sample *sample,
-                    struct profile *into)
+static int stack_in(struct batch *batch, const struct waiting_sample *sample, struct profile *into)
 {
     int frames[SAMPLE_MAX_PLACES + 1];
     size_t count = 0;

@@ -48,9 +48,11 @@ static struct {
     struct kernel_counts counts;
 } kernel;
 
+// NOLINTBEGIN(bugprone-macro-parentheses): it declares `each`
 #define events_for_each(each, number)                                                              \
-    for (struct event **slot = kernel.cpus[number].events, *each; /* NOLINT */                     \
+    for (struct event **slot = kernel.cpus[number].events, *each;                                  \
          slot < kernel.cpus[number].events + kernel.cpus[number].count && (each = *slot); slot++)
+// NOLINTEND(bugprone-macro-parentheses)
 
 static struct event *event_of(int fd)
 {
@@ -83,7 +85,7 @@ WRAP(int, perf_open, struct perf_event_attr *attr, pid_t pid, int cpu, int group
     struct event *event = &kernel.events[fd];
     *event = (struct event){true, !attr->disabled, .cpu = cpu, .attr = *attr, .leader = event};
     if (group_fd >= 0) {
-        struct event *last = event->leader = event_of(group_fd);
+        struct event *last = event->leader = &kernel.events[group_fd];
         while (last->next_member)
             last = last->next_member;
         last->next_member = event;
@@ -99,7 +101,8 @@ WRAP(int, close, int fd)
         return real_close(fd);
     struct cpu *cpu = &kernel.cpus[event->cpu];
     size_t kept = 0;
-    events_for_each(other, event->cpu) {
+    events_for_each(other, event->cpu)
+    {
         if (other->next_member == event)
             other->next_member = event->next_member;
         if (other != event)
@@ -234,13 +237,15 @@ static void put(const struct event *event, const struct perf_event_header *recor
         uint64_t id, count, task;
         int64_t time_ns;
     } loss = {{PERF_RECORD_LOST, 0, sizeof loss}, 0, owner->lost, 0, 0};
-    if (owner->lost && (loss.time_ns = clock_monotonic_ns()) && ring_put(&owner->ring, &loss.header))
+    if (owner->lost && (loss.time_ns = clock_monotonic_ns()) &&
+        ring_put(&owner->ring, &loss.header))
         owner->lost = 0;
     bool is_lost = owner->lost || !ring_put(&owner->ring, record);
     owner->lost += is_lost;
     kernel.counts.lost_records += is_lost;
     kernel.counts.records++;
-    uint64_t mark = owner->attr.watermark ? owner->attr.wakeup_watermark : owner->ring.size_bytes / 2;
+    uint64_t mark =
+        owner->attr.watermark ? owner->attr.wakeup_watermark : owner->ring.size_bytes / 2;
     bool is_past_mark = owner->ring.control->data_head - owner->woken_at > mark;
     owner->woken_at += is_past_mark ? mark : 0;
     if (is_past_mark || (!event->attr.watermark && event->attr.wakeup_events))
@@ -249,9 +254,7 @@ static void put(const struct event *event, const struct perf_event_header *recor
 
 static const struct event *sampling_event(int cpu)
 {
-    events_for_each(event, cpu)
-        if (event->attr.mmap2)
-            return event;
+    events_for_each(event, cpu) if (event->attr.mmap2) return event;
     return NULL;
 }
 
@@ -268,7 +271,8 @@ void kernel_sample(int cpu, const struct perf_event_header *record)
 
 void kernel_side_band(int cpu, const struct perf_event_header *record)
 {
-    events_for_each(event, cpu) {
+    events_for_each(event, cpu)
+    {
         const struct perf_event_attr *attr = &event->attr;
         if (record->type == PERF_RECORD_MMAP2  ? attr->mmap2
             : record->type == PERF_RECORD_COMM ? attr->comm
@@ -294,10 +298,10 @@ void kernel_trace(const struct scene *scene, struct perf_code tracepoint, const 
     uint64_t words[128] = {0};
     words[3] = size;
     memcpy((char *)&words[3] + sizeof(uint32_t), fields, size);
-    events_for_each(event, scene->cpu)
-        if (event->attr.type == PERF_TYPE_TRACEPOINT && event->attr.config == tracepoint.config &&
-            (event->attr.sample_type & PERF_SAMPLE_RAW))
-            sample_put(event, scene, words, words + 3 + (size + sizeof(uint32_t) + 7) / 8);
+    events_for_each(event, scene->cpu) if (event->attr.type == PERF_TYPE_TRACEPOINT &&
+                                           event->attr.config == tracepoint.config &&
+                                           (event->attr.sample_type & PERF_SAMPLE_RAW))
+        sample_put(event, scene, words, words + 3 + (size + sizeof(uint32_t) + 7) / 8);
 }
 
 static void reading_put(const struct event *event, const struct scene *scene)
@@ -310,19 +314,17 @@ static void reading_put(const struct event *event, const struct scene *scene)
 
 void kernel_switch(const struct scene *scene)
 {
-    events_for_each(event, scene->cpu)
-        if (event->attr.sample_period == 1 && (is_software(event, PERF_COUNT_SW_CGROUP_SWITCHES) ||
-                                               is_software(event, PERF_COUNT_SW_CONTEXT_SWITCHES)))
-            reading_put(event, scene);
+    events_for_each(event, scene->cpu) if (event->attr.sample_period == 1 &&
+                                           (is_software(event, PERF_COUNT_SW_CGROUP_SWITCHES) ||
+                                            is_software(event, PERF_COUNT_SW_CONTEXT_SWITCHES)))
+        reading_put(event, scene);
 }
 
 void kernel_tick(const struct scene *scene)
 {
     if (kernel.cpus[scene->cpu].hurried_count == 0)
         return;
-    events_for_each(event, scene->cpu)
-        if (is_hurried(event))
-            reading_put(event, scene);
+    events_for_each(event, scene->cpu) if (is_hurried(event)) reading_put(event, scene);
 }
 
 bool kernel_has_woken(enum reader reader)

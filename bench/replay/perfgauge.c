@@ -126,7 +126,8 @@ WRAP(int, ppoll, struct pollfd *fds, nfds_t count, const struct timespec *timeou
     bool watches_rings = count > 1;
     bool has_waited = false;
     for (; !own.agent.closing; now_ns = clock_monotonic_ns(), has_waited = true) {
-        bool is_woken = now_ns >= deadline_ns || (watches_rings && kernel_has_woken(READER_PROFILER));
+        bool is_woken =
+            now_ns >= deadline_ns || (watches_rings && kernel_has_woken(READER_PROFILER));
         if (is_woken && now_ns >= busy_until_ns)
             break;
         traffic_advance(STEP_NS);
@@ -248,8 +249,8 @@ int perfgauge_recall(struct message *out, struct error *err)
 {
     json_int_t from = own.agent.last->start + 1;
     CLEANUP(json_decref)
-    json_t *request =
-        json_pack("{ss sI sI sb}", "request", "span", "from", from, "to", from + 1, "profile", true);
+    json_t *request = json_pack("{ss sI sI sb}", "request", "span", "from", from, "to", from + 1,
+                                "profile", true);
     struct question question = {request, .viewer.is_trusted = true};
     return store_answer(own.store, &question, out, err);
 }
@@ -281,12 +282,9 @@ static int hardware_open(const struct plan *plan, int cpu)
 static int jobs_start(const struct setup *setup, struct error *err)
 {
     struct software_event software[GROUP_MAX_MEMBERS];
-    struct jobs_setup request = {setup->layouts,
-                                 &setup->node->mounts,
-                                 .event_count = setup->plan->event_count,
-                                 .software = software,
-                                 .cpus = &own.cpus,
-                                 .spare_descriptors = INT32_MAX};
+    struct jobs_setup request = {
+        setup->layouts,       &setup->node->mounts, .event_count = setup->plan->event_count,
+        .software = software, .cpus = &own.cpus,    .spare_descriptors = INT32_MAX};
     for (size_t i = 0; i < setup->plan->event_count; i++)
         if (is_software(&setup->plan->events[i].event))
             software[request.software_count++] =

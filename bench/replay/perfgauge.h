@@ -11,8 +11,8 @@
 /* Of one window. */
 struct outcome {
     const struct window *window; /* lasts until the next one */
-    uint64_t dropped;   /* by the tables of the profiler, the jobs and history */
-    uint64_t unwatched; /* runs and workloads that the alerts had no place for */
+    uint64_t dropped;            /* by the tables of the profiler, the jobs and history */
+    uint64_t unwatched;          /* runs and workloads that the alerts had no place for */
 };
 
 /* The kernel and the traffic must have started. History goes into `folder`. */

@@ -157,7 +157,8 @@ static void rows_fill(struct row *rows, struct node_size size, const struct figu
 {
     const double *spent = sums->spent_seconds;
     double pct = 100 / sums->seconds;
-    double all = spent[PAYER_PROFILER] + spent[PAYER_JOBS] + spent[PAYER_WINDOW] + spent[PAYER_HISTORY];
+    double all =
+        spent[PAYER_PROFILER] + spent[PAYER_JOBS] + spent[PAYER_WINDOW] + spent[PAYER_HISTORY];
     const struct row filled[ROWS] = {
         {"CPUs", size.cpus, NAN},
         {"Threads", size.jobs * JOB_THREADS, NAN},
@@ -175,7 +176,8 @@ static void rows_fill(struct row *rows, struct node_size size, const struct figu
         {"Samples missing, %", fabs(100 - 100 * sums->counted / sums->taken), 0.1},
         {"Samples of no job, %", 100 * sums->ownerless / sums->counted, 0.1},
         {"Stacks cut off for room, %", 100 * sums->crowded_out / sums->counted, 1},
-        {"Stacks cut off otherwise, %", 100 * (sums->cut_off - sums->crowded_out) / sums->counted, 5},
+        {"Stacks cut off otherwise, %", 100 * (sums->cut_off - sums->crowded_out) / sums->counted,
+         5},
         {"CPU time of no job, %", fabs(100 - pct * sums->job_seconds / size.cpus), 0.1},
         {"Stacks cut off in history, %", sums->stored_cut_off_pct, NAN},
         {"Entries dropped by alerts", sums->unwatched, NAN},
@@ -225,7 +227,8 @@ static int rig_prepare(struct rig *rig, struct error *err)
     remove(path);
     if (status < 0)
         return status;
-    return programs_capture(rig->programs, (uint32_t)rig->edition->setup->profiler.stack_bytes, err);
+    return programs_capture(rig->programs, (uint32_t)rig->edition->setup->profiler.stack_bytes,
+                            err);
 }
 
 int main(int argc, char **argv)

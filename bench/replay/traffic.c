@@ -207,7 +207,8 @@ static void job_end(struct scene *scene, const struct job_run *job)
     /* Moved away and not removed, or its inodes would be used again. */
     struct path ended;
     snprintf(ended.text, sizeof ended.text, "%s/ended_%d", node.folder, job->id);
-    rename(on_disk(path_of(job, "").text).text, ended.text);
+    if (rename(on_disk(path_of(job, "").text).text, ended.text) < 0)
+        abort();
     cgroup_trace(scene, TRACEPOINT_RMDIR, job->step_id, path_of(job, "/step_0").text, 0);
     cgroup_trace(scene, TRACEPOINT_RMDIR, job->folder_id, path_of(job, "").text, 0);
 }

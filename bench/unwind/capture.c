@@ -117,8 +117,9 @@ static int compare_times(const void *left, const void *right)
 int capture_run(struct capture *out, char **command, uint64_t rate_hz, uint32_t stack_bytes,
                 struct error *err)
 {
-    *out = (struct capture){{NS_PER_SEC / rate_hz, .has_build_ids = build_ids_are_harmless(), .has_stacks = true},
-                            .records = calloc(MAX_RECORDS, sizeof *out->records)};
+    *out = (struct capture){
+        {NS_PER_SEC / rate_hz, .has_build_ids = build_ids_are_harmless(), .has_stacks = true},
+        .records = calloc(MAX_RECORDS, sizeof *out->records)};
     binaries_init(&out->binaries);
     int cpu_count = (int)sysconf(_SC_NPROCESSORS_ONLN);
     CLEANUP(free) struct source *sources = calloc((size_t)cpu_count, sizeof *sources);

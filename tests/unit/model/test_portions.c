@@ -132,8 +132,8 @@ TEST(too_many_portions_lose_first_their_frame_and_then_their_run)
     assert_adds_up(copy, count + 1);
     CLEANUP(profile_destroy) struct profile *first = profile_of_run(copy, RUN_FIRST_JOB);
     assert_portions(first, "2 f 2;");
-    CLEANUP(profile_destroy) struct profile *late = profile_of_run(copy, 131000);
-    assert_portions(late, "131000 [overflow] 1;");
+    CLEANUP(profile_destroy) struct profile *late = profile_of_run(copy, 262000);
+    assert_portions(late, "262000 [overflow] 1;");
     CLEANUP(profile_destroy) struct profile *rest = profile_of_run(copy, RUN_UNATTRIBUTED);
     assert_portions(rest, "0 [overflow] 100;");
 }

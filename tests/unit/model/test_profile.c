@@ -149,7 +149,7 @@ enum crowd {
 /* Samples in one phase, whose leaves take turns and whose callers or runs overfill one table. */
 static uint64_t crowd(struct profile *profile, enum crowd table)
 {
-    static const int counts[] = {PROFILE_MAX_FRAMES, PROFILE_MAX_STACKS / 2, 100000};
+    static const int counts[] = {PROFILE_MAX_FRAMES, PROFILE_MAX_STACKS / 2, 200000};
     int frames[] = {0, 0, 0, profile_frame(profile, (struct frame){"io", BINARY_LABEL}, true)};
     for (int i = 0; i < counts[table]; i++) {
         const int callers[][2] = {{i, 0}, {i % 200, i / 200}, {i % 200, 0}};
