@@ -176,7 +176,7 @@ def main() -> int:
         node.remove_cgroup(job)
         load.wait()
         job_mismatch = trial.job_mismatch()
-        wait_for(lambda: node.question("status")["history"]["queued"] == 0, "the last window")
+        wait_for(lambda: not node.question("status")["history"]["queued"], "the last window")
         trial.check_store(is_at_rest=False)
         figures = trial.figures(job_mismatch)
     for victim, seconds in trial.longest_sec.items():

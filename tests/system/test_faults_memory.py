@@ -128,7 +128,7 @@ def test_in_a_profiler(site, started, part):
     site.assert_no_harm(gmond)
     assert status["pid"] == before["pid"] and status[part]["restarts"] > 0
     points = question(site.config, "series", name="agent_troubles", points=4000)["points"]
-    assert max(point["value"] for point in points) > 1  # statsd is one
+    assert max(point["value"] or 0 for point in points) > 1  # statsd is one
     assert all(point["seconds"] < 1.9 for point in points)
     assert value(question(site.config, "span")["window"], "page_faults") > 0
     job.assert_whole()

@@ -90,7 +90,11 @@ def test_each_layout_is_within_three_percent(agent, runner, cgroups, scheduler, 
                          indirect=["cgroups"], ids=["v2-moved", "v2-born", "v1"])
 def test_a_job_of_20_ms_whose_folder_goes_at_once(agent, runner, cgroups, is_born_there):
     job_id = new_id()
-    usage = runner.run(slurm_folder(cgroups, job_id), "faults 10000", is_born_there=is_born_there)
+    folder = slurm_folder(cgroups, job_id)
+    # A job on v1 that begins before the agent has changed over is only estimated.
+    wait_for(lambda: cgroups.version == 2 or agent.ask("status")["jobs"]["counting"]
+             == "at every switch", "the agent to change over")
+    usage = runner.run(folder, "faults 10000", is_born_there=is_born_there)
     end_jobs(cgroups)
     assert_used(agent.job(job_id), usage)
 
