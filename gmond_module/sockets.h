@@ -9,7 +9,7 @@
 #include "model/metric.h"
 
 enum {
-    SOCKETS_DEFAULT_METRICS = 8,
+    SOCKETS_DEFAULT_METRICS = 7, /* keeps the default set within 48 RRD files */
 };
 
 /* True of every metric that is not a socket's. `most` counts the names of all sockets together. */

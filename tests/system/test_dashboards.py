@@ -256,8 +256,8 @@ def test_the_pages_and_the_view_name_reports_that_render(web):
 
 @pytest.mark.parametrize("sockets, parameter, by_socket", [
     (2, "", ["mem_bytes_per_sec", "package_watts", "dram_watts"]),
-    (4, "", ["mem_bytes_per_sec", "package_watts"]),
-    (8, "", ["mem_bytes_per_sec"]),
+    (4, "", ["mem_bytes_per_sec"]),
+    (7, "", ["mem_bytes_per_sec"]),
     (2, "param socket_metrics { value = 0 }", []),
 ])
 def test_the_default_set_fits_the_cap(product, workdir, closing, sockets, parameter, by_socket):
