@@ -31,7 +31,7 @@ struct request {
     enum rank_by by;
     bool is_by_job;
     bool wants_profile;
-    bool is_wall; /* the stacks are those of the wall-clock profile */
+    bool is_wall;          /* the stacks are those of the wall-clock profile */
     bool wants_containers; /* each on its own in a list of jobs, and not their applications */
     size_t limit;
     size_t points;

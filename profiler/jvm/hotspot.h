@@ -104,7 +104,7 @@ struct jvm_frames {
     int interpreter_method_slot;
     int interpreter_bytecode_slot;
     int interpreter_sender_sp_slot;
-    uint64_t entry_return;    /* where Java code returns to in the entry stub */
+    uint64_t entry_return; /* where Java code returns to in the entry stub */
 };
 
 const struct jvm_frames *hotspot_frames(const struct hotspot *jvm);

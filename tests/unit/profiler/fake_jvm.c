@@ -154,11 +154,8 @@ static void library_place(struct fake_jvm *fake, uint64_t seed, const char *lack
                         place_text(fake, "ConstantPool"),
                         OBJECT,
                         0};
-    uint64_t numbers[] = {place_text(fake, "frame::interpreter_frame_sender_sp_offset"),
-                          -1,
-                          place_text(fake, "frame::interpreter_frame_last_sp_offset"),
-                          -2,
-                          0};
+    uint64_t numbers[] = {place_text(fake, "frame::interpreter_frame_sender_sp_offset"), -1,
+                          place_text(fake, "frame::interpreter_frame_last_sp_offset"), -2, 0};
     const struct {
         const char *name;
         uint64_t value;
