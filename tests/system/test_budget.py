@@ -25,6 +25,7 @@ def percents(rows, field):
 
 @pytest.mark.busy_ok
 def test_the_key_is_checked_and_reloaded(product, config, start_agent):
+    config.write("cpu_budget = auto")
     agent = start_agent()
     assert value(agent.window(), "agent_sampling_pct") == 100
     budget = product.json("status", "-c", config)["budget"]
@@ -98,7 +99,7 @@ def test_a_slowed_clock_keeps_the_shares(product, config, start_agent, launch):
 def test_the_rate_falls_and_recovers_by_itself(product, config, start_agent, loads, workdir):
     seventy, thirty = (shutil.copy(loads.path("faults"), workdir / name)
                        for name in ("seventy", "thirty"))
-    config.write(FAULTS)
+    config.write(f"{FAULTS}cpu_budget = auto")
     agent = start_agent()
     agent.window_where(lambda window: value(window, "profile_samples") is not None)
     since = int(time.time())

@@ -84,7 +84,8 @@ def sampled():
         for mode in signal vdso jit thread; do call_chain $mode 1000 & done
         wait $agent
         perfgauge export --format folded --since 1h >folded
-    """, config='interval = 5\nprofile { event = "cycles" }', shift=4, cpu="max,pauth-impdef=on")
+    """, config='interval = 5\ncpu_budget = off\nprofile { event = "cycles" }', shift=4,
+                     cpu="max,pauth-impdef=on")
 
 
 @pytest.mark.slow

@@ -14,10 +14,12 @@ class Config:
         self.write()
 
     def write(self, text="", interval=1):
-        """Replaces the file with the three basic keys (lines 1 to 3) and text. Returns self."""
+        """Replaces the file with the basic keys (lines 1 to 3) and text. Returns self."""
+        # Such short windows cost enough to lower the rate, on a slow machine, in mid-test.
+        budget = "" if "cpu_budget" in text else "  cpu_budget = off"
         self.path.write_text(f"interval = {interval}\n"
                              f'socket = "{self.socket}"\n'
-                             f'state_dir = "{self.state_dir}"\n'
+                             f'state_dir = "{self.state_dir}"{budget}\n'
                              f"{text}\n")
         return self
 
