@@ -6,12 +6,15 @@
 #include <sys/stat.h>
 
 #include "base/text.h"
+#include "host/clock.h"
+#include "host/errand.h"
 #include "host/privileges.h"
 #include "host/tracefs.h"
 
 /* The rings; and the environment, the root and the job ad of other users' processes. */
 #define FOR_JOBS (PRIVILEGE(IPC_LOCK) | PRIVILEGE(SYS_PTRACE) | PRIVILEGE(DAC_READ_SEARCH))
 #define FOR_COMMAND (PRIVILEGE(SETUID) | PRIVILEGE(SETGID) | PRIVILEGE(KILL))
+#define FOLDER_PATIENCE_NS (2 * NS_PER_SEC)
 
 /* Whether writing there takes more than being the owner. It may have yet to be made. */
 static bool folder_is_foreign(const char *path)
@@ -32,11 +35,20 @@ static bool file_is_in_foreign_folder(const char *path)
     return path[0] && folder_is_foreign(dirname(copy));
 }
 
+static bool output_is_foreign(const void *context)
+{
+    const struct config *config = context;
+    return file_is_in_foreign_folder(config->prometheus.textfile) ||
+           folder_is_foreign(config->spool.dir);
+}
+
+/* The outputs may be on a server that hangs. There a capability of ours would open no door. */
 static bool writes_to_foreign_folder(const struct config *config)
 {
-    return folder_is_foreign(config->spool.dir) || folder_is_foreign(config->state_dir) ||
-           file_is_in_foreign_folder(config->prometheus.textfile) ||
-           file_is_in_foreign_folder(config->socket);
+    if (folder_is_foreign(config->state_dir) || file_is_in_foreign_folder(config->socket))
+        return true;
+    return (config->spool.dir[0] || config->prometheus.textfile[0]) &&
+           errand_ask(output_is_foreign, config, clock_monotonic_ns() + FOLDER_PATIENCE_NS) > 0;
 }
 
 static bool port_is_low(const struct endpoint *endpoint)

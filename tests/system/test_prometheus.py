@@ -168,9 +168,10 @@ def test_a_killed_agent_leaves_the_time_of_its_last_window(config, start_agent, 
 def test_a_hung_disk_costs_no_window_and_no_scrape(product, config, start_agent, workdir):
     address = f"127.0.0.1:{free_port()}"
     textfile = workdir / "perfgauge.prom"
-    config.write(f'{LEAN}prometheus {{ listen = "{address}"  textfile = "{textfile}" }}')
-    agent = start_agent(wrapper=[require_program("strace"), "-f", "-o", "/dev/null", "-P",
-                                 f"{textfile}.new", "-e", "inject=/^rename:delay_enter=60s"])
+    config.write(f'{LEAN}alerts {{ enabled = false }}\n'
+                 f'prometheus {{ listen = "{address}"  textfile = "{textfile}" }}')
+    agent = start_agent(wrapper=[require_program("strace"), "-f", "-o", "/dev/null",
+                                 "-e", "inject=/^rename:delay_enter=60s"])
     agent.window_where(lambda _: "hangs or is too slow" in agent.log)
     agent.window_where(lambda window: window["metrics"]["agent_dropped"]["value"] > 0)
     assert value(fetch(address), "agent_up") == 1
