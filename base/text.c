@@ -162,20 +162,25 @@ static char letter_folded(char letter)
     return letter == '-' ? '_' : (char)tolower((unsigned char)letter);
 }
 
-/* Edits between two names, with a swap of neighbours as one. Case, and - against _, are free. */
-static size_t edit_distance(const char *from, const char *to)
+/*
+ * Edits between two names, with a swap of neighbours as one. Case, and - against _, are free. It
+ * gives up with SIZE_MAX once they must be over `most`.
+ */
+static size_t edit_distance(const char *from, const char *to, size_t most)
 {
     enum {
         MAX_LENGTH = 127
     };
     size_t from_length = strlen(from);
     size_t to_length = strlen(to);
-    if (from_length > MAX_LENGTH || to_length > MAX_LENGTH)
+    if (from_length > MAX_LENGTH || to_length > MAX_LENGTH ||
+        MAX(from_length, to_length) - MIN(from_length, to_length) > most)
         return SIZE_MAX;
     size_t rows[3][MAX_LENGTH + 1] = {0};
     for (size_t i = 0; i <= from_length; i++) {
         size_t *row = rows[i % 3];
         const size_t *above = rows[(i + 2) % 3];
+        size_t least = i;
         for (size_t j = 0; j <= to_length; j++) {
             if (i == 0 || j == 0) {
                 row[j] = i + j;
@@ -187,7 +192,10 @@ static size_t edit_distance(const char *from, const char *to)
             if (i > 1 && j > 1 && letter_folded(from[i - 1]) == letter_folded(to[j - 2]) &&
                 letter_folded(from[i - 2]) == letter_folded(to[j - 1]))
                 row[j] = MIN(row[j], rows[(i + 1) % 3][j - 2] + 1);
+            least = MIN(least, row[j]);
         }
+        if (least > most)
+            return SIZE_MAX;
     }
     return rows[from_length % 3][to_length];
 }
@@ -195,9 +203,11 @@ static size_t edit_distance(const char *from, const char *to)
 void suggestion_offer(struct suggestion *suggestion, const char *candidate)
 {
     size_t length = strlen(suggestion->wanted);
-    size_t distance = edit_distance(suggestion->wanted, candidate);
+    size_t most = 1 + length / 3;
     bool is_abbreviation = length >= 3 && strncasecmp(candidate, suggestion->wanted, length) == 0;
-    if (distance > 1 + length / 3 && !is_abbreviation)
+    size_t distance = is_abbreviation ? strlen(candidate) - length
+                                      : edit_distance(suggestion->wanted, candidate, most);
+    if (distance > most && !is_abbreviation)
         return;
     if (suggestion->best[0] == '\0' || distance < suggestion->distance) {
         TEXT_COPY(suggestion->best, candidate);
