@@ -19,31 +19,41 @@ void intern_deinit(struct intern *set)
     intern_init(set, set->max_count, set->max_key_bytes);
 }
 
-static uint32_t key_start(const struct intern *set, uint32_t number)
-{
-    return number ? ((const uint32_t *)set->ends.data)[number - 1] : 0;
-}
-
 static size_t key_size(const struct intern *set, uint32_t number)
 {
-    return key_start(set, number + 1) - key_start(set, number);
+    return intern_offset(set, number + 1) - intern_offset(set, number);
 }
 
-const void *intern_key(const struct intern *set, uint32_t number)
+struct search {
+    uint32_t *slot; /* the one that holds the key, or the empty one where it belongs */
+    uint32_t mark;  /* of its hash, the bits that no number reaches */
+};
+
+static uint32_t number_in(const struct intern *set, uint32_t slot)
 {
-    return set->keys.data + key_start(set, number);
+    return (slot & (set->slot_count - 1)) - 1;
 }
 
-/* The slot that holds the key, or the empty one where it belongs. */
-static uint32_t *slot_for(const struct intern *set, const void *key, size_t size)
+/* The mark spares a look at other keys, each of which would miss the cache. */
+static struct search search_for(const struct intern *set, const void *key, size_t size)
 {
     /* The table's address is random, so users cannot choose names that collide. */
-    for (uint64_t probe = hash_bytes(key, size, (uintptr_t)set->slots);; probe++) {
-        uint32_t *slot = &set->slots[probe & (set->slot_count - 1)];
-        if (*slot == 0 || (key_size(set, *slot - 1) == size &&
-                           memcmp(intern_key(set, *slot - 1), key, size) == 0))
-            return slot;
+    uint64_t hash = hash_bytes(key, size, (uintptr_t)set->slots);
+    uint32_t mask = set->slot_count - 1;
+    uint32_t mark = (uint32_t)(hash >> 32) & ~mask;
+    for (;; hash++) {
+        uint32_t *slot = &set->slots[hash & mask];
+        uint32_t number = number_in(set, *slot);
+        if (*slot == 0 || ((*slot & ~mask) == mark && key_size(set, number) == size &&
+                           memcmp(intern_key(set, number), key, size) == 0))
+            return (struct search){slot, mark};
     }
+}
+
+static void slot_fill(struct intern *set, uint32_t number)
+{
+    struct search search = search_for(set, intern_key(set, number), key_size(set, number));
+    *search.slot = search.mark | (number + 1);
 }
 
 static int slots_grow(struct intern *set)
@@ -56,14 +66,32 @@ static int slots_grow(struct intern *set)
     set->slots = slots;
     set->slot_count = slot_count;
     for (uint32_t number = 0; number < set->count; number++)
-        *slot_for(set, intern_key(set, number), key_size(set, number)) = number + 1;
+        slot_fill(set, number);
     return 0;
 }
 
 int intern_find(const struct intern *set, const void *key, size_t size)
 {
-    uint32_t slot = set->slots ? *slot_for(set, key, size) : 0;
-    return slot ? (int)slot - 1 : -ENOENT;
+    uint32_t slot = set->slots ? *search_for(set, key, size).slot : 0;
+    return slot ? (int)number_in(set, slot) : -ENOENT;
+}
+
+/* For a key that is about to be appended. The first of another size makes all ends explicit. */
+static bool end_note(struct intern *set, size_t size)
+{
+    if (set->count == 0)
+        set->even_bytes = (uint32_t)size;
+    if (set->ends.size == 0 && size == set->even_bytes)
+        return true;
+    size_t noted = set->ends.size / sizeof(uint32_t);
+    if (!buffer_reserve(&set->ends, (set->count + 1 - noted) * sizeof(uint32_t)))
+        return false;
+    for (; noted <= set->count; noted++) {
+        uint32_t end =
+            (uint32_t)(noted < set->count ? (noted + 1) * set->even_bytes : set->keys.size + size);
+        buffer_append(&set->ends, &end, sizeof end);
+    }
+    return true;
 }
 
 int intern_add(struct intern *set, const void *key, size_t size)
@@ -75,14 +103,11 @@ int intern_add(struct intern *set, const void *key, size_t size)
         return -ENOSPC;
     if (set->count >= set->slot_count / 2 && slots_grow(set) < 0)
         return -ENOMEM;
-
-    uint32_t end = (uint32_t)(set->keys.size + size);
-    if (!buffer_reserve(&set->keys, size) || !buffer_reserve(&set->ends, sizeof end)) {
+    if (!buffer_reserve(&set->keys, size) || !end_note(set, size)) {
         set->keys.failed = set->ends.failed = false;
         return -ENOMEM;
     }
     buffer_append(&set->keys, key, size);
-    buffer_append(&set->ends, &end, sizeof end);
-    *slot_for(set, key, size) = set->count + 1;
+    slot_fill(set, set->count);
     return (int)set->count++;
 }

@@ -12,9 +12,10 @@
 
 struct intern {
     struct buffer keys;  /* end to end */
-    struct buffer ends;  /* uint32_t: where each key ends */
-    uint32_t *slots;     /* open addressing: a key's number plus 1, or 0 */
+    struct buffer ends;  /* uint32_t: where each key ends; empty while all have one size */
+    uint32_t *slots;     /* open addressing: 0, or a key's number plus 1 under some of its hash */
     uint32_t slot_count; /* 0 or a power of two */
+    uint32_t even_bytes; /* that size */
     uint32_t count;
     uint32_t max_count;
     uint32_t max_key_bytes;
@@ -33,5 +34,15 @@ int intern_find(const struct intern *set, const void *key, size_t size);
 /* The key's number, adding it if it is new; -ENOSPC at a cap; -ENOMEM. */
 int intern_add(struct intern *set, const void *key, size_t size);
 
+static inline size_t intern_offset(const struct intern *set, uint32_t number)
+{
+    if (set->ends.size == 0)
+        return (size_t)number * set->even_bytes;
+    return number ? ((const uint32_t *)set->ends.data)[number - 1] : 0;
+}
+
 /* Valid until the next add. Keys of one size are aligned as an array of them would be. */
-const void *intern_key(const struct intern *set, uint32_t number);
+static inline const void *intern_key(const struct intern *set, uint32_t number)
+{
+    return set->keys.data + intern_offset(set, number);
+}

@@ -76,8 +76,8 @@ static bool is_control(uint32_t code)
 void text_make_printable(char *text)
 {
     while (*text) {
-        uint32_t code;
-        size_t length = text_decode_utf8(text, &code);
+        uint32_t code = (uint8_t)*text;
+        size_t length = code < 0x80 ? 1 : text_decode_utf8(text, &code);
         if (length == 0 || is_control(code)) {
             length = MAX(length, 1);
             memset(text, '?', length);

@@ -23,6 +23,10 @@ static struct tally *tally_of(const struct profile *profile, int stack)
 
 static int name_number(struct profile *profile, const char *name, bool may_add)
 {
+    /* The table has only clean names, so one that is found needs no cleaning. */
+    int number = intern_find(&profile->names, name, strnlen(name, PROFILE_MAX_NAME) + 1);
+    if (number >= 0)
+        return number;
     char clean[PROFILE_MAX_NAME + 1];
     TEXT_COPY(clean, name);
     text_make_printable(clean);

@@ -52,6 +52,20 @@ TEST(interned_keys_keep_their_numbers_up_to_the_cap)
     }
 }
 
+TEST(keys_of_one_size_stay_whole_when_other_sizes_follow)
+{
+    static const char *const keys[] = {"abc", "abd", "bcd", "ab", "", "abcd", "xyz"};
+    CLEANUP(intern_deinit) struct intern set;
+    intern_init(&set, 1000, UINT32_MAX);
+    for (int count = 1; count <= (int)ARRAY_SIZE(keys); count++) {
+        intern_add(&set, keys[count - 1], strlen(keys[count - 1]));
+        for (int i = 0; i < count; i++) {
+            ck_assert_int_eq(intern_find(&set, keys[i], strlen(keys[i])), i);
+            ck_assert_mem_eq(intern_key(&set, i), keys[i], strlen(keys[i]));
+        }
+    }
+}
+
 TEST(interning_stops_at_the_byte_cap)
 {
     CLEANUP(intern_deinit) struct intern set;
