@@ -164,16 +164,30 @@ static enum record_kind decode_body(const struct perf_event_header *header, stru
     }
 }
 
+/*
+ * Many kernels count the trailer of each earlier listener into a KSYMBOL record's size. It then
+ * ends in whatever the ring held before, and its own trailer is found only behind its name.
+ */
+static size_t written_bytes(const struct perf_event_header *header)
+{
+    size_t name_at = sizeof *header + 2 * sizeof(uint64_t);
+    if (header->type != PERF_RECORD_KSYMBOL || header->size < name_at)
+        return header->size;
+    size_t name_words = strnlen((const char *)header + name_at, header->size - name_at) / 8 + 1;
+    return MIN(header->size, name_at + 8 * name_words + TRAILER_BYTES);
+}
+
 struct record record_decode(const struct perf_event_header *header,
                             const struct record_format *format)
 {
     struct record record = {0};
     size_t trailer_bytes = header->type == PERF_RECORD_SAMPLE ? 0 : TRAILER_BYTES;
-    if (header->size < sizeof *header + trailer_bytes)
+    size_t size = written_bytes(header);
+    if (size < sizeof *header + trailer_bytes)
         return record;
     if (trailer_bytes)
-        memcpy(&record.time_ns, (const char *)header + header->size - 8, 8);
-    struct cursor body = cursor_over(header + 1, header->size - sizeof *header - trailer_bytes);
+        memcpy(&record.time_ns, (const char *)header + size - 8, 8);
+    struct cursor body = cursor_over(header + 1, size - sizeof *header - trailer_bytes);
     enum record_kind kind = decode_body(header, &body, format, &record);
     record.kind = body.failed ? RECORD_OTHER : kind;
     return record;

@@ -4,11 +4,15 @@
 
 #include "base/macros.h"
 #include "host/clock.h"
+#include "host/perf.h"
 
 enum {
     LONGEST_RECORD_BYTES = PATH_MAX + 256,
     PREFETCHED_BYTES = 2048,
 };
+
+/* Throttling ends with the next tick. Any longer, and the CPU was idle or the thread asleep. */
+#define LONGEST_THROTTLE_NS (10 * NS_PER_MS)
 
 /*
  * The kernel reports a loss only with the next record that fits, which may be long in coming.
@@ -46,6 +50,8 @@ static void lane_look_ahead(struct lane *lane, void *scratch)
         lane->next_ns = lane->last_ns;
     else
         lane->next_ns = record_decode(header, &lane->format).time_ns;
+    if (header && lane->next_ns > lane->foreign_ns)
+        lane->next_ns = lane->last_ns;
 }
 
 static struct record lane_presume_gap(struct lane *lane)
@@ -61,6 +67,7 @@ static struct record lane_presume_gap(struct lane *lane)
 static void lane_count_throttled(struct lane *lane, struct record *record)
 {
     uint64_t pause_ns = lane->throttled_ns ? (uint64_t)(record->time_ns - lane->throttled_ns) : 0;
+    pause_ns = MIN(pause_ns, (uint64_t)LONGEST_THROTTLE_NS);
     record->kind = RECORD_LOST_SAMPLES;
     record->lost.count = MAX(lane->sample_gap_ns ? pause_ns / lane->sample_gap_ns : 0, 1);
     lane->throttled_ns = 0;
@@ -114,7 +121,10 @@ static void sift_down(struct lane **lanes, size_t count, size_t parent)
 void stream_drain(struct lane **lanes, size_t count, int64_t until_ns, void *scratch,
                   record_fn *deliver, void *context)
 {
+    int64_t now_ns = clock_monotonic_ns();
+    int64_t foreign_ns = MAX(now_ns, until_ns) + PERF_FOREIGN_CLOCK_NS;
     for (size_t i = 0; i < count; i++) {
+        lanes[i]->foreign_ns = foreign_ns;
         ring_load(&lanes[i]->ring);
         lane_check_room(lanes[i], 0);
         lane_look_ahead(lanes[i], scratch);

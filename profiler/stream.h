@@ -17,6 +17,7 @@ struct lane {
     uint64_t sample_gap_ns; /* the usual time between samples, or 0 if there is none */
     int64_t last_ns;        /* of the record that was delivered last */
     int64_t next_ns;
+    int64_t foreign_ns; /* a time after this is from another tool's clock */
     int64_t throttled_ns;
     bool may_have_lost;   /* it was seen full, and no gap has been reported for that */
     bool is_gap_reported; /* ahead of the kernel's own record of it */

@@ -146,6 +146,40 @@ TEST(throttling_counts_the_samples_that_were_not_taken)
     ck_assert_uint_eq(rig->seen[1].lost.count, 8);
 }
 
+TEST(a_thread_that_sleeps_while_throttled_has_lost_only_a_ticks_samples)
+{
+    CLEANUP(free) struct rig *rig = rig_create();
+    rig->lanes[0].sample_gap_ns = NS_PER_MS;
+    put(rig, 0, PERF_RECORD_THROTTLE, (uint64_t[]){0, 0, 0, 100});
+    put(rig, 0, PERF_RECORD_UNTHROTTLE, (uint64_t[]){0, 0, 0, 5 * NS_PER_SEC});
+    drain(rig, 6 * NS_PER_SEC);
+    ck_assert_uint_eq(rig->seen[1].lost.count, 10);
+}
+
+TEST(a_time_from_another_clock_does_not_hold_up_its_ring)
+{
+    CLEANUP(free) struct rig *rig = rig_create();
+    put_sample(rig, 0, 10);
+    put_sample(rig, 0, 1766631600 * NS_PER_SEC);
+    put_sample(rig, 0, 30);
+    drain(rig, 40);
+    ck_assert_uint_eq(rig->seen_count, 3);
+    ck_assert_int_eq(rig->seen[1].time_ns, 10);
+}
+
+TEST_LOOP(a_kernel_symbol_has_its_time_whatever_other_listeners_add_to_its_size, 3)
+{
+    uint64_t words[10] = {0, 0xffff0000, 64 | (uint64_t)PERF_RECORD_KSYMBOL_TYPE_BPF << 32};
+    memcpy(words, &(struct perf_event_header){PERF_RECORD_KSYMBOL, 0, (uint16_t)(56 + 8 * _i)}, 8);
+    memcpy(words + 3, "bpf_prog", 8);
+    words[6] = 50;
+    words[7] = words[8] = INT64_MAX;
+    struct record record = record_decode((void *)words, &(struct record_format){0});
+    ck_assert_int_eq(record.kind, RECORD_KERNEL_SYMBOL);
+    ck_assert_str_eq(record.symbol.name, "bpf_prog");
+    ck_assert_int_eq(record.time_ns, 50);
+}
+
 TEST(random_records_stay_inside_their_bytes)
 {
     uint64_t seed = 2;
