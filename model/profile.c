@@ -166,7 +166,12 @@ int profile_build_row(struct profile *profile, const struct build *build)
 
 void profile_add_build(struct profile *profile, const struct build *build)
 {
-    profile_build_row(profile, build);
+    profile->dropped_builds += profile_build_row(profile, build) < 0;
+}
+
+uint64_t profile_dropped_builds(const struct profile *profile)
+{
+    return profile->dropped_builds;
 }
 
 int profile_build_count(const struct profile *profile)

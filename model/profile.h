@@ -127,6 +127,7 @@ static inline void profile_add(struct profile *profile, int stack, struct tally 
 
 /* Adds its samples to the equal build. Past the cap it is left out. Merges take builds along. */
 void profile_add_build(struct profile *profile, const struct build *build);
+uint64_t profile_dropped_builds(const struct profile *profile); /* not kept by an encoding */
 int profile_build_count(const struct profile *profile);
 struct build profile_build(const struct profile *profile, int number);
 

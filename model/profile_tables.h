@@ -38,6 +38,7 @@ struct profile {
     struct buffer portion_tallies;
     struct intern builds;
     struct buffer build_tallies;
+    uint64_t dropped_builds;
     struct tally total;
     bool is_copying;       /* it was empty, so what fitted another needs no room kept free */
     int recent_stacks[64]; /* by height: stacks in a row mostly begin alike */

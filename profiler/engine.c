@@ -244,7 +244,8 @@ int engine_cut(struct engine *engine, int64_t end_ns, int64_t deadline_ns,
     settle(engine, end_ns, HASTE_FINAL, deadline_ns);
     struct profile *profile = batch_swap_profile(&engine->batch, next);
     *out = (struct engine_window){profile, engine->lost_samples,
-                                  take_dropped(engine) + profile_overflow(profile).samples};
+                                  take_dropped(engine) + profile_overflow(profile).samples +
+                                      profile_dropped_builds(profile)};
     engine->lost_samples = 0;
     return 0;
 }

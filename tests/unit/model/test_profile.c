@@ -113,12 +113,14 @@ TEST(builds_and_the_event_survive_the_encoding_and_merge_by_run)
     ck_assert_uint_eq(build.samples, 10);
 }
 
-TEST(builds_are_capped)
+TEST(builds_past_the_cap_are_counted)
 {
     CLEANUP(profile_destroy) struct profile *profile = profile_create();
     for (uint64_t run = 0; run <= PROFILE_MAX_BUILDS; run++)
         profile_add_build(profile, &(struct build){run, "/a", "ab", .samples = 1});
     ck_assert_int_eq(profile_build_count(profile), PROFILE_MAX_BUILDS);
+    profile_add_build(profile, &(struct build){0, "/a", "ab", .samples = 1});
+    ck_assert_uint_eq(profile_dropped_builds(profile), 1);
 }
 
 TEST(only_what_unnamed_format_writes_is_an_unnamed_frame)
