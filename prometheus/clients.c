@@ -78,7 +78,8 @@ static int request_read(struct http_client *client)
         return size < 0 ? last_errno() : -EPIPE;
     buffer_commit(request, (size_t)size);
     struct page *page = client->clients->page;
-    if (!http_answer(request->data, request->size, page, &client->answer))
+    time_t now = clock_wall_ns() / NS_PER_SEC;
+    if (!http_answer(request->data, request->size, page, now, &client->answer))
         return 0;
     buffer_deinit(request);
     client->page = client->answer.body ? page_retain(page) : NULL;

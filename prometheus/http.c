@@ -84,20 +84,25 @@ static struct reply reply_choose(const char *request, struct page *page)
                        "perfgauge serves /metrics, /-/healthy and /-/ready.\n");
 }
 
-bool http_answer(const char *request, size_t size, struct page *page, struct http_answer *out)
+bool http_answer(const char *request, size_t size, struct page *page, time_t now,
+                 struct http_answer *out)
 {
+    /* HTTP lets a client send empty lines first. */
+    const char *start = request + strspn(request, "\r\n");
     /* A TLS greeting has a NUL early on, and no empty line to wait for. */
-    bool is_whole = strstr(request, "\n\r\n") || strstr(request, "\n\n") || strlen(request) < size;
+    bool is_whole = strstr(start, "\n\r\n") || strstr(start, "\n\n") || strlen(request) < size;
     if (!is_whole && size < HTTP_MAX_REQUEST_BYTES)
         return false;
     struct reply reply =
-        is_whole ? reply_choose(request, page)
+        is_whole ? reply_choose(start, page)
                  : reply_plain("431 Request Header Fields Too Large", "A request may have 8 KB.\n");
-    bool wants_body = !text_starts_with(request, "HEAD ");
+    bool wants_body = !text_starts_with(start, "HEAD ");
     *out = (struct http_answer){.body = wants_body ? reply.body : NULL, .is_scrape = reply.body};
+    char date[64];
+    strftime(date, sizeof date, "%a, %d %b %Y %H:%M:%S GMT", gmtime_r(&now, &(struct tm){0}));
     snprintf(out->head, sizeof out->head,
-             "HTTP/1.1 %s\r\n%sContent-Length: %zu\r\nConnection: close\r\n\r\n%s", reply.status,
-             reply.headers, reply.body ? reply.body->size : strlen(reply.text),
+             "HTTP/1.1 %s\r\nDate: %s\r\n%sContent-Length: %zu\r\nConnection: close\r\n\r\n%s",
+             reply.status, date, reply.headers, reply.body ? reply.body->size : strlen(reply.text),
              wants_body && reply.text ? reply.text : "");
     out->head_size = strlen(out->head);
     return true;

@@ -1,6 +1,8 @@
 /* The little of HTTP/1.1 that a scraper needs: one GET or HEAD for each connection. No I/O. */
 #pragma once
 
+#include <time.h>
+
 #include "prometheus/page.h"
 
 enum {
@@ -18,4 +20,5 @@ struct http_answer {
  * `request` is all that has arrived, with a NUL after it. False if more is needed, which is never
  * so at HTTP_MAX_REQUEST_BYTES. `page` is NULL if none could be made.
  */
-bool http_answer(const char *request, size_t size, struct page *page, struct http_answer *out);
+bool http_answer(const char *request, size_t size, struct page *page, time_t now,
+                 struct http_answer *out);

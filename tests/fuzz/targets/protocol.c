@@ -142,7 +142,7 @@ static bool http_run(struct cursor input)
     CLEANUP(free) char *request = calloc(1, size + 1);
     cursor_copy(&input, request, size);
     struct http_answer answer;
-    if (!http_answer(request, size, page, &answer)) {
+    if (!http_answer(request, size, page, 0, &answer)) {
         require(size < HTTP_MAX_REQUEST_BYTES);
         return false;
     }

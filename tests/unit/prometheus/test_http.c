@@ -19,6 +19,7 @@ static const struct {
     {ENCODING("br, GZIP;q=0.5"), PAGE_FRESH, "Content-Encoding: gzip", true},
     {ENCODING("gzip;q=0, br"), PAGE_FRESH, "Content-Length: 4\r\n", true},
     {ENCODING("identity"), PAGE_FRESH, "Content-Length: 4\r\n", true},
+    {"\r\n\r\nGET /metrics" END, PAGE_FRESH, " 200 ", true},
     {"GET /metricsx" END, PAGE_FRESH, " 404 ", false},
     {"GET /" END, PAGE_FRESH, " 200 ", false},
     {"POST /metrics" END, PAGE_FRESH, "405 Method Not Allowed", false},
@@ -38,9 +39,11 @@ TEST_LOOP(a_request_is_answered_once_it_is_whole, ARRAY_SIZE(cases))
     struct http_answer answer = {0};
     for (const char *next = cases[_i].request; *next; next++) {
         buffer_append(&request, next, 1);
-        ck_assert_int_eq(http_answer(request.data, request.size, page, &answer), !next[1]);
+        ck_assert_int_eq(http_answer(request.data, request.size, page, 784111777, &answer),
+                         !next[1]);
     }
     assert_contains(answer.head, cases[_i].part);
+    assert_contains(answer.head, "\r\nDate: Sun, 06 Nov 1994 08:49:37 GMT\r\n");
     ck_assert_int_eq(answer.body != NULL, cases[_i].has_page);
 }
 
@@ -49,11 +52,11 @@ TEST(what_can_never_be_served_is_answered_too)
     char request[HTTP_MAX_REQUEST_BYTES + 1] = {0};
     memset(request, 'a', HTTP_MAX_REQUEST_BYTES);
     struct http_answer answer;
-    ck_assert(http_answer(request, HTTP_MAX_REQUEST_BYTES, NULL, &answer));
+    ck_assert(http_answer(request, HTTP_MAX_REQUEST_BYTES, NULL, 0, &answer));
     assert_contains(answer.head, " 431 ");
-    ck_assert(http_answer("\x16\x03\x01\x00\xf0", 5, NULL, &answer));
+    ck_assert(http_answer("\x16\x03\x01\x00\xf0", 5, NULL, 0, &answer));
     assert_contains(answer.head, "plain HTTP");
-    ck_assert(http_answer("GET /metrics" END, sizeof "GET /metrics" END - 1, NULL, &answer));
+    ck_assert(http_answer("GET /metrics" END, sizeof "GET /metrics" END - 1, NULL, 0, &answer));
     assert_contains(answer.head, " 503 ");
 }
 
