@@ -16,6 +16,12 @@ bool job_is_container(const struct job *job)
     return strcmp(job->scheduler, JOB_SCHEDULER_YARN) == 0 && job->alias[0];
 }
 
+bool job_is_of_same_application(const struct job *left, const struct job *right)
+{
+    return job_is_container(left) && job_is_container(right) &&
+           strcmp(left->alias, right->alias) == 0 && job_claimant(left) == job_claimant(right);
+}
+
 static bool is_spelled(const char *text, const struct job *job, const char *id)
 {
     size_t length = strlen(job->scheduler);

@@ -41,6 +41,18 @@ struct job job_stand_in(uint64_t run);
 /* Its alias is then its application, which it shares with others. */
 bool job_is_container(const struct job *job);
 
+/*
+ * Containers are of one application if they agree in their alias and in this, which is 0 for those
+ * with a cgroup. Any user can claim an application in an environment, and must not add to
+ * another's.
+ */
+static inline int64_t job_claimant(const struct job *job)
+{
+    return job->is_by_environment ? job->uid + INT64_C(1) : 0;
+}
+
+bool job_is_of_same_application(const struct job *left, const struct job *right);
+
 /* What a text calls a job, with or without "SCHEDULER:" before it. The best is last. */
 enum job_call {
     JOB_CALL_NONE,

@@ -50,8 +50,7 @@ static bool is_watched(const struct job_watch *watch, const struct job *job)
 {
     if (!job_is_called_as_application(&watch->job, watch->id))
         return job->run == watch->job.run;
-    return job_is_container(job) && rank_of(job, watch->id) == watch->rank &&
-           (!job->is_by_environment || job->uid == watch->job.uid);
+    return job_is_of_same_application(job, &watch->job);
 }
 
 static int on_run(const struct run_counts *counts, void *context)

@@ -167,8 +167,10 @@ static json_t *build_to_json(const struct build *build)
                      build->is_in_other_root, "samples", (json_int_t)build->samples);
 }
 
-void hot_present_builds(struct answer *answer, const struct selection *selection, json_t *window)
+void hot_present_job(struct answer *answer, const struct selection *selection,
+                     struct stacks *stacks, json_t *window)
 {
+    hot_present(answer, stacks, window);
     struct builds builds = {0};
     for (size_t i = 0; i < selection->count; i++) {
         struct builds own = {0};
@@ -201,17 +203,25 @@ static enum stacks_choice choose_as_owned(uint64_t *run, const void *context)
     return ownership->choice;
 }
 
-void hot_present_runs(struct answer *answer, const struct selection *selection, json_t *window)
+static void run_add(struct answer *answer, int64_t key, const struct ownership *ownership,
+                    struct span *out)
 {
-    CLEANUP(stacks_deinit) struct stacks stacks = {0};
-    for (size_t i = 0; i < selection->count; i++) {
-        CLEANUP(run_profile_deinit) struct run_profile stored = {0};
-        run_profiles_load(answer->store, selection->members[i].key, &stored);
-        stacks_merge(&stacks, &stored.stacks, choose_as_owned,
-                     &(struct ownership){selection->job.run, hot_choice(answer->request)});
-        if (stacks.count > 2 * HOT_MAX_STACKS)
-            stacks_trim(&stacks, HOT_MAX_STACKS);
+    if (answer->request->is_wall) {
+        wall_rows_add(answer->store, wall_row_id_of_run(key), choose_as_owned, ownership,
+                      &out->wall.times, &out->stacks);
+        return;
     }
-    hot_present(answer, &stacks, window);
-    hot_present_builds(answer, selection, window);
+    CLEANUP(run_profile_deinit) struct run_profile stored = {0};
+    run_profiles_load(answer->store, key, &stored);
+    stacks_merge(&out->stacks, &stored.stacks, choose_as_owned, ownership);
+}
+
+void hot_load_runs(struct answer *answer, const struct selection *selection, struct span *out)
+{
+    struct ownership ownership = {selection->job.run, hot_choice(answer->request)};
+    for (size_t i = 0; i < selection->count; i++) {
+        run_add(answer, selection->members[i].key, &ownership, out);
+        if (out->stacks.count > 2 * HOT_MAX_STACKS)
+            stacks_trim(&out->stacks, HOT_MAX_STACKS);
+    }
 }

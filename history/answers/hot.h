@@ -19,8 +19,9 @@ enum stacks_choice hot_choice(const struct request *request);
  */
 void hot_present(struct answer *answer, struct stacks *stacks, json_t *window);
 
-/* Gives a job's `window` the run's `builds`, and the profile too. Call it after hot_present(). */
-void hot_present_builds(struct answer *answer, const struct selection *selection, json_t *window);
+/* The same for a job, whose `window` and profile also get the runs' builds. */
+void hot_present_job(struct answer *answer, const struct selection *selection,
+                     struct stacks *stacks, json_t *window);
 
-/* Both, from the runs' rows. */
-void hot_present_runs(struct answer *answer, const struct selection *selection, json_t *window);
+/* Adds the stacks of the runs' whole lives to `out`, and the times of wall-clock ones. */
+void hot_load_runs(struct answer *answer, const struct selection *selection, struct span *out);

@@ -13,8 +13,8 @@
 
 /* For a container, the CPU time of all that run of its application. */
 #define GROUP_CPU_SECONDS                                                                          \
-    "sum(cpu_seconds) OVER (PARTITION BY CASE scheduler WHEN '" JOB_SCHEDULER_YARN                 \
-    "' THEN alias ELSE key END)"
+    "sum(cpu_seconds) OVER (PARTITION BY CASE WHEN scheduler = '" JOB_SCHEDULER_YARN "'"           \
+    " AND alias <> '' THEN 0 ELSE key END, " APPLICATION_COLUMNS ")"
 
 enum {
     MAX_LISTED_CONTAINERS = 100,
@@ -67,12 +67,12 @@ static bool list_take(struct answer *answer, const struct selection *selection,
 }
 
 /* An application with too many containers is listed as those, or one user could end all lists. */
-static int list_select(struct answer *answer, const struct run *run, struct listing *listing,
+static int list_select(struct answer *answer, struct run *run, struct listing *listing,
                        struct selection *out, struct error *err)
 {
     const struct request *request = answer->request;
     const struct job *job = &run->job;
-    uint64_t hash = hash_text(job->alias) + (job->is_by_environment ? job->uid + UINT64_C(1) : 0);
+    uint64_t hash = hash_text(job->alias) + (uint64_t)job_claimant(job);
     if (!job_is_container(job) || request->wants_containers || map_find(&listing->oversized, hash))
         return selection_of_run(answer, run, out, err);
     struct period period = {request->from, request->to};
@@ -195,7 +195,9 @@ int answer_job(struct answer *answer, struct error *err)
         return status;
     json_t *body = answer->message->body;
     CLEANUP(json_decref) json_t *job = selection_present(answer, &selection);
-    hot_present_runs(answer, &selection, job);
+    CLEANUP(span_deinit) struct span stored = {0};
+    hot_load_runs(answer, &selection, &stored);
+    hot_present_job(answer, &selection, &stored.stacks, job);
     answer_add_findings(answer, &selection, job);
     if (selection.is_application)
         answer_set(answer, job, "containers", containers_present(answer, &selection));

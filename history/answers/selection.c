@@ -17,6 +17,7 @@ enum {
 void selection_deinit(struct selection *selection)
 {
     free(selection->members);
+    sums_deinit(&selection->totals);
     map_deinit(&selection->runs);
     *selection = (struct selection){0};
 }
@@ -29,10 +30,11 @@ static bool member_add(struct selection *selection, uint64_t run, struct member 
     return true;
 }
 
-int selection_of_run(struct answer *answer, const struct run *run, struct selection *out,
+int selection_of_run(struct answer *answer, struct run *run, struct selection *out,
                      struct error *err)
 {
-    *out = (struct selection){.job = run->job, .runs = MAP_OF(bool, 1)};
+    *out = (struct selection){.job = run->job, .totals = run->sums, .runs = MAP_OF(bool, 1)};
+    run->sums = (struct sums){0};
     struct member member = {run->key, .life = {run->job.start, run_stop(answer->store, &run->job)}};
     return member_add(out, run->job.run, member) ? 0 : error_no_memory(err);
 }
@@ -53,19 +55,16 @@ static void container_add(struct answer *answer, sqlite3_stmt *row, struct selec
     db_check(answer->db, is_added ? 0 : -ENOMEM);
 }
 
-int selection_of_application(struct answer *answer, const struct run *container,
-                             struct period period, struct selection *out, struct error *err)
+int selection_of_application(struct answer *answer, struct run *container, struct period period,
+                             struct selection *out, struct error *err)
 {
-    const struct request *request = answer->request;
     const struct job *job = &container->job;
-    /* Any user can claim an application in an environment, and must not add to another's so. */
-    int64_t uid = job->is_by_environment ? (int64_t)job->uid : request_visible_uid(request);
     CLEANUP(sqlite3_reset)
-    sqlite3_stmt *rows =
-        db_query(answer->db,
-                 "SELECT key, run, start, stop, cpu_seconds" CONTAINERS
-                 " AND alias = ?4 AND by_environment = ?5 ORDER BY start, key",
-                 "iddti", uid, period.from, period.to, job->alias, (int64_t)job->is_by_environment);
+    sqlite3_stmt *rows = db_query(answer->db,
+                                  "SELECT key, run, start, stop, cpu_seconds" CONTAINERS
+                                  " AND (" APPLICATION_COLUMNS ") = (?4, ?5) ORDER BY start, key",
+                                  "iddti", request_visible_uid(answer->request), period.from,
+                                  period.to, job->alias, job_claimant(job));
     *out = (struct selection){.job = *job, .runs = MAP_OF(bool, SELECTION_MAX_CONTAINERS)};
     while (db_next(answer->db, rows)) {
         if (out->count == SELECTION_MAX_CONTAINERS)
@@ -136,6 +135,8 @@ static json_t *with_count(struct answer *answer, const struct selection *selecti
 
 json_t *selection_present(struct answer *answer, const struct selection *selection)
 {
+    if (!selection->is_application)
+        return present_run(answer, &(struct run){.job = selection->job, .sums = selection->totals});
     CLEANUP(sums_deinit) struct sums sums = {0};
     double gap_seconds = 0;
     for (size_t i = 0; i < selection->count; i++) {
@@ -169,8 +170,8 @@ void selection_map_applications(struct answer *answer, struct period period, str
     CLEANUP(sqlite3_reset)
     sqlite3_stmt *rows =
         db_query(answer->db,
-                 "SELECT run, min(run) OVER (PARTITION BY alias, by_environment,"
-                 " by_environment * uid)" CONTAINERS " AND alias GLOB 'application_*'",
+                 "SELECT run, min(run) OVER (PARTITION BY " APPLICATION_COLUMNS ")" CONTAINERS
+                 " AND alias GLOB 'application_*'",
                  "idd", request_visible_uid(answer->request), period.from, period.to);
     *out = MAP_OF(uint64_t, MAX_MAPPED_CONTAINERS);
     while (out->count < MAX_MAPPED_CONTAINERS && db_next(answer->db, rows)) {

@@ -11,9 +11,13 @@ enum {
     SELECTION_MAX_CONTAINERS = 32768
 };
 
+/* In SQL, what the containers of one application agree in: the alias, and job_claimant(). */
+#define APPLICATION_COLUMNS "alias, by_environment * (uid + 1)"
+
 struct selection {
     struct job job; /* an application has the `run` of one of its containers */
     bool is_application;
+    struct sums totals; /* of a single run */
     struct member {
         int64_t key;
         double cpu_seconds;
@@ -26,16 +30,16 @@ struct selection {
 void selection_deinit(struct selection *selection);
 DEFINE_VALUE_CLEANUP(selection_deinit, struct selection)
 
-/* These fill the empty `out`. */
-int selection_of_run(struct answer *answer, const struct run *run, struct selection *out,
+/* These fill the empty `out`, and may take the run's sums. */
+int selection_of_run(struct answer *answer, struct run *run, struct selection *out,
                      struct error *err);
 
 /*
  * The containers like this one that the viewer may see and that ran within `period`. -EINVAL if
  * they are too many.
  */
-int selection_of_application(struct answer *answer, const struct run *container,
-                             struct period period, struct selection *out, struct error *err);
+int selection_of_application(struct answer *answer, struct run *container, struct period period,
+                             struct selection *out, struct error *err);
 
 bool selection_has(const struct selection *selection, uint64_t run);
 

@@ -258,24 +258,19 @@ static json_t *job_present(struct total *total)
     answer_set(answer, window, "start", json_from_number(floor(there.from)));
     answer_set(answer, window, "end", json_from_number(round(there.to)));
     wall_time_present(total, window);
-    hot_present(answer, &total->span.stacks, window);
-    hot_present_builds(answer, total->job, window);
+    hot_present_job(answer, total->job, &total->span.stacks, window);
     return window;
 }
 
-static void runs_wall_present(struct answer *answer, const struct selection *job, json_t *window)
+/* From the runs' own rows, which outlast the spans. */
+static json_t *whole_job_present(struct total *total)
 {
-    CLEANUP(total_deinit)
-    struct total total = {.answer = answer, .job = job, .extent = {-INFINITY, INFINITY}};
-    for (size_t i = 0; i < job->count; i++) {
-        wall_rows_add(answer->store, wall_row_id_of_run(job->members[i].key), choose_wall, &total,
-                      &total.span.wall.times, &total.span.stacks);
-        if (total.span.stacks.count > 2 * HOT_MAX_STACKS)
-            stacks_trim(&total.span.stacks, HOT_MAX_STACKS);
-    }
-    wall_time_present(&total, window);
-    hot_present(answer, &total.span.stacks, window);
-    hot_present_builds(answer, job, window);
+    total->extent = (struct extent){.start = -INFINITY, .stop = INFINITY};
+    json_t *window = selection_present(total->answer, total->job);
+    hot_load_runs(total->answer, total->job, &total->span);
+    wall_time_present(total, window);
+    hot_present_job(total->answer, total->job, &total->span.stacks, window);
+    return window;
 }
 
 static int wall_refuse(const struct request *request, struct error *err)
@@ -292,13 +287,9 @@ static int wall_refuse(const struct request *request, struct error *err)
 static json_t *span_present(struct answer *answer, const struct selection *job)
 {
     const struct request *request = answer->request;
-    if (job && request->from <= job->job.start &&
-        request->to >= run_stop(answer->store, &job->job)) {
-        json_t *window = selection_present(answer, job);
-        (request->is_wall ? runs_wall_present : hot_present_runs)(answer, job, window);
-        return window;
-    }
     CLEANUP(total_deinit) struct total total = {.answer = answer, .job = job};
+    if (job && request->from <= job->job.start && request->to >= run_stop(answer->store, &job->job))
+        return whole_job_present(&total);
     total_fill(&total);
     return job ? job_present(&total) : node_present(&total);
 }

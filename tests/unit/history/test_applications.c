@@ -136,6 +136,23 @@ TEST(an_application_with_too_many_containers_does_not_cost_the_list_of_jobs)
                      -EINVAL);
 }
 
+TEST(a_claimed_application_does_not_move_the_real_one_up_the_list)
+{
+    SCENE(scene, NULL, MEGABYTE);
+    struct job forged = container(&scene, 1, 9, 666);
+    forged.is_by_environment = true;
+    struct job real = container(&scene, 1, 1, 500);
+    struct job other = scene_job(&scene, 7, 600);
+    use(&scene, &forged, 30, "main;forged", false);
+    use(&scene, &real, 40, "main;map", false);
+    use(&scene, &other, 50, "main;solve", false);
+    scene_store(&scene);
+    scene_ask(&scene, "{'request': 'jobs'}");
+    assert_size(&scene, "jobs", 3);
+    assert_text(&scene, "jobs.0.id", "7");
+    assert_number(&scene, "jobs.1.metrics.cpu_seconds.value", 40);
+}
+
 TEST_LOOP(a_user_cannot_add_to_anothers_application_or_see_it, 2)
 {
     SCENE(scene, NULL, MEGABYTE);
