@@ -7,7 +7,6 @@
 #include "counters/presets.h"
 #include "counters/scope.h"
 
-#define SITE_GROUP "site"
 #define SITE_PRESETS "/etc/perfgauge/presets"
 
 /* In a preset file, it is the `metric` section that has the kind. */
@@ -50,7 +49,7 @@ static int metric_add(struct planner *planner, const struct metric *metric, stru
         return error_no_memory(planner->err);
     TEXT_COPY(planned->name, metric->name);
     planned->socket = recipe.socket;
-    planned->is_preset = strcmp(metric->group, SITE_GROUP) != 0;
+    planned->is_preset = strcmp(metric->group, GROUP_SITE) != 0;
     if (recipe.formula)
         return formula_append(&planned->formula, recipe.formula, planner->err);
     struct formula_step missing = {.op = FORMULA_MISSING};
@@ -184,7 +183,7 @@ static int own_metric_add(struct planner *planner, cfg_t *section, const struct 
     const struct binding *binding = scope_find(scope, cfg_title(section));
     struct metric metric = {
         .kind = METRIC_COUNT,
-        .group = SITE_GROUP,
+        .group = GROUP_SITE,
         .units = binding->unit[0] || !is_event ? binding->unit : "events",
         .description = settings_text(section, is_event ? "spec" : "formula", ""),
     };

@@ -102,6 +102,33 @@ static bool metric_equal(const struct metric *left, const struct metric *right)
            strcmp(left->description, right->description) == 0;
 }
 
+int catalogue_socket_of(const struct catalogue *catalogue, size_t index)
+{
+    const struct metric *metric = &catalogue->metrics[index];
+    const char *end = strrchr(metric->name, '_');
+    uint64_t socket;
+    if (!end || !text_starts_with(end, "_socket") || strcmp(metric->group, GROUP_SITE) == 0 ||
+        text_parse_u64(end + strlen("_socket"), &socket) < 0 || socket >= index)
+        return -1;
+    const struct metric *whole = metric - socket - 1;
+    for (const struct metric *own = whole + 1; own <= metric; own++) {
+        char name[2 * METRIC_MAX_NAME];
+        snprintf(name, sizeof name, "%s_socket%td", whole->name, own - whole - 1);
+        if (strcmp(own->name, name) != 0 || own->kind != whole->kind)
+            return -1;
+    }
+    return (int)socket;
+}
+
+size_t catalogue_sockets_after(const struct catalogue *catalogue, size_t index)
+{
+    size_t count = 0;
+    while (index + count + 1 < catalogue->count &&
+           catalogue_socket_of(catalogue, index + count + 1) == (int)count)
+        count++;
+    return count;
+}
+
 bool catalogue_equal(const struct catalogue *left, const struct catalogue *right)
 {
     bool is_equal = left->count == right->count;

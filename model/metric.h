@@ -29,6 +29,7 @@ enum metric_kind {
 #define GROUP_JOBS "jobs"
 #define GROUP_ALERTS "alerts"
 #define GROUP_HEALTH "health"
+#define GROUP_SITE "site" /* the config's own events and formulas */
 
 struct metric {
     const char *name; /* [A-Za-z][A-Za-z0-9_]* */
@@ -56,6 +57,12 @@ int catalogue_add(struct catalogue *catalogue, const struct metric *metric, stru
 
 /* The index, or -ENOENT. */
 int catalogue_find(const struct catalogue *catalogue, const char *name);
+
+/* N if the metric is the NAME_socketN of the one that stands N + 1 places before it, else -1. */
+int catalogue_socket_of(const struct catalogue *catalogue, size_t index);
+
+/* How many of its sockets follow a metric. */
+size_t catalogue_sockets_after(const struct catalogue *catalogue, size_t index);
 
 /* The same metrics, in the same order and words. */
 bool catalogue_equal(const struct catalogue *left, const struct catalogue *right);

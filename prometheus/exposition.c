@@ -110,15 +110,6 @@ static void members_write(const struct exposition *exposition, const struct wind
     }
 }
 
-static size_t sockets_after(const struct catalogue *catalogue, size_t index)
-{
-    size_t count = 0;
-    while (index + count + 1 < catalogue->count &&
-           prometheus_socket_of(catalogue, index + count + 1) == (int)count)
-        count++;
-    return count;
-}
-
 static void metrics_write(const struct exposition *exposition, const struct window *window,
                           struct buffer *out)
 {
@@ -126,7 +117,7 @@ static void metrics_write(const struct exposition *exposition, const struct wind
         const struct metric *metric = &window->catalogue->metrics[i];
         if (!prometheus_is_direct(metric))
             continue;
-        size_t sockets = sockets_after(window->catalogue, i);
+        size_t sockets = catalogue_sockets_after(window->catalogue, i);
         members_write(exposition, window, metric, (struct members){SCOPE_NODE, i, 1}, out);
         members_write(exposition, window, metric, (struct members){SCOPE_SOCKET, i + 1, sockets},
                       out);

@@ -56,7 +56,7 @@ static bool is_in(const struct metric *metric, const char *group)
 /* A site may use the name of a preset that it has turned off, and mean something else by it. */
 static const struct shipped *shipped_find(const struct metric *metric)
 {
-    for (size_t i = 0; i < ARRAY_SIZE(shipped) && !is_in(metric, "site"); i++)
+    for (size_t i = 0; i < ARRAY_SIZE(shipped) && !is_in(metric, GROUP_SITE); i++)
         if (strcmp(shipped[i].name, metric->name) == 0 && shipped[i].kind == metric->kind)
             return &shipped[i];
     return NULL;
@@ -114,24 +114,6 @@ struct prometheus_name prometheus_name_in(enum name_scope scope, const struct me
     return name;
 }
 
-int prometheus_socket_of(const struct catalogue *catalogue, size_t index)
-{
-    const struct metric *metric = &catalogue->metrics[index];
-    const char *end = strrchr(metric->name, '_');
-    uint64_t socket;
-    if (!end || !text_starts_with(end, "_socket") || is_in(metric, "site") ||
-        text_parse_u64(end + strlen("_socket"), &socket) < 0 || socket >= index)
-        return -1;
-    const struct metric *whole = metric - socket - 1;
-    for (const struct metric *own = whole + 1; own <= metric; own++) {
-        char name[2 * METRIC_MAX_NAME];
-        snprintf(name, sizeof name, "%s_socket%td", whole->name, own - whole - 1);
-        if (strcmp(own->name, name) != 0 || own->kind != whole->kind)
-            return -1;
-    }
-    return (int)socket;
-}
-
 /* The "cores" of "job3_cores", or NULL if the metric is in no such slot. */
 static const char *slot_member(const struct metric *metric, const char *group, const char *prefix)
 {
@@ -176,7 +158,7 @@ struct family_name prometheus_family_of(const struct catalogue *catalogue, size_
     const struct metric *metric = &catalogue->metrics[index];
     if (!prometheus_is_direct(metric))
         return slot_family(catalogue, metric);
-    int socket = prometheus_socket_of(catalogue, index);
+    int socket = catalogue_socket_of(catalogue, index);
     return family_from(socket < 0 ? prometheus_name_in(SCOPE_NODE, metric)
                                   : prometheus_name_in(SCOPE_SOCKET, metric - socket - 1));
 }

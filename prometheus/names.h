@@ -33,9 +33,6 @@ struct prometheus_name {
 
 struct prometheus_name prometheus_name_in(enum name_scope scope, const struct metric *metric);
 
-/* N if the metric is the NAME_socketN of the one that stands N + 1 places before it, else -1. */
-int prometheus_socket_of(const struct catalogue *catalogue, size_t index);
-
 /* False for texts, for the slots, whose place labels take, and for what only Ganglia needs. */
 bool prometheus_is_direct(const struct metric *metric);
 
