@@ -17,12 +17,6 @@ static const cfg_opt_t profile_schema[] = {
     SETTING("stack_size"), SETTING("by"),        SETTING_LIST("mine", "{}"), CFG_END(),
 };
 
-static const cfg_opt_t statsd_schema[] = {
-    SETTING("address"),         SETTING("dialect"),         SETTING("prefix"),
-    SETTING("max_frame_names"), SETTING("top_jobs"),        SETTING("max_job_names"),
-    SETTING("top_traces"),      SETTING("max_trace_names"), CFG_END(),
-};
-
 static const cfg_opt_t config_schema[] = {
     SETTING("interval"),
     SETTING("state_dir"),
@@ -115,60 +109,6 @@ static int budget_read(struct config *config, struct error *err)
     return settings_blame(config->root, "cpu_budget", -EINVAL, err);
 }
 
-static int statsd_jobs_read(cfg_t *section, struct job_limits *out, struct error *err)
-{
-    uint64_t top = 10;
-    uint64_t max_names = 1000;
-    bool is_unlimited = strcasecmp(settings_text(section, "max_job_names", ""), "unlimited") == 0;
-    int status = settings_integer(section, "top_jobs", 0, JOB_SERIES_MAX_TOP, &top, err);
-    if (status == 0 && !is_unlimited)
-        status = settings_integer(section, "max_job_names", 0, 100000, &max_names, err);
-    *out = (struct job_limits){(int)top, is_unlimited ? JOB_NAMES_UNLIMITED : (int)max_names};
-    return status;
-}
-
-static int statsd_traces_read(cfg_t *section, struct trace_limits *out, struct error *err)
-{
-    uint64_t top = 0;
-    uint64_t max_names = 500;
-    int status = settings_integer(section, "top_traces", 0, TRACES_MAX_TOP, &top, err);
-    if (status == 0)
-        status = settings_integer(section, "max_trace_names", 1, TRACES_MAX_NAMES, &max_names, err);
-    *out = (struct trace_limits){(int)top, (int)max_names};
-    return status;
-}
-
-static int statsd_read(struct config *config, struct error *err)
-{
-    if (cfg_size(config->root, "statsd") == 0)
-        return 0;
-    cfg_t *section = cfg_getsec(config->root, "statsd");
-    struct statsd_options *options = &config->statsd;
-    const struct {
-        const char *key;
-        const char **value;
-        const char *fallback;
-        int (*check)(const char *, struct error *);
-    } keys[] = {
-        {"address", &options->address, "udp://127.0.0.1:8125", statsd_check_address},
-        {"dialect", &options->dialect, "plain", statsd_check_dialect},
-        {"prefix", &options->prefix, "perf.%h", statsd_check_prefix},
-    };
-    for (size_t i = 0; i < ARRAY_SIZE(keys); i++) {
-        *keys[i].value = settings_text(section, keys[i].key, keys[i].fallback);
-        if (keys[i].check(*keys[i].value, err) < 0)
-            return settings_blame(section, keys[i].key, -EINVAL, err);
-    }
-    uint64_t max_names = 200;
-    int status = settings_integer(section, "max_frame_names", 0, 10000, &max_names, err);
-    options->max_frame_names = (int)max_names;
-    options->top = config->top;
-    options->interval_ns = config->interval_ns;
-    if (status == 0)
-        status = statsd_traces_read(section, &options->traces, err);
-    return status < 0 ? status : statsd_jobs_read(section, &options->jobs, err);
-}
-
 static int alerts_read(struct config *config, struct error *err)
 {
     cfg_t *section = cfg_getsec(config->root, "alerts");
@@ -230,7 +170,8 @@ int config_load(const char *path, struct config **out, struct error *err)
     if (status == 0)
         status = spool_options_read(config->root, &config->spool, err);
     if (status == 0)
-        status = statsd_read(config, err);
+        status = statsd_options_read(config->root, config->top, config->interval_ns,
+                                     &config->statsd, err);
     if (status == 0)
         status =
             prometheus_options_read(config->root, config->interval_ns, &config->prometheus, err);

@@ -24,23 +24,6 @@ struct statsd {
     bool has_warned_of_traces;
 };
 
-int statsd_check_address(const char *address, struct error *err)
-{
-    struct address parsed;
-    return address_parse(address, &parsed, err);
-}
-
-int statsd_check_dialect(const char *dialect, struct error *err)
-{
-    return dialect_find(dialect, err) ? 0 : -EINVAL;
-}
-
-int statsd_check_prefix(const char *prefix, struct error *err)
-{
-    struct syntax syntax;
-    return syntax_set_prefix(&syntax, prefix, "", err);
-}
-
 static void on_wakeup(UNUSED evutil_socket_t fd, UNUSED short what, void *context)
 {
     struct statsd *statsd = context;

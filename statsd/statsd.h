@@ -8,25 +8,7 @@
 
 #include "model/json.h"
 #include "model/window.h"
-#include "statsd/job_series.h"
-#include "statsd/traces.h"
-
-/* The config's `statsd` section. Strings are copied. */
-struct statsd_options {
-    const char *address;
-    const char *dialect;
-    const char *prefix;
-    int max_frame_names; /* distinct hot-frame names that are ever sent */
-    int top;             /* hot frames per window */
-    int64_t interval_ns;
-    struct job_limits jobs;
-    struct trace_limits traces;
-};
-
-/* Each checks one setting without touching the network. */
-int statsd_check_address(const char *address, struct error *err);
-int statsd_check_dialect(const char *dialect, struct error *err);
-int statsd_check_prefix(const char *prefix, struct error *err);
+#include "statsd/options.h"
 
 struct statsd;
 

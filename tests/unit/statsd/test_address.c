@@ -1,7 +1,7 @@
 #include <string.h>
 
 #include "statsd/address.h"
-#include "statsd/statsd.h"
+#include "statsd/options.h"
 #include "tests/unit/unit.h"
 
 static const struct {
