@@ -250,9 +250,8 @@ json_t *baselines_status(const struct baselines *baselines)
     const char *state = baselines->is_ours ? "active" : "starting";
     if (baselines->trouble < 0)
         state = baselines->trouble == -EWOULDBLOCK ? "standby" : "failed";
-    const char *reason = baselines->complaint.message;
     return json_pack("{ss so so so}", "state", state, "reason",
-                     json_from_text(reason[0] ? reason + strlen("alerts: ") : ""), "path",
+                     json_from_text(complaint_cause(&baselines->complaint)), "path",
                      json_from_text(baselines->task.path), "saved_at",
                      baselines->saved_at ? json_integer(baselines->saved_at) : json_null());
 }

@@ -26,7 +26,6 @@ int baselines_create(struct event_base *loop, const char *state_dir, struct base
 
 /* Saves once more, waiting a second at most. */
 void baselines_destroy(struct baselines *baselines);
-DEFINE_CLEANUP(baselines_destroy, struct baselines *)
 
 /* As soon as the disk is free. The owner encodes its state only then. */
 void baselines_save(struct baselines *baselines);

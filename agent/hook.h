@@ -26,7 +26,6 @@ bool hook_is_busy(const struct hook *hook);
 
 /* Gives what is running or queued a second. What is left then is killed or dropped, and logged. */
 void hook_destroy(struct hook *hook);
-DEFINE_CLEANUP(hook_destroy, struct hook *)
 
 /* The command will get it as one line on its input. */
 void hook_submit(struct hook *hook, const json_t *message);

@@ -52,6 +52,12 @@ void complaint_raise(struct complaint *complaint, const char *format, ...)
         log_warning("%s", complaint->message);
 }
 
+const char *complaint_cause(const struct complaint *complaint)
+{
+    const char *colon = strstr(complaint->message, ": ");
+    return colon ? colon + 2 : complaint->message;
+}
+
 void complaint_clear(struct complaint *complaint, const char *format, ...)
 {
     if (complaint->message[0] == '\0')

@@ -29,5 +29,8 @@ struct complaint {
 
 void complaint_raise(struct complaint *complaint, const char *format, ...) PRINTF_LIKE(2, 3);
 
+/* The message without the "PART: " that it starts with, for that part's status; or "". */
+const char *complaint_cause(const struct complaint *complaint);
+
 /* Logs the recovery, if there was a complaint. */
 void complaint_clear(struct complaint *complaint, const char *format, ...) PRINTF_LIKE(2, 3);

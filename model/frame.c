@@ -39,10 +39,10 @@ bool frame_is_overflow(struct frame frame)
 bool frame_is_kernel(struct frame frame)
 {
     static const char *const others[] = {
-        "[anon]",     "[guest]",        "[inlined]", "[jit]",      "[unknown]",
-        "[vdso]",     "[vdso32]",       "[heap]",    "[stack]",    "[vsyscall]",
-        "[uprobes]",  "[sigpage]",      "[vectors]", BINARY_LABEL, BINARY_CUT_OFF,
-        BINARY_STATE, BINARY_ALLOCATED, BINARY_JAVA, BINARY_JVM,   BINARY_OTHER};
+        "[anon]",     "[guest]",        BINARY_INLINED, BINARY_JIT,   "[unknown]",
+        "[vdso]",     "[vdso32]",       "[heap]",       "[stack]",    "[vsyscall]",
+        "[uprobes]",  "[sigpage]",      "[vectors]",    BINARY_LABEL, BINARY_CUT_OFF,
+        BINARY_STATE, BINARY_ALLOCATED, BINARY_JAVA,    BINARY_JVM,   BINARY_OTHER};
     if (frame.binary[0] != '[' || !text_ends_with(frame.binary, "]"))
         return false;
     for (size_t i = 0; i < ARRAY_SIZE(others); i++)
@@ -85,8 +85,8 @@ bool frame_is_runtime(struct frame frame)
             return true;
     if (strcmp(frame.binary, BINARY_JVM) == 0)
         return !frame_is_jvm_role(frame);
-    if (strcmp(frame.binary, BINARY_JAVA) == 0 || strcmp(frame.binary, "[jit]") == 0 ||
-        strcmp(frame.binary, "[inlined]") == 0)
+    if (strcmp(frame.binary, BINARY_JAVA) == 0 || strcmp(frame.binary, BINARY_JIT) == 0 ||
+        strcmp(frame.binary, BINARY_INLINED) == 0)
         return is_in_jdk(frame.function);
     return frame_is_kernel(frame);
 }

@@ -38,6 +38,11 @@ static inline bool run_is_job(uint64_t run)
 /* What stands for RUN_SYSTEM or RUN_UNATTRIBUTED in a list of jobs: "[system]" and so on. */
 struct job job_stand_in(uint64_t run);
 
+static inline const char *job_found_by(const struct job *job)
+{
+    return job->is_by_environment ? "environment" : "cgroup";
+}
+
 /* Its alias is then its application, which it shares with others. */
 bool job_is_container(const struct job *job);
 

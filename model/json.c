@@ -115,8 +115,7 @@ json_t *job_to_json(const struct job *job)
                      json_text_or_null(job->user), "state", job->end > 0 ? "ended" : "running",
                      "name", json_text_or_null(job->name), "alias", json_text_or_null(job->alias),
                      "uid", job->uid == JOB_NO_UID ? json_null() : json_integer(job->uid), "run",
-                     (json_int_t)job->run, "found_by",
-                     job->is_by_environment ? "environment" : "cgroup", "start",
+                     (json_int_t)job->run, "found_by", job_found_by(job), "start",
                      json_from_number(floor(job->start)), "end",
                      job->end > 0 ? json_from_number(ceil(job->end)) : json_null());
 }

@@ -37,6 +37,8 @@ enum {
 #define FRAME_OVERFLOW "[overflow]"
 #define FRAME_HIDDEN "[hidden]" /* in its place, for samples that the viewer may not see */
 #define BINARY_KERNEL "[kernel]"
+#define BINARY_JIT "[jit]"
+#define BINARY_INLINED "[inlined]" /* only in other tools' folded stacks */
 
 /* Two kinds of frames are no code. They lie at the bottom of a stack, in this order. */
 #define BINARY_LABEL "[label]"     /* the function is the phase that the program said it was in */

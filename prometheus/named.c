@@ -53,7 +53,7 @@ static void job_labels(const struct job *job, struct buffer *labels)
     labels_add(labels, "job_id", job->id);
     labels_add(labels, "scheduler", job->scheduler);
     labels_add(labels, "user", job->user);
-    labels_add(labels, "found_by", job->is_by_environment ? "environment" : "cgroup");
+    labels_add(labels, "found_by", job_found_by(job));
 }
 
 enum {

@@ -159,8 +159,6 @@ void http_server_publish(struct http_server *server, struct page *page)
 
 struct http_server_status http_server_status(const struct http_server *server)
 {
-    const char *message = server->trouble.message;
-    return (struct http_server_status){message[0] ? message + strlen(PREFIX) : "",
-                                       server->clients.count, server->clients.scrapes,
-                                       server->clients.cut_off};
+    return (struct http_server_status){complaint_cause(&server->trouble), server->clients.count,
+                                       server->clients.scrapes, server->clients.cut_off};
 }

@@ -184,7 +184,5 @@ void textfile_publish(struct textfile *file, struct page *page)
 
 struct textfile_status textfile_status(const struct textfile *file)
 {
-    const char *message = file->trouble.message;
-    return (struct textfile_status){message[0] ? message + strlen(PREFIX) : "", file->written,
-                                    file->dropped};
+    return (struct textfile_status){complaint_cause(&file->trouble), file->written, file->dropped};
 }

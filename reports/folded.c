@@ -50,9 +50,9 @@ static void frame_spell(struct frame frame, struct buffer *out)
     folded_name(frame, out);
     if (frame_is_kernel(frame))
         buffer_append_text(out, "_[k]");
-    else if (strcmp(frame.binary, "[jit]") == 0)
+    else if (strcmp(frame.binary, BINARY_JIT) == 0)
         buffer_append_text(out, "_[j]");
-    else if (strcmp(frame.binary, "[inlined]") == 0)
+    else if (strcmp(frame.binary, BINARY_INLINED) == 0)
         buffer_append_text(out, "_[i]");
 }
 

@@ -33,10 +33,10 @@ static struct frame frame_parse(char *text, bool is_root)
         const char *suffix;
         const char *binary;
     } marks[] = {{"_[k]", BINARY_KERNEL},
-                 {"_[j]", "[jit]"},
-                 {"_[i]", "[inlined]"},
-                 {"_[0]", "[jit]"},
-                 {"_[1]", "[jit]"}};
+                 {"_[j]", BINARY_JIT},
+                 {"_[i]", BINARY_INLINED},
+                 {"_[0]", BINARY_JIT},
+                 {"_[1]", BINARY_JIT}};
     if (text[0] != '[' && !text_ends_with(text, "]"))
         return (struct frame){text[0] ? text : FRAME_UNKNOWN, BINARY_NOT_TOLD};
     for (size_t i = 0; i < ARRAY_SIZE(marks); i++)

@@ -251,10 +251,7 @@ static json_t *count_if_known(int64_t count)
 json_t *spool_status(const struct spool *spool)
 {
     struct error slowness = slowness_explain(spool);
-    const char *trouble = spool->trouble.message;
-    const char *reason = trouble + (trouble[0] ? sizeof "spool: " - 1 : 0);
-    if (is_hung(spool))
-        reason = slowness.message;
+    const char *reason = is_hung(spool) ? slowness.message : complaint_cause(&spool->trouble);
     return json_pack("{ss so so so so sI sI sI}", "state", reason[0] ? "failed" : "active",
                      "reason", json_from_text(reason), "dir", json_from_text(spool->options.dir),
                      "files", count_if_known(spool->file_count), "bytes",

@@ -53,7 +53,7 @@ void job_series_deinit(struct job_series *jobs)
 
 static struct job_tags tags_of(const struct job *job)
 {
-    struct job_tags tags = {.found_by = job->is_by_environment ? "environment" : "cgroup"};
+    struct job_tags tags = {.found_by = job_found_by(job)};
     syntax_make_tag(job->id, tags.job, sizeof tags.job);
     syntax_make_tag(job->scheduler, tags.scheduler, sizeof tags.scheduler);
     syntax_make_tag(job->user, tags.user, sizeof tags.user);

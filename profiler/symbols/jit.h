@@ -5,9 +5,8 @@
  */
 #pragma once
 
+#include "model/profile.h"
 #include "profiler/symbols/readers.h"
-
-#define BINARY_JIT "[jit]"
 
 struct jit_point {
     pid_t pid;
