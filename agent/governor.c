@@ -12,6 +12,8 @@ enum {
 };
 
 #define AIM 0.8
+/* Of the budget, for a rise by the least step. Low rates lie too far apart to meet the aim. */
+#define STEP_AIM 0.9
 /* Smaller steps would follow the noise. */
 #define LEAST_RAISE 1.2
 /* Of the budget. Below it, giving up the profile would save next to nothing. */
@@ -49,6 +51,12 @@ static uint64_t rate_for(const struct governor *governor, struct cost cost)
     return rate;
 }
 
+/* The most that one unit of the rate can cost. */
+static double unit_pct_of(const struct governor *governor, struct cost cost)
+{
+    return cost.sampling_pct / (double)governor->rate;
+}
+
 static void rate_set(struct governor *governor, uint64_t rate)
 {
     governor->rate = rate;
@@ -65,6 +73,9 @@ static void lower(struct governor *governor, struct cost cost)
     /* The load comes and goes, so the next lull has to be longer to be believed. */
     if (governor->raise_age > 0)
         governor->patience = MIN(2 * governor->patience, MOST_PATIENCE);
+    /* A second fall in a row is from a lower rate, which gives a looser bound. */
+    if (governor->raise_age > 0 || governor->rate == governor->limits.top_rate)
+        governor->unit_pct = unit_pct_of(governor, cost);
     governor->raise_age = 0;
     rate_set(governor, rate);
 }
@@ -86,21 +97,38 @@ static bool is_worth_raising(const struct governor *governor, uint64_t rate)
                                      (double)rate >= LEAST_RAISE * (double)governor->rate);
 }
 
+/*
+ * At a low rate nearly all that the profilers cost is for following processes. To take that as the
+ * cost of samples would hold the rate down for good, so the last fall gives a closer bound.
+ */
+static uint64_t raised_rate_for(const struct governor *governor, struct cost cost)
+{
+    uint64_t sure = rate_for(governor, cost);
+    if (is_worth_raising(governor, sure) || governor->unit_pct > unit_pct_of(governor, cost) / 2)
+        return sure;
+    uint64_t next = governor->rate;
+    while (next < governor->limits.top_rate &&
+           (!is_worth_raising(governor, next) || has_divisor(next)))
+        next++;
+    double next_pct = total_pct(cost) + governor->unit_pct * (double)(next - governor->rate);
+    return next_pct <= STEP_AIM * governor->limits.budget_pct ? next : sure;
+}
+
 static void judge_within(struct governor *governor, struct cost cost)
 {
     governor->is_stuck &= governor->over_age <= OVER_MEMORY_PERIODS + 1;
-    uint64_t rate = rate_for(governor, cost);
+    uint64_t rate = raised_rate_for(governor, cost);
     if (!is_worth_raising(governor, rate)) {
         governor->calm_count = 0;
         return;
     }
-    if (governor->calm_count++ == 0 || rate < rate_for(governor, governor->calm))
+    if (governor->calm_count++ == 0 || rate < raised_rate_for(governor, governor->calm))
         governor->calm = cost;
     if (governor->calm_count < governor->patience)
         return;
     governor->raise_age = 1;
     governor->is_stuck = false;
-    rate_set(governor, rate_for(governor, governor->calm));
+    rate_set(governor, raised_rate_for(governor, governor->calm));
 }
 
 static void judge(struct governor *governor, struct cost cost)

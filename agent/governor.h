@@ -39,8 +39,9 @@ struct governor {
     int over_age;     /* periods since then; 0 if there was none at this rate */
     struct cost calm; /* the highest of the periods in a row that left room */
     int calm_count;
-    int patience;  /* how many of those it takes to raise the rate */
-    int raise_age; /* periods since it was raised; 0 if it has been lowered since */
+    double unit_pct; /* the profilers' cost over the rate, when that last fell */
+    int patience;    /* how many of those it takes to raise the rate */
+    int raise_age;   /* periods since it was raised; 0 if it has been lowered since */
 };
 
 struct governor governor_start(struct governor_limits limits);

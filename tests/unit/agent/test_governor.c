@@ -73,6 +73,17 @@ TEST(any_steady_load_comes_to_rest_within_the_budget_and_then_recovers)
     }
 }
 
+TEST(a_load_that_is_mostly_not_sampling_gets_the_full_rate_back)
+{
+    struct trial trial = trial_of(2, 19, 60);
+    run(&trial, (struct load){1, 3, 0.2, 0.1}, 10);
+    ck_assert_uint_eq(trial.governor.rate, 1);
+    int falls = trial.falls;
+    run(&trial, (struct load){0.35, 0.7, 0.1, 0.05}, 60);
+    ck_assert_uint_eq(trial.governor.rate, 19);
+    ck_assert_int_eq(trial.falls, falls);
+}
+
 TEST(the_start_and_lone_dear_windows_change_nothing)
 {
     struct trial trial = trial_of(1, 19, 60);
