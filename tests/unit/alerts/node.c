@@ -195,10 +195,11 @@ static struct totals program_run(struct node *node, const struct program *progra
         double mean = work * cost->time * node->frequency * (1 + 0.02 * normal(node));
         uint64_t samples = (uint64_t)poisson(node, mean);
         all_samples += (double)samples;
+        uint64_t weight = samples * (uint64_t)(NS_PER_SEC / node->frequency);
         if (samples > 0)
             profile_add_portion(profile, (struct portion){program->job.run,
                                                           stack_make(profile, cost->stack),
-                                                          {samples, samples * 1000}});
+                                                          {samples, weight}});
     }
     if (all_samples > 0)
         profile_add_build(profile, &(struct build){program->job.run, program->path, program->build,

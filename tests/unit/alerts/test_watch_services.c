@@ -98,6 +98,27 @@ TEST_LOOP(short_windows_with_few_samples_are_pooled, SEEDS)
     assert_function(node, "render");
 }
 
+TEST_LOOP(a_change_of_the_sampling_rate_opens_and_closes_nothing, SEEDS)
+{
+    NODE(node, "");
+    struct program *web = service_learn(node, _i);
+    static const double rates_hz[] = {1, 19, 3, 1};
+    for (size_t i = 0; i < ARRAY_SIZE(rates_hz); i++) {
+        node->frequency = rates_hz[i];
+        node_run(node, 50);
+    }
+    assert_news(node, 0);
+    node_rerun(node, web, "7806");
+    web->costs[1].time = 6;
+    node_run(node, 40);
+    assert_function(node, "render");
+    for (size_t i = 1; i < ARRAY_SIZE(rates_hz); i++) {
+        node->frequency = rates_hz[i];
+        node_run(node, 40);
+    }
+    assert_news(node, 1);
+}
+
 TEST_LOOP(a_new_function_is_named_and_not_the_library_that_it_calls, SEEDS)
 {
     NODE(node, "");
