@@ -1,55 +1,13 @@
 #include "agent/capabilities.h"
 
-#include <libgen.h>
 #include <netinet/in.h>
-#include <string.h>
-#include <sys/stat.h>
 
-#include "base/text.h"
-#include "host/clock.h"
-#include "host/errand.h"
 #include "host/privileges.h"
 #include "host/tracefs.h"
 
 /* The rings; and the environment, the root and the job ad of other users' processes. */
 #define FOR_JOBS (PRIVILEGE(IPC_LOCK) | PRIVILEGE(SYS_PTRACE) | PRIVILEGE(DAC_READ_SEARCH))
 #define FOR_COMMAND (PRIVILEGE(SETUID) | PRIVILEGE(SETGID) | PRIVILEGE(KILL))
-#define FOLDER_PATIENCE_NS (2 * NS_PER_SEC)
-
-/* Whether writing there takes more than being the owner. It may have yet to be made. */
-static bool folder_is_foreign(const char *path)
-{
-    char copy[PATH_MAX];
-    TEXT_COPY(copy, path);
-    char *folder = copy;
-    struct stat info = {0};
-    while (stat(folder, &info) < 0 && errno == ENOENT && strlen(folder) > 1)
-        folder = dirname(folder);
-    return path[0] && !(info.st_mode & (info.st_uid == geteuid() ? S_IWUSR : S_IWOTH));
-}
-
-static bool file_is_in_foreign_folder(const char *path)
-{
-    char copy[PATH_MAX];
-    TEXT_COPY(copy, path);
-    return path[0] && folder_is_foreign(dirname(copy));
-}
-
-static bool output_is_foreign(const void *context)
-{
-    const struct config *config = context;
-    return file_is_in_foreign_folder(config->prometheus.textfile) ||
-           folder_is_foreign(config->spool.dir);
-}
-
-/* The outputs may be on a server that hangs. There a capability of ours would open no door. */
-static bool writes_to_foreign_folder(const struct config *config)
-{
-    if (folder_is_foreign(config->state_dir) || file_is_in_foreign_folder(config->socket))
-        return true;
-    return (config->spool.dir[0] || config->prometheus.textfile[0]) &&
-           errand_ask(output_is_foreign, config, clock_monotonic_ns() + FOLDER_PATIENCE_NS) > 0;
-}
 
 static bool port_is_low(const struct endpoint *endpoint)
 {
@@ -58,7 +16,7 @@ static bool port_is_low(const struct endpoint *endpoint)
     return endpoint->size > 0 && ntohs(address->sin_port) < IPPORT_RESERVED;
 }
 
-uint64_t capabilities_needed(const struct setup *setup)
+uint64_t capabilities_needed(const struct setup *setup, bool has_foreign_folder)
 {
     const struct config *config = setup->config;
     bool has_jobs = config->jobs.is_enabled;
@@ -72,7 +30,7 @@ uint64_t capabilities_needed(const struct setup *setup)
         {has_jobs && tracefs_needs_mounting(setup->node->mounts.tracefs), PRIVILEGE(SYS_ADMIN)},
         {config->alerts.is_enabled && config->hook.argv[0], FOR_COMMAND},
         {port_is_low(&config->prometheus.listen), PRIVILEGE(NET_BIND_SERVICE)},
-        {writes_to_foreign_folder(config), PRIVILEGE(DAC_OVERRIDE)},
+        {has_foreign_folder, PRIVILEGE(DAC_OVERRIDE)},
     };
     uint64_t needed = 0;
     for (size_t i = 0; i < ARRAY_SIZE(parts); i++)

@@ -7,8 +7,8 @@
 /* Gives up those that no config needs, for a process that starts agents. */
 int capabilities_fit_any(struct error *err);
 
-/* What `setup` needs. It looks at the folders that the config names, so it may block. */
-uint64_t capabilities_needed(const struct setup *setup);
+/* What `setup` needs. setup_check_writers() tells the other argument. */
+uint64_t capabilities_needed(const struct setup *setup, bool has_foreign_folder);
 
 /* Refuses a config that needs some that were dropped. */
 int capabilities_check(uint64_t needed, uint64_t dropped, struct error *err);

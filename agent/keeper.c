@@ -50,7 +50,7 @@ static int module_greet(int channel_fd, const char *config_path, struct config *
     if (status == 0)
         status = setup_create(*config, false, &setup, &problem);
     if (status == 0)
-        status = setup_check_writers(setup, &problem);
+        status = setup_check_writers(setup, NULL, &problem);
     if (status == 0)
         status = capabilities_fit_any(&problem);
     json_t *greeting = status != 0 || !setup

@@ -34,8 +34,11 @@ int setup_create(const struct config *config, bool wants_all_presets, struct set
 void setup_destroy(struct setup *setup);
 DEFINE_CLEANUP(setup_destroy, struct setup *)
 
-/* Refuses, for root, a config, preset, state folder or socket that an untrusted user can change. */
-int setup_check_writers(const struct setup *setup, struct error *err);
+/*
+ * Refuses, for root, a config, preset, state folder or socket that an untrusted user can change.
+ * `has_foreign_folder` is as for folders_check(), and may be NULL.
+ */
+int setup_check_writers(const struct setup *setup, bool *has_foreign_folder, struct error *err);
 
 /* Whether the profile takes one of the cores' hardware counters. */
 bool setup_samples_on_pmu(const struct setup *setup);

@@ -13,6 +13,7 @@
 #include "history/tables/format.h"
 #include "host/clock.h"
 #include "host/file.h"
+#include "host/guard.h"
 
 #define LOCK_SUFFIX ".lock"
 #define DAMAGED_SUFFIX ".damaged-"
@@ -83,6 +84,9 @@ void files_mend_index(const char *path, const struct files_seen *then)
 
 int files_lock(const char *path, struct error *err)
 {
+    struct path folder = path_with(path, "");
+    if (guard_check_for_root("the state_dir", dirname(folder.text), GUARD_CONTENT, err) < 0)
+        return -EKEYREJECTED;
     struct path lock = path_with(path, LOCK_SUFFIX);
     int status = file_make_parents(path);
     if (status < 0)

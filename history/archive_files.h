@@ -41,7 +41,10 @@ bool files_were_touched(const struct files_seen *then, const struct files_seen *
 /* SQLite maps the journal's index, and would get SIGBUS if that were left cut short. */
 void files_mend_index(const char *path, const struct files_seen *then);
 
-/* Makes the folder, and returns a descriptor that holds the lock. -EWOULDBLOCK if another does. */
+/*
+ * Makes the folder, and returns a descriptor that holds the lock. -EWOULDBLOCK if another does, and
+ * -EKEYREJECTED if root cannot trust the folder, which may have hung when the config was checked.
+ */
 int files_lock(const char *path, struct error *err);
 
 /*

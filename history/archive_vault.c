@@ -97,6 +97,7 @@ static const char *remedy_for(int status)
     case -EPROTO: /* these come with their own */
     case -EWOULDBLOCK:
     case -EMLINK:
+    case -EKEYREJECTED:
         return "";
     default:
         return "; check the disk, or set state_dir elsewhere";

@@ -96,3 +96,13 @@ int guard_check(const char *path, enum guard_kind kind, struct error *err)
     }
     return entry_check(way.passed[0] ? way.passed : "/", &way.info, kind == GUARD_PLACE, err);
 }
+
+int guard_check_for_root(const char *what, const char *path, enum guard_kind kind,
+                         struct error *err)
+{
+    /* The kubelet makes a pod's volumes open to all, below folders that only root can enter. */
+    if (geteuid() != 0 || getenv("KUBERNETES_SERVICE_HOST"))
+        return 0;
+    int status = guard_check(path, kind, err);
+    return status < 0 ? error_wrap(err, status, "root cannot trust %s %.200s", what, path) : 0;
+}

@@ -14,3 +14,7 @@ enum guard_kind {
 /* Follows links, and passes a path that only trusted users could yet make. -EPERM names a culprit.
  */
 int guard_check(const char *path, enum guard_kind kind, struct error *err);
+
+/* The same where we are root outside a pod; elsewhere all passes. `what` is like "the config". */
+int guard_check_for_root(const char *what, const char *path, enum guard_kind kind,
+                         struct error *err);

@@ -17,6 +17,7 @@
 
 #include "base/text.h"
 #include "host/file.h"
+#include "host/process.h"
 
 enum {
     NOBODY = 65534,
@@ -65,11 +66,9 @@ static void descriptors_arrange(int fds[REPORT_FD + 1])
         fds[i] = fcntl(fds[i], F_DUPFD, REPORT_FD + 1);
     for (int i = 0; i <= REPORT_FD; i++)
         dup3(fds[i], i, i == REPORT_FD ? O_CLOEXEC : 0);
+    process_close_from(REPORT_FD + 1);
     struct rlimit limit = {0};
     getrlimit(RLIMIT_NOFILE, &limit);
-    if (syscall(SYS_close_range, REPORT_FD + 1, ~0U, 0) < 0)
-        for (rlim_t fd = REPORT_FD + 1; fd < limit.rlim_cur; fd++)
-            close((int)fd);
     /* We may have raised it past what a program that uses select() can bear. */
     limit.rlim_cur = MIN(limit.rlim_cur, FD_SETSIZE);
     setrlimit(RLIMIT_NOFILE, &limit);

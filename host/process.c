@@ -13,6 +13,7 @@
 #include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <time.h>
 
@@ -72,6 +73,14 @@ pid_t process_spawn(const struct spawn *spawn, struct error *err)
     posix_spawn_file_actions_destroy(&actions);
     posix_spawnattr_destroy(&attributes);
     return code ? error_errno(err, -code, "cannot start %s", spawn->path) : pid;
+}
+
+void process_close_from(int first_fd)
+{
+    struct rlimit limit = {0};
+    if (syscall(SYS_close_range, first_fd, ~0U, 0) < 0 && getrlimit(RLIMIT_NOFILE, &limit) == 0)
+        for (rlim_t fd = (rlim_t)first_fd; fd < limit.rlim_cur; fd++)
+            close((int)fd);
 }
 
 void process_start_clean(const char *name)

@@ -24,6 +24,9 @@ struct spawn {
  */
 pid_t process_spawn(const struct spawn *spawn, struct error *err);
 
+/* Closes this descriptor and all above it, with system calls alone. */
+void process_close_from(int first_fd);
+
 /* For a child's first steps: closes what the parent leaked above standard error, and names us. */
 void process_start_clean(const char *name);
 

@@ -17,7 +17,7 @@ void check_node(const struct setup *setup, json_t *report)
                path[0] ? path : "no " CONFIG_DEFAULT_PATH ", so the defaults",
                setup->catalogue->count, (int)(setup->config->interval_ns / NS_PER_SEC));
     struct error err;
-    if (setup_check_writers(setup, &err) < 0)
+    if (setup_check_writers(setup, NULL, &err) < 0)
         report_add(report, "writers", VERDICT_FAIL, "%s", err.message);
     struct utsname kernel;
     uname(&kernel);

@@ -1,15 +1,12 @@
 #include "cli/shared/on_disk.h"
 
-#include <fcntl.h>
-#include <poll.h>
-#include <signal.h>
+#include <string.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 
 #include "base/cleanup.h"
 #include "base/error.h"
 #include "host/clock.h"
-#include "host/process.h"
+#include "host/errand.h"
 #include "host/sandbox.h"
 #include "host/untrusted.h"
 #include "model/json.h"
@@ -44,33 +41,25 @@ static struct sight path_look(const char *path)
 }
 
 /* A thread that hangs in a file system would keep us from ending, and our output open. */
-static pid_t looker_start(const json_t *builds, int to_fd)
+static int builds_look(const void *builds, int to_fd)
 {
-    pid_t pid = fork();
-    if (pid != 0)
-        return pid;
-    dup2(to_fd, STDOUT_FILENO);
-    close(STDIN_FILENO);
-    close(STDERR_FILENO);
-    process_start_clean("perfgauge");
     sandbox_enter(&(struct error){0}); /* `doctor` tells where there is none */
     for (size_t i = 0; i < json_array_size(builds); i++) {
         const json_t *build = json_array_get(builds, i);
         if (is_in_other_root(build))
             continue;
         struct sight sight = path_look(json_get_text(build, "path"));
-        if (write(STDOUT_FILENO, &sight, sizeof sight) < 0)
-            break;
+        if (write(to_fd, &sight, sizeof sight) < 0)
+            return last_errno();
     }
-    _exit(0);
+    return 0;
 }
 
-static struct sight sight_await(int fd, int64_t deadline_ns)
+static struct sight sight_await(struct errand *looker, int64_t deadline_ns)
 {
     struct sight sight;
-    bool has_come = poll(&(struct pollfd){fd, POLLIN, 0}, 1, clock_ms_until(deadline_ns)) > 0 &&
-                    read(fd, &sight, sizeof sight) == sizeof sight;
-    return has_come ? sight : (struct sight){.status = -ETIMEDOUT};
+    int status = errand_read(looker, &sight, sizeof sight, deadline_ns);
+    return status < 0 ? (struct sight){.status = status} : sight;
 }
 
 static void state_set(json_t *build, const char *state)
@@ -94,6 +83,8 @@ static void failure_judge(json_t *build, int status)
         state_set(build, "gone");
     else if (status == -EACCES || status == -EPERM)
         unknown_set(build, "you may not read it");
+    else if (status == -EPIPE)
+        unknown_set(build, "the process that looked at it has died");
     else
         unknown_set(build, status == -ETIMEDOUT ? "its file system did not answer in time"
                                                 : strerror(-status));
@@ -121,25 +112,16 @@ static void sight_judge(json_t *build, const struct sight *sight)
 
 void on_disk_add(json_t *builds, int64_t deadline_ns)
 {
-    int ends[2] = {-1, -1};
     if (json_array_size(builds) == 0)
         return;
-    pid_t looker = pipe2(ends, O_CLOEXEC) == 0 ? looker_start(builds, ends[1]) : -1;
-    struct sight failure = {.status = last_errno()};
-    fd_close(&ends[1]);
+    CLEANUP(errand_end) struct errand looker = errand_start(builds_look, builds);
     for (size_t i = 0; i < json_array_size(builds); i++) {
         json_t *build = json_array_get(builds, i);
         if (is_in_other_root(build)) {
             unknown_set(build, "it ran in a container or another root");
             continue;
         }
-        struct sight sight = looker > 0 ? sight_await(ends[0], deadline_ns) : failure;
+        struct sight sight = sight_await(&looker, deadline_ns);
         sight_judge(build, &sight);
-        /* A late answer would be taken for the next file's. */
-        if (sight.status == -ETIMEDOUT)
-            fd_close(&ends[0]);
     }
-    fd_close(&ends[0]);
-    if (looker > 0 && kill(looker, SIGKILL) == 0)
-        waitpid(looker, NULL, WNOHANG);
 }

@@ -3,6 +3,7 @@
 import contextlib
 import fcntl
 import json
+import os
 import random
 import signal
 import sqlite3
@@ -13,6 +14,9 @@ import pytest
 from harness.agent import read_until, total
 from harness.control import connect, question
 from harness.disk import SmallDisk
+from harness.faults import ProgramMount
+from harness.process import children, command_line
+from harness.product import run
 from harness.wait import wait_for
 
 NOBODY = 65534
@@ -147,6 +151,35 @@ def test_a_hung_disk(config, start_agent, request):
     windows += read_until(agent, lambda window: unstored(window) == 0)
     assert_history_has(config, windows)
     assert agent.log.count("does not answer") == agent.log.count("answers again") == 1
+
+
+@pytest.mark.slow
+@pytest.mark.busy_ok
+def test_a_state_dir_that_hangs_stops_neither_the_start_nor_a_reload(config, workdir, closing,
+                                                                     start_agent):
+    """It could not be checked then, so it must be before it is used."""
+    mount = closing(ProgramMount(config.state_dir, "unused", b""))
+    mount.folder_mode = 0o777
+    assert run([*mount.wrapper, "stat", "--format=%a", config.state_dir]).stdout == "777\n"
+    mount.hangs_for = lambda tid: True
+    theirs = workdir / "theirs"
+    theirs.mkdir()
+    os.chown(theirs, NOBODY, NOBODY)
+    textfile = f'prometheus {{ textfile = "{theirs}/a.prom" }}\n'
+    config.write(textfile)
+    agent = start_agent(wrapper=mount.wrapper)
+    try:
+        agent.window()
+        wait_for((theirs / "a.prom").exists, "the textfile, which needs CAP_DAC_OVERRIDE")
+        wait_for(lambda: "hangs" in history(config)["reason"], "history to tell")
+        config.write(textfile + "max_pause = 77s")
+        assert question(config, "reload")["changed"] == ["access"]
+        stuck = [pid for pid in children(agent.pid) if "agent" in command_line(pid)]
+        assert len(stuck) == 2
+        assert all(sorted(os.listdir(f"/proc/{pid}/fd")) == list("0123") for pid in stuck)
+    finally:
+        mount.hangs_for = lambda tid: False
+    wait_for(lambda: "root cannot trust the state_dir" in history(config)["reason"], "the check")
 
 
 @pytest.mark.slow

@@ -71,6 +71,7 @@ class ProgramMount:
         self.path = folder / name
         self.hangs_for = lambda tid: False
         self.held = []
+        self.folder_mode = 0o755
         self._bytes = program
         self._device = os.open("/dev/fuse", os.O_RDWR | os.O_NONBLOCK)
         options = f"fd={self._device},rootmode=40000,user_id=0,group_id=0,allow_other"
@@ -85,7 +86,7 @@ class ProgramMount:
         self._thread.start()
 
     def _attributes(self, node):
-        size, mode = (0, 0o40755) if node == 1 else (len(self._bytes), 0o100755)
+        size, mode = (0, 0o40000 | self.folder_mode) if node == 1 else (len(self._bytes), 0o100755)
         return struct.pack("<6Q10I", node, size, size // 512, *[0] * 6, mode, 1, 0, 0, 0, 4096, 0)
 
     def _result(self, code, node, body):
