@@ -2,12 +2,25 @@
 
 #include <errno.h>
 #include <stdarg.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <syslog.h>
 
 #include "base/text.h"
+
+static bool sink_is_syslog(void)
+{
+    const char *sink = getenv("PERFGAUGE_LOG");
+    return sink && strcmp(sink, "syslog") == 0;
+}
+
+void log_connect(void)
+{
+    if (sink_is_syslog())
+        openlog(NULL, LOG_NDELAY, LOG_DAEMON);
+}
 
 PRINTF_LIKE(2, 0)
 static void log_write_list(enum log_level level, const char *format, va_list arguments)
@@ -25,8 +38,7 @@ static void log_write_list(enum log_level level, const char *format, va_list arg
     vsnprintf(line, sizeof line, format, arguments);
     text_make_printable(line);
 
-    const char *sink = getenv("PERFGAUGE_LOG");
-    if (sink && strcmp(sink, "syslog") == 0)
+    if (sink_is_syslog())
         syslog(LOG_DAEMON | levels[level].priority, "%s%s", levels[level].label, line);
     else
         fprintf(stderr, "perfgauge: %s%s\n", levels[level].label, line);

@@ -16,6 +16,9 @@ enum log_level {
     LOG_LEVEL_INFO,
 };
 
+/* For a process that will soon be unable to make a socket. */
+void log_connect(void);
+
 void log_write(enum log_level level, const char *format, ...) PRINTF_LIKE(2, 3);
 
 #define log_error(...) log_write(LOG_LEVEL_ERROR, __VA_ARGS__)

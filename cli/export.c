@@ -6,7 +6,6 @@
 #include "cli/shared/material.h"
 #include "cli/shared/waiting.h"
 #include "host/node_name.h"
-#include "host/output.h"
 #include "model/waits.h"
 #include "reports/exports.h"
 
@@ -145,7 +144,8 @@ static void counts_explain(const struct profile *profile, bool is_by_weight)
 }
 
 static int material_export(const struct config *config, const struct material *material,
-                           const struct arguments *arguments, struct error *err)
+                           const struct arguments *arguments, struct scribe *scribe,
+                           struct error *err)
 {
     struct job_list jobs = {0};
     char host[256] = "";
@@ -170,14 +170,15 @@ static int material_export(const struct config *config, const struct material *m
     if (status == -EFBIG)
         return error_set(err, status, "the stacks would take over %zu MiB; pick fewer",
                          EXPORT_MAX_BYTES >> 20);
-    return status < 0 ? error_no_memory(err) : output_write(arguments->output, &content, err);
+    return status < 0 ? error_no_memory(err) : scribe_write(scribe, &content, err);
 }
 
 static int export_run(const struct config *config, const struct arguments *arguments,
                       struct error *err)
 {
     CLEANUP(material_deinit) struct material material = {0};
-    int status = picking_check_output(&arguments->picking, arguments->output, err);
+    CLEANUP(scribe_deinit) struct scribe scribe = {0};
+    int status = picking_prepare(&arguments->picking, arguments->output, &scribe, err);
     if (status == 0)
         status = material_load(config, &arguments->picking, &material, err);
     if (status == 0)
@@ -192,7 +193,7 @@ static int export_run(const struct config *config, const struct arguments *argum
         log_info("%s", buffer_text(&folded));
     if (arguments->format == EXPORT_FOLDED)
         counts_explain(material.profile, arguments->is_by_weight);
-    return material_export(config, &material, arguments, err);
+    return material_export(config, &material, arguments, &scribe, err);
 }
 
 int verb_export(int argc, char **argv)

@@ -39,7 +39,8 @@ int family_list(pid_t root, struct family *out)
     struct walk walk = {out, 0};
     on_process(root, &walk);
     for (size_t i = 0; i < out->count && walk.status == 0; i++)
-        process_list_threads(out->pids[i], on_thread, &walk);
+        if (i == 0 || out->pids[i] != getpid())
+            process_list_threads(out->pids[i], on_thread, &walk);
     return walk.status;
 }
 

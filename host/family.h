@@ -12,7 +12,10 @@ struct family {
     size_t count;
 };
 
-/* -ESRCH if there is no such process. Orphans have a new parent, and so are not found. */
+/*
+ * -ESRCH if there is no such process. Orphans have a new parent, and so are not found. If we
+ * descend from it ourselves, our own children are left out.
+ */
 int family_list(pid_t root, struct family *out);
 void family_deinit(struct family *family);
 DEFINE_VALUE_CLEANUP(family_deinit, struct family)

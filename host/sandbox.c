@@ -4,7 +4,9 @@
 #include <linux/perf_event.h>
 #include <sched.h>
 #include <seccomp.h>
+#include <sys/ioctl.h>
 #include <sys/prctl.h>
+#include <sys/ptrace.h>
 
 #include "base/cleanup.h"
 
@@ -28,13 +30,15 @@ static const int free_calls[] = {
     /* Descriptors that are open. */
     SCMP_SYS(read), SCMP_SYS(readv), SCMP_SYS(pread64), SCMP_SYS(preadv), SCMP_SYS(lseek),
     SCMP_SYS(write), SCMP_SYS(writev), SCMP_SYS(sendto), SCMP_SYS(sendmsg), SCMP_SYS(recvfrom),
-    SCMP_SYS(recvmsg), SCMP_SYS(dup), SCMP_SYS(close), SCMP_SYS(eventfd2),
+    SCMP_SYS(recvmsg), SCMP_SYS(shutdown), SCMP_SYS(dup), SCMP_SYS(close), SCMP_SYS(eventfd2),
     /* Looking at files. */
     SCMP_SYS(stat), SCMP_SYS(lstat), SCMP_SYS(fstat), SCMP_SYS(newfstatat), SCMP_SYS(statx),
     SCMP_SYS(statfs), SCMP_SYS(fstatfs), SCMP_SYS(getdents64), SCMP_SYS(readlink),
     SCMP_SYS(readlinkat), SCMP_SYS(access), SCMP_SYS(faccessat), SCMP_SYS(faccessat2),
+    SCMP_SYS(getcwd),
     /* Looking at processes. */
-    SCMP_SYS(perf_event_open), SCMP_SYS(process_vm_readv),
+    SCMP_SYS(perf_event_open), SCMP_SYS(process_vm_readv), SCMP_SYS(wait4), SCMP_SYS(getpgid),
+    SCMP_SYS(getpgrp),
     /* Memory. */
     SCMP_SYS(brk), SCMP_SYS(mmap), SCMP_SYS(munmap), SCMP_SYS(mremap), SCMP_SYS(mprotect),
     SCMP_SYS(madvise), SCMP_SYS(memfd_create),
@@ -55,18 +59,32 @@ static const int free_calls[] = {
     /* Refused by the second filter. */
     SCMP_SYS(clone3)};
 
+struct rule {
+    int call;
+    struct scmp_arg_cmp condition;
+};
+
+static int rules_allow(scmp_filter_ctx filter, const struct rule *rules, size_t count)
+{
+    int status = 0;
+    for (size_t i = 0; i < count && status == 0; i++)
+        status =
+            seccomp_rule_add_array(filter, SCMP_ACT_ALLOW, rules[i].call, 1, &rules[i].condition);
+    return status;
+}
+
 static int guarded_calls_allow(scmp_filter_ctx filter)
 {
-    const struct {
-        int call;
-        struct scmp_arg_cmp condition;
-    } rules[] = {
+    const struct rule rules[] = {
         /* Not openat2, whose flags no filter can see. */
         {SCMP_SYS(open), ARGUMENT_MASKED(1, OPEN_TO_CHANGE, 0)},
         {SCMP_SYS(openat), ARGUMENT_MASKED(2, OPEN_TO_CHANGE, 0)},
         {SCMP_SYS(clone),
          ARGUMENT_MASKED(0, CLONE_THREAD | CLONE_NEWNET | CLONE_NEWNS, CLONE_THREAD)},
         {SCMP_SYS(ioctl), ARGUMENT_MASKED(1, IOCTL_FAMILY, PERF_EVENT_IOC_ENABLE & IOCTL_FAMILY)},
+        {SCMP_SYS(ioctl), ARGUMENT_IS(1, TCGETS)},
+        {SCMP_SYS(ioctl), ARGUMENT_IS(1, TIOCGWINSZ)},
+        {SCMP_SYS(ioctl), ARGUMENT_IS(1, TIOCGPGRP)},
         /* Signal 0 only asks whether a task exists. */
         {SCMP_SYS(kill), ARGUMENT_IS(1, 0)},
         {SCMP_SYS(tgkill), ARGUMENT_IS(2, 0)},
@@ -80,16 +98,27 @@ static int guarded_calls_allow(scmp_filter_ctx filter)
         {SCMP_SYS(prctl), ARGUMENT_IS(0, PR_SET_VMA)},
         {SCMP_SYS(prlimit64), ARGUMENT_IS(0, 0)},
     };
-    int status = 0;
-    for (size_t i = 0; i < ARRAY_SIZE(rules) && status == 0; i++)
-        status =
-            seccomp_rule_add_array(filter, SCMP_ACT_ALLOW, rules[i].call, 1, &rules[i].condition);
-    return status;
+    return rules_allow(filter, rules, ARRAY_SIZE(rules));
+}
+
+static int parents_calls_allow(scmp_filter_ctx filter, pid_t child)
+{
+    const struct rule rules[] = {
+        {SCMP_SYS(kill), ARGUMENT_IS(0, child)},
+        {SCMP_SYS(kill), ARGUMENT_IS(0, -child)},
+        {SCMP_SYS(ioctl), ARGUMENT_IS(1, TIOCSPGRP)},
+        /* The kernel takes these only for a process that we trace already. */
+        {SCMP_SYS(ptrace), ARGUMENT_IS(0, PTRACE_GETSIGINFO)},
+        {SCMP_SYS(ptrace), ARGUMENT_IS(0, PTRACE_SYSCALL)},
+        {SCMP_SYS(ptrace), ARGUMENT_IS(0, PTRACE_DETACH)},
+    };
+    return rules_allow(filter, rules, ARRAY_SIZE(rules));
 }
 
 static int filter_load(scmp_filter_ctx filter)
 {
     seccomp_attr_set(filter, SCMP_FLTATR_API_SYSRAWRC, 1);
+    seccomp_attr_set(filter, SCMP_FLTATR_CTL_TSYNC, 1);
     int status = seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, REFUSAL);
     return status < 0 ? status : seccomp_load(filter);
 }
@@ -105,10 +134,12 @@ static int clone3_refuse(void)
     return status < 0 ? status : filter_load(filter);
 }
 
-static int unlisted_refuse(void)
+static int unlisted_refuse(pid_t child)
 {
     CLEANUP(seccomp_release) scmp_filter_ctx filter = seccomp_init(REFUSAL);
     int status = filter ? guarded_calls_allow(filter) : -ENOMEM;
+    if (status == 0 && child > 0)
+        status = parents_calls_allow(filter, child);
     for (size_t i = 0; i < ARRAY_SIZE(free_calls) && status == 0; i++)
         status = seccomp_rule_add(filter, SCMP_ACT_ALLOW, free_calls[i], 0);
     if (status < 0)
@@ -117,13 +148,18 @@ static int unlisted_refuse(void)
     return filter_load(filter);
 }
 
-int sandbox_enter(struct error *err)
+int sandbox_enter_as_parent(pid_t child, struct error *err)
 {
     /* At our exit the check would need ptrace. */
     if (leaks_check_once)
         leaks_check_once();
     int status = clone3_refuse();
     if (status == 0)
-        status = unlisted_refuse();
+        status = unlisted_refuse(child);
     return status < 0 ? error_errno(err, status, "cannot load a seccomp filter") : 0;
+}
+
+int sandbox_enter(struct error *err)
+{
+    return sandbox_enter_as_parent(0, err);
 }

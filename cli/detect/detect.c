@@ -114,7 +114,9 @@ static int file_try(const struct detect_arguments *arguments, const struct recip
                     struct trace *trace, struct outcome *outcome, struct error *err)
 {
     CLEANUP(buffer_deinit) struct buffer text = {0};
-    int status = input_read(arguments->path, &text, err);
+    int status = verb_confine(0, err);
+    if (status == 0)
+        status = input_read(arguments->path, &text, err);
     if (status < 0 || (status = trace_read(buffer_text(&text), &arguments->sheet, trace, err)) < 0)
         return status;
     return outcome_find(trace, recipe, outcome, err);

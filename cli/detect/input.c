@@ -40,13 +40,21 @@ static int refuse_size(struct error *err)
                      MOST_MEGABYTES);
 }
 
+static ssize_t read_waiting(int fd, char *out, size_t size)
+{
+    ssize_t count;
+    while ((count = TEMP_FAILURE_RETRY(read(fd, out, size))) < 0 && errno == EAGAIN)
+        poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, -1);
+    return count;
+}
+
 static int all_read(int fd, struct buffer *out, struct error *err)
 {
     while (out->size <= MOST_BYTES) {
         char *room = buffer_reserve(out, CHUNK_BYTES);
         if (!room)
             return error_no_memory(err);
-        ssize_t size = TEMP_FAILURE_RETRY(read(fd, room, CHUNK_BYTES));
+        ssize_t size = read_waiting(fd, room, CHUNK_BYTES);
         if (size < 0)
             return error_errno(err, last_errno(), "cannot read it");
         bool is_start = out->size < CHUNK_BYTES;
@@ -64,7 +72,7 @@ static int path_read(const char *path, struct buffer *out, struct error *err)
 {
     CLEANUP(close) int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
     struct stat about;
-    if (fd < 0 || fstat(fd, &about) < 0 || fcntl(fd, F_SETFL, 0) < 0)
+    if (fd < 0 || fstat(fd, &about) < 0)
         return error_errno(err, last_errno(), "cannot open it");
     if (about.st_size > MOST_BYTES)
         return refuse_size(err);

@@ -205,7 +205,8 @@ static void dashes_hide(int argc, char **argv, struct arguments *arguments)
 }
 
 static int graph_write(const struct arguments *arguments, const struct terms *terms,
-                       const struct comparison *comparison, struct error *err)
+                       const struct comparison *comparison, struct scribe *scribe,
+                       struct error *err)
 {
     CLEANUP(buffer_deinit) struct buffer content = {0};
     int status;
@@ -220,7 +221,7 @@ static int graph_write(const struct arguments *arguments, const struct terms *te
         status = diff_page_write(summary, comparison->profiles[BEFORE], comparison->profiles[AFTER],
                                  &content, err);
     }
-    return status < 0 ? status : output_write(arguments->output, &content, err);
+    return status < 0 ? status : scribe_write(scribe, &content, err);
 }
 
 static int summary_print(const struct arguments *arguments, bool is_json, const struct terms *terms,
@@ -264,18 +265,32 @@ static int mine_check(const struct arguments *arguments, struct error *err)
                         before->mine_matched | after->mine_matched, err);
 }
 
+static int output_prepare(const struct arguments *arguments, struct scribe *scribe,
+                          struct error *err)
+{
+    int status = 0;
+    for (enum side side = BEFORE; side < SIDES && status == 0; side++)
+        status = picking_check_output(&arguments->operands[side].picking, arguments->output, err);
+    return status < 0 ? status : scribe_start(scribe, arguments->output, output_write, err);
+}
+
+/* History is asked first, because files are read under the filter, which allows no socket. */
 static int operands_load(struct arguments *arguments, const struct config *config,
                          struct error *err)
 {
+    struct operand *operands = arguments->operands;
+    operands[AFTER].picking.is_follow_up = !operand_is_file(&operands[BEFORE]);
     int status = 0;
-    for (enum side side = BEFORE; side < SIDES && status == 0 && arguments->output; side++)
-        status = picking_check_output(&arguments->operands[side].picking, arguments->output, err);
-    arguments->operands[AFTER].picking.is_follow_up =
-        !operand_is_file(&arguments->operands[BEFORE]);
     for (enum side side = BEFORE; side < SIDES && status == 0; side++)
-        status = operand_load(&arguments->operands[side], config, err);
+        if (!operand_is_file(&operands[side]))
+            status = operand_load(&operands[side], config, err);
+    if (status == 0 && (operand_is_file(&operands[BEFORE]) || operand_is_file(&operands[AFTER])))
+        status = verb_confine(0, err);
     for (enum side side = BEFORE; side < SIDES && status == 0; side++)
-        status = charged_prepare(&arguments->operands[side], arguments->wishes.rows, err);
+        if (operand_is_file(&operands[side]))
+            status = operand_load(&operands[side], config, err);
+    for (enum side side = BEFORE; side < SIDES && status == 0; side++)
+        status = charged_prepare(&operands[side], arguments->wishes.rows, err);
     return status < 0 ? status : mine_check(arguments, err);
 }
 
@@ -284,7 +299,10 @@ static int diff_run(struct arguments *arguments, const struct config *config, bo
     struct error err;
     struct terms terms;
     CLEANUP(comparison_deinit) struct comparison comparison = {0};
-    int status = operands_load(arguments, config, &err);
+    CLEANUP(scribe_deinit) struct scribe scribe = {0};
+    int status = arguments->output ? output_prepare(arguments, &scribe, &err) : 0;
+    if (status == 0)
+        status = operands_load(arguments, config, &err);
     if (status == 0)
         status = terms_settle(arguments->operands, &arguments->wishes, &terms, &err);
     if (status == 0 && comparison_init(&comparison, &terms.order) < 0)
@@ -292,7 +310,7 @@ static int diff_run(struct arguments *arguments, const struct config *config, bo
     if (status == 0 && terms.is_wall)
         charged_judge(&comparison);
     if (status == 0 && arguments->output)
-        status = graph_write(arguments, &terms, &comparison, &err);
+        status = graph_write(arguments, &terms, &comparison, &scribe, &err);
     if (status < 0)
         return verb_fail(status, &err);
     if (!arguments->output || strcmp(arguments->output, "-") != 0)

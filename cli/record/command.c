@@ -125,7 +125,7 @@ static void terminal_take_back(struct command *command)
 
 static bool terminal_hand_over(struct command *command)
 {
-    CLEANUP(close) int fd = open("/dev/tty", O_RDWR | O_CLOEXEC);
+    CLEANUP(close) int fd = open("/dev/tty", O_RDONLY | O_CLOEXEC);
     if (fd < 0 || tcgetpgrp(fd) != getpgrp())
         return false;
     log_info("the command wants the terminal, so Ctrl-C goes to it from now on");

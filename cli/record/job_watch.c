@@ -1,8 +1,10 @@
 #include "cli/record/job_watch.h"
 
 #include <linux/capability.h>
+#include <nss.h>
 
 #include "host/clock.h"
+#include "host/family.h"
 #include "host/file.h"
 #include "host/privileges.h"
 #include "jobs/jobs.h"
@@ -92,6 +94,8 @@ static int finding_start(struct job_watch *watch, const struct config *config, s
         status = layouts_create(config->jobs.section, &watch->layouts, err);
     if (status < 0)
         return status;
+    /* We show no user's name, and the filter would refuse the name service its sockets. */
+    __nss_configure_lookup("passwd", "files");
     struct jobs_setup setup = {
         .layouts = watch->layouts,
         .mounts = &watch->node->mounts,
@@ -162,13 +166,23 @@ bool job_watch_has(const struct job_watch *watch, pid_t pid, uint64_t cgroup_id,
     return run == watch->job.run || (job && is_watched(watch, job));
 }
 
+static bool is_among(const struct family *family, pid_t pid)
+{
+    for (size_t i = 0; i < family->count; i++)
+        if (family->pids[i] == pid)
+            return true;
+    return false;
+}
+
 void job_watch_visit_processes(const struct job_watch *watch, pid_visit_fn *visit, void *context)
 {
+    CLEANUP(family_deinit) struct family own = {0};
+    family_list(getpid(), &own);
     CLEANUP(name_list_deinit) struct name_list processes = {0};
     file_list("/proc", "[1-9]*", &processes);
     for (size_t i = 0; i < processes.count; i++) {
         pid_t pid = (pid_t)strtol(processes.names[i], NULL, 10);
-        if (job_watch_has(watch, pid, 0, clock_monotonic_ns()))
+        if (!is_among(&own, pid) && job_watch_has(watch, pid, 0, clock_monotonic_ns()))
             visit(pid, context);
     }
 }

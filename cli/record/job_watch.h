@@ -19,6 +19,8 @@ void job_watch_catch_up(struct job_watch *watch);
 
 /* `cgroup_id` is 0 if it is not known. */
 bool job_watch_has(const struct job_watch *watch, pid_t pid, uint64_t cgroup_id, int64_t time_ns);
+
+/* Not this process and its scribe, which are in a job that has itself recorded. */
 void job_watch_visit_processes(const struct job_watch *watch, pid_visit_fn *visit, void *context);
 
 /* On the monotonic clock; 0 while it runs. */

@@ -14,6 +14,7 @@
 #include "host/clock.h"
 #include "host/family.h"
 #include "host/output.h"
+#include "host/scribe.h"
 
 enum {
     MAX_OLD_FILES = 100000,
@@ -24,6 +25,7 @@ struct session {
     bool is_json;
     struct take *take; /* NULL once the recording is over */
     struct command command;
+    struct scribe scribe;
     int signal_fd;
     int sign_fd;
     struct progress_line progress;
@@ -32,6 +34,7 @@ struct session {
 static void session_deinit_at_exit(struct session *session)
 {
     command_abandon(&session->command);
+    scribe_deinit(&session->scribe);
     take_destroy(session->take);
     fd_close(&session->signal_fd);
     fd_close(&session->sign_fd);
@@ -141,6 +144,7 @@ static int old_file_keep(const char *path, char *kept, size_t size)
     return -EEXIST;
 }
 
+/* It runs in the scribe. */
 static int file_save(const char *path, const struct buffer *bytes, struct error *err)
 {
     CLEANUP(free) char *target = output_is_descriptor(path) ? NULL : realpath(path, NULL);
@@ -169,7 +173,7 @@ static int recording_save(struct session *session, json_t **summary, struct erro
     if (status == 0 && recording_encode(&recording, &bytes) < 0)
         status = error_no_memory(err);
     if (status == 0)
-        status = file_save(order->path, &bytes, err);
+        status = scribe_write(&session->scribe, &bytes, err);
     if (status == 0 && !(*summary = summary_make(&recording, order->path, bytes.size)))
         status = error_no_memory(err);
     if (status == 0 && order->is_wall &&
@@ -247,26 +251,39 @@ static int subject_prepare(struct session *session, pid_t *pid, struct error *er
     return status;
 }
 
+/* Takes hold of all that the filter would refuse, and enters that before a user's file is read. */
+static int session_confine(struct session *session, pid_t *pid, struct error *err)
+{
+    const struct order *order = &session->order;
+    int status = output_check(order->path, err);
+    if (status == 0)
+        status = subject_prepare(session, pid, err);
+    /* Before the sign, which it would hold too. */
+    if (status == 0)
+        status = scribe_start(&session->scribe, order->path, file_save, err);
+    if (status == 0 && (session->sign_fd = sign_put_up(order->name, err)) < 0)
+        status = session->sign_fd;
+    if (status == 0)
+        status = take_find_job(session->take, err);
+    if (status < 0)
+        return status;
+    if (order->command && order->function && (status = command_trace(&session->command)) < 0)
+        log_warning("the first entries of %s may be missed, as the command cannot be held while it "
+                    "loads: ptrace: %s",
+                    order->function, strerror(-status));
+    return verb_confine(session->command.pid, err);
+}
+
 static int session_start(struct session *session, struct error *err)
 {
     const struct order *order = &session->order;
     pid_t pid = 0;
-    int status = output_check(order->path, err);
-    if (status == 0)
-        status = subject_prepare(session, &pid, err);
-    if (status == 0 && (session->sign_fd = sign_put_up(order->name, err)) < 0)
-        status = session->sign_fd;
+    int status = session_confine(session, &pid, err);
     if (status == 0)
         status = take_start(session->take, pid, err);
-    if (status < 0 || !order->function)
-        return status;
-    if (!order->command)
-        return take_check_function(session->take, err);
-    if ((status = command_trace(&session->command)) < 0)
-        log_warning("the first entries of %s may be missed, as the command cannot be held while it "
-                    "loads: ptrace: %s",
-                    order->function, strerror(-status));
-    return 0;
+    bool is_running = !order->command;
+    return status == 0 && order->function && is_running ? take_check_function(session->take, err)
+                                                        : status;
 }
 
 static int session_run(struct session *session)

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "base/text.h"
+#include "cli/shared/verb.h"
 #include "host/clock.h"
 #include "host/file.h"
 #include "host/process.h"
@@ -130,6 +131,9 @@ static int outcome_await(int fd, pid_t pid, json_t **outcome, struct error *err)
                              pid);
         clock_sleep(RETRY_NS);
     }
+    int status = verb_confine(0, err);
+    if (status < 0)
+        return status;
     struct stat info;
     bool is_small = fstat(fd, &info) == 0 && info.st_size <= MAX_OUTCOME_BYTES;
     *outcome = is_small ? json_loadfd(fd, 0, NULL) : NULL;

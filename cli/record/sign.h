@@ -27,6 +27,7 @@ void sign_take_down(int *fd, const json_t *outcome);
 
 /*
  * Ends a recording and waits for its outcome. With SIGN_ANY_USER, our own comes first, and
- * another's is taken only if it is the only one. -ENODATA if there is none.
+ * another's is taken only if it is the only one. -ENODATA if there is none. Any user can make up an
+ * outcome, so it calls verb_confine() before it reads that.
  */
 int sign_stop(const char *name, uid_t user, json_t **outcome, struct error *err);

@@ -21,6 +21,9 @@ int take_create(const struct config *config, const struct order *order, struct t
 void take_destroy(struct take *take);
 DEFINE_CLEANUP(take_destroy, struct take *)
 
+/* Finds the order's job, if it has one. That may mount tracefs, which the filter would refuse. */
+int take_find_job(struct take *take, struct error *err);
+
 /* Starts sampling. `pid` is the order's, or its command's before the exec, or 0 for a job. */
 int take_start(struct take *take, pid_t pid, struct error *err);
 

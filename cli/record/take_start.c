@@ -161,14 +161,18 @@ static int wall_start(struct take *take, struct error *err)
     return wall_take_start(take->order, wiring, take->pid, take->job, &take->wall, err);
 }
 
+int take_find_job(struct take *take, struct error *err)
+{
+    const char *id = take->order->job;
+    return id ? job_watch_create(take->config, take->node, id, &take->job, err) : 0;
+}
+
 int take_start(struct take *take, pid_t pid, struct error *err)
 {
     const struct order *order = take->order;
     take->pid = pid;
     process_raise_descriptor_limit();
     int status = engine_prepare(take, err);
-    if (status == 0 && order->job)
-        status = job_watch_create(take->config, take->node, order->job, &take->job, err);
     /* Before the sampler, which takes all the memory that may still be locked. */
     if (status == 0 && order->function)
         status = trigger_create(order->function, order->entries, &take->trigger, err);

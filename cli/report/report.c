@@ -1,6 +1,5 @@
 #include "cli/report/report_data.h"
 #include "cli/shared/verb.h"
-#include "host/output.h"
 #include "reports/page.h"
 
 struct arguments {
@@ -49,7 +48,8 @@ static int report_write(const struct config *config, const struct arguments *arg
                         bool is_json, struct error *err)
 {
     CLEANUP(json_decref) json_t *data = NULL;
-    int status = picking_check_output(&arguments->picking, arguments->output, err);
+    CLEANUP(scribe_deinit) struct scribe scribe = {0};
+    int status = picking_prepare(&arguments->picking, arguments->output, &scribe, err);
     if (status == 0)
         status = report_data_gather(config, &arguments->picking, &data, err);
     if (status < 0)
@@ -61,7 +61,7 @@ static int report_write(const struct config *config, const struct arguments *arg
         status = page_write(data, &text);
     if (status < 0 || text.failed)
         return error_no_memory(err);
-    return output_write(arguments->output, &text, err);
+    return scribe_write(&scribe, &text, err);
 }
 
 int verb_report(int argc, char **argv)

@@ -71,6 +71,20 @@ int picking_check_output(const struct picking *picking, const char *path, struct
     return output_check(path, err);
 }
 
+int picking_confine(const struct picking *picking, struct error *err)
+{
+    return picking->file_count > 0 ? verb_confine(0, err) : 0;
+}
+
+int picking_prepare(const struct picking *picking, const char *path, struct scribe *scribe,
+                    struct error *err)
+{
+    int status = picking_check_output(picking, path, err);
+    if (status == 0)
+        status = scribe_start(scribe, path, output_write, err);
+    return status < 0 ? status : picking_confine(picking, err);
+}
+
 static void folder_parse(const struct argp_state *state, struct picking *picking, char *path)
 {
     struct stat status;

@@ -4,6 +4,7 @@
 #include "base/cleanup.h"
 #include "cli/shared/source.h"
 #include "cli/shared/verb.h"
+#include "host/scribe.h"
 #include "model/mine.h"
 
 /* It starts as {0}, which is the last window. */
@@ -33,6 +34,13 @@ extern const struct argp picking_frames_parser;
 
 /* As output_check(), but it also refuses to replace an input or a recording. */
 int picking_check_output(const struct picking *picking, const char *path, struct error *err);
+
+/* verb_confine(), if there are files. An output's scribe has to be started first. */
+int picking_confine(const struct picking *picking, struct error *err);
+
+/* Checks the output as above, starts its scribe, and confines. */
+int picking_prepare(const struct picking *picking, const char *path, struct scribe *scribe,
+                    struct error *err);
 
 void picking_deinit(struct picking *picking);
 DEFINE_VALUE_CLEANUP(picking_deinit, struct picking)

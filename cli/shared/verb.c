@@ -6,6 +6,7 @@
 #include "agent/remote.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "host/sandbox.h"
 
 enum {
     OPTION_JSON = 0x1000
@@ -95,6 +96,15 @@ int verb_set_up(const struct common_options *common, struct config **config, str
         status = setup_create(*config, common->wants_all_presets, setup, &err);
     }
     return status < 0 ? verb_fail_config(status, &err) : STATUS_FINE;
+}
+
+int verb_confine(pid_t child, struct error *err)
+{
+    log_connect();
+    /* `doctor` tells where there is no seccomp. A lack of memory is something that users can cause.
+     */
+    int status = sandbox_enter_as_parent(child, err);
+    return status == -ENOMEM ? status : 0;
 }
 
 /* Whether the agent that a broken config seems to name was started on that very file. */

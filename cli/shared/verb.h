@@ -64,6 +64,12 @@ int verb_set_up(const struct common_options *common, struct config **config, str
  */
 int verb_find_agent(const struct common_options *common, char *socket);
 
+/*
+ * Before a user's file is read: sandbox_enter_as_parent(), only once. Where there is no seccomp it
+ * goes on without.
+ */
+int verb_confine(pid_t child, struct error *err);
+
 /* These log the error and return the exit status for it. */
 int verb_fail(int status, const struct error *err);
 int verb_fail_config(int status, const struct error *err);

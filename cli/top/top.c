@@ -130,7 +130,9 @@ static int material_print(const struct config *config, const struct picking *pic
 {
     CLEANUP(material_deinit) struct material material = {0};
     struct error err;
-    int status = material_load(config, picking, &material, &err);
+    int status = picking_confine(picking, &err);
+    if (status == 0)
+        status = material_load(config, picking, &material, &err);
     bool is_wall = status == 0 && profile_is_wall(material.profile);
     if (status == 0 && picking->file_count > 0 && !is_wall)
         status = material_require_samples(&material, &err);

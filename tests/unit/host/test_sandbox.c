@@ -20,18 +20,24 @@
 #define expect(condition) ((condition) ? (void)0 : _exit(__LINE__))
 #define expect_refused(call) expect((call) == -1 && errno == ENOSYS)
 
-static int line_failing_in_sandbox(void (*body)(void))
+static int line_failing_in_child(void (*prepare)(void), void (*body)(void))
 {
     unit_write_file("file", "text");
     pid_t pid = fork();
     if (pid == 0) {
-        expect(sandbox_enter(&(struct error){0}) == 0);
-        body();
+        prepare();
+        if (body)
+            body();
         _exit(0);
     }
     int wait_status;
     ck_assert(waitpid(pid, &wait_status, 0) == pid && WIFEXITED(wait_status));
     return WEXITSTATUS(wait_status);
+}
+
+static void enter(void)
+{
+    expect(sandbox_enter(&(struct error){0}) == 0);
 }
 
 static void *forbidden_try(void *context)
@@ -55,6 +61,8 @@ static void *forbidden_try(void *context)
     expect_refused(tgkill(getppid(), getppid(), SIGCONT));
     expect_refused(fcntl(-1, F_SETOWN, getppid()));
     expect_refused(ioctl(-1, TIOCSTI, &byte));
+    expect_refused(ioctl(-1, TIOCSPGRP, &byte));
+    expect_refused(ptrace(PTRACE_DETACH, getppid(), NULL, NULL));
     expect_refused(syscall(SYS_setuid, getuid()));
     return context;
 }
@@ -69,7 +77,7 @@ static void forbidden_try_in_two_threads(void)
 
 TEST(a_call_that_is_not_listed_fails_with_an_error)
 {
-    ck_assert_int_eq(line_failing_in_sandbox(forbidden_try_in_two_threads), 0);
+    ck_assert_int_eq(line_failing_in_child(enter, forbidden_try_in_two_threads), 0);
 }
 
 static void reading_try(void)
@@ -88,5 +96,48 @@ static void reading_try(void)
 
 TEST(files_and_memory_can_still_be_read)
 {
-    ck_assert_int_eq(line_failing_in_sandbox(reading_try), 0);
+    ck_assert_int_eq(line_failing_in_child(enter, reading_try), 0);
+}
+
+static void *forbidden_try_later(void *barrier)
+{
+    pthread_barrier_wait(barrier);
+    return forbidden_try(NULL);
+}
+
+static void enter_beside_a_thread(void)
+{
+    pthread_t thread;
+    pthread_barrier_t barrier;
+    pthread_barrier_init(&barrier, NULL, 2);
+    expect(pthread_create(&thread, NULL, forbidden_try_later, &barrier) == 0);
+    enter();
+    pthread_barrier_wait(&barrier);
+    expect(pthread_join(thread, NULL) == 0);
+}
+
+TEST(a_thread_that_runs_already_is_confined_too)
+{
+    ck_assert_int_eq(line_failing_in_child(enter_beside_a_thread, NULL), 0);
+}
+
+static void enter_as_parent(void)
+{
+    pid_t child = fork();
+    if (child == 0)
+        _exit((int)sleep(5));
+    expect(setpgid(child, child) == 0);
+    expect(sandbox_enter_as_parent(child, &(struct error){0}) == 0);
+    expect_refused(kill(getppid(), SIGCONT));
+    expect_refused(kill(0, SIGCONT));
+    expect_refused(ptrace(PTRACE_SEIZE, child, NULL, NULL));
+    expect_refused(ptrace(PTRACE_POKEDATA, child, NULL, NULL));
+    int wait_status;
+    expect(kill(child, SIGCONT) == 0 && kill(-child, SIGKILL) == 0);
+    expect(waitpid(child, &wait_status, 0) == child && WTERMSIG(wait_status) == SIGKILL);
+}
+
+TEST(a_parent_may_signal_its_child_alone_and_not_change_it)
+{
+    ck_assert_int_eq(line_failing_in_child(enter_as_parent, NULL), 0);
 }
