@@ -17,7 +17,7 @@ from harness.wait import wait_for
 pytestmark = pytest.mark.busy_ok
 
 VERBS = ["agent", "top", "jobs", "job", "history", "export", "report", "record", "stop", "status",
-         "doctor", "events", "metrics", "pause"]
+         "doctor", "events", "metrics", "pause", "alerts", "diff", "detect", "reload"]
 
 
 @pytest.mark.parametrize("verb", VERBS)
