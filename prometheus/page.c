@@ -1,13 +1,6 @@
 #include "prometheus/page.h"
 
-#include <zlib.h>
-
-/* zlib then works in 48 KB instead of 256 KB, and lines repeat within far less. */
-enum {
-    WINDOW_BITS = 13,
-    MEMORY_LEVEL = 5,
-    AS_GZIP = 16,
-};
+#include "base/gzip.h"
 
 struct page *page_create(enum page_state state)
 {
@@ -32,22 +25,11 @@ void page_release(struct page *page)
     free(page);
 }
 
-static void gzip(const struct buffer *text, struct buffer *out)
-{
-    z_stream stream = {.next_in = (Bytef *)text->data, .avail_in = (uInt)text->size};
-    if (deflateInit2(&stream, Z_BEST_SPEED, Z_DEFLATED, WINDOW_BITS + AS_GZIP, MEMORY_LEVEL,
-                     Z_DEFAULT_STRATEGY) != Z_OK)
-        return;
-    stream.avail_out = (uInt)deflateBound(&stream, text->size);
-    stream.next_out = (Bytef *)buffer_reserve(out, stream.avail_out);
-    if (stream.next_out && deflate(&stream, Z_FINISH) == Z_STREAM_END)
-        buffer_commit(out, stream.total_out);
-    deflateEnd(&stream);
-}
-
 const struct buffer *page_gzipped(struct page *page)
 {
+    /* zlib then works in 48 KB instead of 256 KB, and lines repeat within far less. */
+    struct gzip_effort effort = {Z_BEST_SPEED, .window_bits = 13, .memory_level = 5};
     if (page->gzipped.size == 0)
-        gzip(&page->text, &page->gzipped);
+        gzip_append(&page->text, effort, &page->gzipped);
     return page->gzipped.size > 0 ? &page->gzipped : NULL;
 }

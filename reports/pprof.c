@@ -2,9 +2,8 @@
 
 #include <stdio.h>
 #include <string.h>
-#define ZLIB_CONST
-#include <zlib.h>
 
+#include "base/gzip.h"
 #include "base/intern.h"
 #include "base/text.h"
 #include "model/frame.h"
@@ -300,25 +299,6 @@ static void program_write(struct writer *writer)
     }
 }
 
-static int gzip_append(const struct buffer *plain, struct buffer *out)
-{
-    enum {
-        GZIP_WINDOW = MAX_WBITS + 16,
-        MEMORY_LEVEL = 8
-    };
-    z_stream stream = {.next_in = (const Bytef *)plain->data, .avail_in = (uInt)plain->size};
-    if (deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, GZIP_WINDOW, MEMORY_LEVEL,
-                     Z_DEFAULT_STRATEGY) != Z_OK)
-        return -ENOMEM;
-    stream.avail_out = (uInt)deflateBound(&stream, plain->size);
-    stream.next_out = (Bytef *)buffer_reserve(out, stream.avail_out);
-    bool is_whole = stream.next_out && deflate(&stream, Z_FINISH) == Z_STREAM_END;
-    if (is_whole)
-        buffer_commit(out, stream.total_out);
-    deflateEnd(&stream);
-    return is_whole ? 0 : -ENOMEM;
-}
-
 int pprof_write(const struct export_subject *subject, struct buffer *out)
 {
     const struct profile *profile = subject->profile;
@@ -339,5 +319,6 @@ int pprof_write(const struct export_subject *subject, struct buffer *out)
         if (writer.out.size > MIN(subject->max_bytes, EXPORT_MAX_BYTES))
             return -EFBIG;
     }
-    return writer.out.failed ? -ENOMEM : gzip_append(&writer.out, out);
+    struct gzip_effort usual = {Z_DEFAULT_COMPRESSION, MAX_WBITS, .memory_level = 8};
+    return writer.out.failed ? -ENOMEM : gzip_append(&writer.out, usual, out);
 }
