@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import signal
+import socket
 import subprocess
 from pathlib import Path
 
@@ -86,6 +87,29 @@ def test_the_recorder_is_filtered_and_its_command_is_not(request, name):
     assert recorder.returncode == 7 and user.file.exists()
 
 
+@pytest.mark.slow
+def test_the_recorder_still_suspends_and_wakes_its_command(root):
+    recorder = root.start_recorder("--", "bash", "-c", """
+        trap 'echo suspended' TSTP; trap 'exit 6' CONT; echo begun; while :; do read -t 1; done""")
+    assert recorder.stdout.readline() == "begun\n"
+    os.killpg(recorder.pid, signal.SIGTSTP)
+    assert recorder.stdout.readline() == "suspended\n"
+    os.waitid(os.P_PID, recorder.pid, os.WSTOPPED)
+    os.killpg(recorder.pid, signal.SIGCONT)
+    assert recorder.wait(timeout=20) == 6 and root.file.exists()
+
+
+@pytest.mark.slow
+def test_a_confined_verb_still_logs_to_syslog(root):
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as server:
+        (root.folder / "dev").mkdir()
+        server.bind(str(root.folder / "dev/log"))
+        root.prefix = ["unshare", "--mount", "--propagation", "private", "sh", "-ec",
+                       'mount --bind dev /dev; PERFGAUGE_LOG=syslog exec "$@"', "sh"]
+        root.run("top", "no-such", status=1)
+        assert b"cannot read no-such" in server.recv(4096, socket.MSG_DONTWAIT)
+
+
 def test_the_writer_ends_with_a_verb_that_is_killed(root):
     """Even while it waits for a pipe that nobody reads."""
     os.mkfifo(root.folder / "out")
@@ -141,6 +165,7 @@ def test_the_filter_refuses_nothing_that_the_verbs_try(root, loads, cgroups):
     for words in ("record -o a.pgr -- ./scripted spin=200",
                   f"record -o b.pgr -e wall --pid {load.pid} --duration 0.3s",
                   f"record -o c.pgr --job {job_id} --duration 1.5s",
+                  f"record -o d.pgr --pid {load.pid} --until-entry spin_loop --duration 0.3s",
                   "top a.pgr --debug-dir .", "export b.pgr -o b.pb.gz", "report c.pgr -o c.html",
                   "diff a.pgr c.pgr -o d.html", "detect a.csv"):
         root.run(*words.split())

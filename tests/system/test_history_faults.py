@@ -183,6 +183,24 @@ def test_a_state_dir_that_hangs_stops_neither_the_start_nor_a_reload(config, wor
 
 
 @pytest.mark.slow
+@pytest.mark.busy_ok
+def test_a_child_that_hangs_in_closing_a_file_holds_no_socket_or_counter(config, workdir, closing,
+                                                                         start_agent):
+    """The file stands for an open history.db, of which a reload's child has to close its copy."""
+    mount = closing(ProgramMount(workdir / "mount", "file", b""))
+    agent = start_agent(wrapper=[*mount.wrapper, "sh", "-c", 'exec "$@" 3<"$0"', mount.path])
+    agent.window()
+    mount.hangs_for = lambda tid: True
+    try:
+        assert question(config, "reload")["changed"] == []
+        stuck, = (pid for pid in children(agent.pid) if "agent" in command_line(pid))
+        links = [os.readlink(f"/proc/{stuck}/fd/{fd}") for fd in os.listdir(f"/proc/{stuck}/fd")]
+        assert not [link for link in links if link.startswith(("socket:", "anon_inode:"))]
+    finally:
+        mount.hangs_for = lambda tid: False
+
+
+@pytest.mark.slow
 def test_kill_9_loses_at_most_the_open_window(config, start_agent):
     chance = random.Random(9)
     lives = []
