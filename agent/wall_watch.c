@@ -101,6 +101,16 @@ static bool is_chosen(uint64_t *run, void *runs)
     return map_find(runs, *run) != NULL;
 }
 
+static void times_fill(struct window *window, const struct map *runs, int64_t sampled_ns)
+{
+    window->wall_seconds = MIN((double)sampled_ns / NS_PER_SEC, window->seconds);
+    for (size_t i = 0; i < window->usage_count; i++) {
+        struct usage *usage = &window->usages[i];
+        if (map_find(runs, usage->job.run))
+            usage->window->wall_seconds = MIN(usage->window->seconds, window->wall_seconds);
+    }
+}
+
 void wall_watch_fill(struct agent *agent, struct window *window, struct profiler_result result)
 {
     CLEANUP(profile_destroy) struct profile *whole = result.profile;
@@ -108,14 +118,16 @@ void wall_watch_fill(struct agent *agent, struct window *window, struct profiler
         return;
     /* A process that has left for another job is looked at until the next tick. */
     struct map runs = MAP_OF(bool, SIZE_MAX);
-    for (size_t i = 0; i < window->usage_count; i++)
-        if (wall_settings_choose(&agent->config->wall, &window->usages[i].job))
-            map_add(&runs, window->usages[i].job.run);
+    for (size_t i = 0; i < window->usage_count; i++) {
+        const struct job *job = &window->usages[i].job;
+        if (run_is_job(job->run) && wall_settings_choose(&agent->config->wall, job))
+            map_add(&runs, job->run);
+    }
     CLEANUP(profile_destroy) struct profile *chosen = profile_create();
-    if (chosen && profile_merge(chosen, whole, is_chosen, &runs) == 0 &&
-        profile_total(chosen).samples > 0) {
-        window->wall = TAKE(chosen);
-        window->wall_seconds = MIN((double)result.sampled_ns / NS_PER_SEC, window->seconds);
+    if (runs.count > 0 && chosen && profile_merge(chosen, whole, is_chosen, &runs) == 0) {
+        times_fill(window, &runs, result.sampled_ns);
+        if (profile_total(chosen).samples > 0)
+            window->wall = TAKE(chosen);
     }
     map_deinit(&runs);
 }

@@ -43,7 +43,11 @@ struct window {
     struct profile *published;
     /* Owned; the chosen jobs' wall-clock samples, with raw states (model/waits.h). Often NULL. */
     struct profile *wall;
-    double wall_seconds; /* for how long those were being taken */
+    /*
+     * For how long those were being taken; in a usage's window, of that run. It counts without a
+     * sample too, because a thread's time is charged at its next look, perhaps windows later.
+     */
+    double wall_seconds;
     /*
      * Every job that was running at some time in the window, idle or not, the largest by CPU time
      * first; then RUN_SYSTEM and RUN_UNATTRIBUTED. None at all if jobs are not counted.

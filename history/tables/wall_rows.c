@@ -1,8 +1,5 @@
 #include "history/tables/wall_rows.h"
 
-#include <math.h>
-
-#include "base/map.h"
 #include "history/tables/run_profiles.h"
 #include "history/tables/runs.h"
 
@@ -28,20 +25,15 @@ static void time_add(struct store *store, struct shares *times, uint64_t run, do
 
 void wall_row_import(struct store *store, const struct window *window, struct wall_row *out)
 {
-    if (!window->wall)
+    if (window->wall_seconds <= 0)
         return;
-    stacks_import(&out->stacks, window->wall, &store->names);
-    struct map sampled = MAP_OF(bool, SIZE_MAX);
-    for (size_t i = 0; i < out->stacks.count; i++)
-        if (run_is_job(out->stacks.all[i].run) && !map_add(&sampled, out->stacks.all[i].run))
-            db_check(&store->db, -ENOMEM);
+    if (window->wall)
+        stacks_import(&out->stacks, window->wall, &store->names);
     for (size_t i = 0; i < window->usage_count; i++) {
         const struct usage *usage = &window->usages[i];
-        if (map_find(&sampled, usage->job.run))
-            time_add(store, &out->times, usage->job.run,
-                     fmin(usage->window->seconds, window->wall_seconds));
+        if (usage->window->wall_seconds > 0)
+            time_add(store, &out->times, usage->job.run, usage->window->wall_seconds);
     }
-    map_deinit(&sampled);
     time_add(store, &out->times, RUN_SYSTEM, window->wall_seconds);
 }
 

@@ -39,8 +39,8 @@ class Site:
     def folder(self, job_id):
         return self.cgroups.make(SLURM[self.cgroups.version].format(job_id))
 
-    def pool(self, job_id, connections=1, wrapper=()):
-        pool = self._closing(Daemon([*wrapper, self._loads.path("pool"), str(connections)]))
+    def pool(self, job_id, connections=1, wrapper=(), more=()):
+        pool = self._closing(Daemon([*wrapper, self._loads.path("pool"), str(connections), *more]))
         pool.wait_until(lambda: "ready" in pool.log, "the pool to start")
         move(pool.pid, self.folder(job_id))
         return pool
@@ -231,6 +231,19 @@ def test_threads_past_the_cap_take_turns_and_still_add_up(site):
     assert sum(window["threads"][part] for part in ("shown", "idle")) == pytest.approx(
         POOL_THREADS, rel=0.15)
     assert_pool_waits(window, "pool_acquire")
+
+
+@slow
+def test_a_job_adds_up_though_a_round_takes_several_windows(site):
+    small, large = new_id(), new_id()
+    site.pool(small)
+    site.pool(large, more=("60", "500"))
+    site.start(section(small, large, more="frequency = 20 threads_per_tick = 10"))
+    site.waits(large, seconds=12)
+    window = site.waits(small)
+    assert window["wall_seconds"] > 11
+    # Up to a round of 3 s has yet to be charged.
+    assert 0.65 < sum(window["threads"][part] for part in ("shown", "idle")) / POOL_THREADS < 1.15
 
 
 @slow

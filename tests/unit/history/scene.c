@@ -113,12 +113,21 @@ void scene_sample(struct scene *scene, uint64_t run, const char *path, uint64_t 
     profile_add_portion(profile, (struct portion){run, stack, {samples, 1000 * samples}});
 }
 
+void scene_follow(struct scene *scene, uint64_t run)
+{
+    struct window *window = scene_window(scene);
+    window->wall_seconds = window->seconds;
+    for (size_t i = 0; i < window->usage_count; i++)
+        if (window->usages[i].job.run == run)
+            window->usages[i].window->wall_seconds = window->usages[i].window->seconds;
+}
+
 void scene_wait(struct scene *scene, uint64_t run, const char *function, const char *state)
 {
     struct window *window = scene_window(scene);
     if (!window->wall)
         window->wall = profile_create();
-    window->wall_seconds = window->seconds;
+    scene_follow(scene, run);
     profile_set_event(window->wall, &(struct sampled_event){"wall", true});
     int stack = profile_stack(window->wall, PROFILE_NO_CALLER, (struct frame){function, "solver"});
     stack = profile_stack(window->wall, stack, (struct frame){state, BINARY_STATE});

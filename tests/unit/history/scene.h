@@ -49,6 +49,9 @@ struct window *scene_use(struct scene *scene, const struct job *job, double cpu_
 /* `path` is functions from the root to the leaf, with ';' between them. "@NAME" is a phase. */
 void scene_sample(struct scene *scene, uint64_t run, const char *path, uint64_t samples);
 
+/* The wall-clock profile is of this run too, after scene_use(). */
+void scene_follow(struct scene *scene, uint64_t run);
+
 /* A thread that spends the whole window in `function`, in that state. */
 void scene_wait(struct scene *scene, uint64_t run, const char *function, const char *state);
 

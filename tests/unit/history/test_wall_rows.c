@@ -48,6 +48,26 @@ TEST(threads_are_counted_over_the_time_in_which_a_job_was_sampled)
     ck_assert_uint_eq(profile_total(scene.answer.profile).samples, 140);
 }
 
+TEST(a_window_in_which_a_job_got_no_look_counts_too)
+{
+    SCENE(scene, NULL, 4 * MEGABYTE);
+    struct job job = scene_job(&scene, 1, 501);
+    for (int i = 1; i <= 20; i++) {
+        scene_use(&scene, &job, 1);
+        scene_follow(&scene, job.run);
+        /* Its one thread is charged five windows at each look. */
+        for (int owed = 0; i % 5 == 0 && owed < 5; owed++)
+            scene_wait(&scene, job.run, "borrow", "lock");
+        scene_store(&scene);
+    }
+    scene_ask(&scene, "{" WALL ", 'job': '1'}");
+    ck_assert_double_eq_tol(threads_of(&scene), 1, 1e-9);
+    scene_ask(&scene, "{" WALL ", 'job': '1', 'from': %ld}", EPOCH + 5 * scene.interval);
+    ck_assert_double_eq_tol(threads_of(&scene), 1, 1e-9);
+    scene_ask(&scene, "{" WALL "}");
+    ck_assert_double_eq_tol(threads_of(&scene), 1, 1e-9);
+}
+
 TEST(the_cpu_profile_has_none_of_it)
 {
     SCENE(scene, NULL, 4 * MEGABYTE);
