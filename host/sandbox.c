@@ -5,6 +5,7 @@
 #include <sched.h>
 #include <seccomp.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
 
@@ -41,7 +42,7 @@ static const int free_calls[] = {
     SCMP_SYS(getpgrp),
     /* Memory. */
     SCMP_SYS(brk), SCMP_SYS(mmap), SCMP_SYS(munmap), SCMP_SYS(mremap), SCMP_SYS(mprotect),
-    SCMP_SYS(madvise), SCMP_SYS(memfd_create),
+    SCMP_SYS(memfd_create),
     /* Waiting, and time. */
     SCMP_SYS(poll), SCMP_SYS(ppoll), SCMP_SYS(epoll_create1), SCMP_SYS(epoll_ctl),
     SCMP_SYS(epoll_wait), SCMP_SYS(epoll_pwait), SCMP_SYS(futex), SCMP_SYS(sched_yield),
@@ -85,6 +86,13 @@ static int guarded_calls_allow(scmp_filter_ctx filter)
         {SCMP_SYS(ioctl), ARGUMENT_IS(1, TCGETS)},
         {SCMP_SYS(ioctl), ARGUMENT_IS(1, TIOCGWINSZ)},
         {SCMP_SYS(ioctl), ARGUMENT_IS(1, TIOCGPGRP)},
+        /* For malloc, threads' stacks and sanitizers. Other advice can poison pages or cut files.
+         */
+        {SCMP_SYS(madvise), ARGUMENT_IS(2, MADV_DONTNEED)},
+        {SCMP_SYS(madvise), ARGUMENT_IS(2, MADV_FREE)},
+        {SCMP_SYS(madvise), ARGUMENT_IS(2, MADV_HUGEPAGE)},
+        {SCMP_SYS(madvise), ARGUMENT_IS(2, MADV_NOHUGEPAGE)},
+        {SCMP_SYS(madvise), ARGUMENT_IS(2, MADV_DONTDUMP)},
         /* Signal 0 only asks whether a task exists. */
         {SCMP_SYS(kill), ARGUMENT_IS(1, 0)},
         {SCMP_SYS(tgkill), ARGUMENT_IS(2, 0)},

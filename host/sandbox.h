@@ -3,6 +3,7 @@
  * and others' memory, use perf events and the descriptors that it has, and start threads. It cannot
  * start a program or a process, make a socket, open a file for writing, change a file or another
  * process, or signal anyone but itself. Of a terminal it can only ask. host/scribe.h writes for it.
+ * What a perf event does is beyond any filter; see docs/security.md.
  *
  * Any other call fails with ENOSYS, on which a newer C library falls back to an older call, and the
  * kernel logs its number.

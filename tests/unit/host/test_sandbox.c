@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <signal.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <sys/ptrace.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -63,6 +64,8 @@ static void *forbidden_try(void *context)
     expect_refused(ioctl(-1, TIOCSTI, &byte));
     expect_refused(ioctl(-1, TIOCSPGRP, &byte));
     expect_refused(ptrace(PTRACE_DETACH, getppid(), NULL, NULL));
+    expect_refused(madvise(NULL, 0, MADV_REMOVE));
+    expect_refused(madvise(NULL, 0, MADV_PAGEOUT));
     expect_refused(syscall(SYS_setuid, getuid()));
     return context;
 }
@@ -89,6 +92,7 @@ static void reading_try(void)
     expect(untrusted_read(untrusted_open("file"), 0, text, 4) == 0);
     expect(memory_read(getpid(), &piece, 1) == sizeof copy && strcmp(copy, "text") == 0);
     expect(file_list(".", "file", &names) == 0 && names.count == 1);
+    expect(madvise(NULL, 0, MADV_DONTNEED) == 0);
     expect(kill(getppid(), 0) == 0 && raise(SIGCONT) == 0);
     /* So that the sanitizers have their say. */
     exit(0);
