@@ -24,6 +24,16 @@ groups:
           summary: "perfgauge's numbers from {{ $labels.instance }} are {{ $value | humanizeDuration }} old"
           description: "The agent was killed or hangs, or the node's clock is behind. Run `perfgauge doctor` there."
 
+      # One step of the clock or one new profiler counts for a single window, and so passes.
+      - alert: PerfgaugeTroubles
+        expr: perfgauge_agent_troubles > 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "perfgauge has troubles on {{ $labels.instance }}"
+          description: "A part of it fails or hangs, or it cannot keep its CPU budget. `perfgauge status` there names the cause."
+
       # A finding has already lasted for several windows, and brings its own severity.
       - alert: PerfgaugeRegression
         expr: perfgauge_regression_start_timestamp_seconds
@@ -42,6 +52,16 @@ groups:
         annotations:
           summary: "perfgauge loses {{ $value | humanizePercentage }} of its samples on {{ $labels.instance }}"
           description: "Lower the profile's `frequency` or `stack_size`. At 100% the profiler is failing: see `perfgauge status`."
+
+      # That is the CPU budget at work, so this only informs.
+      - alert: PerfgaugeSamplingLowered
+        expr: perfgauge_agent_sampling_ratio < 1
+        for: 1h
+        labels:
+          severity: info
+        annotations:
+          summary: "perfgauge samples at {{ $value | humanizePercentage }} of its rate on {{ $labels.instance }}"
+          description: "Its profiles are coarser. Raise `cpu_budget`, or lower the profile's `frequency`."
 
       # Backing off for a user's own perf or PAPI is meant to happen, so this only informs.
       - alert: PerfgaugeLowCoverage

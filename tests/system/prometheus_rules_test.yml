@@ -111,6 +111,42 @@ tests:
               summary: "perfgauge loses 25% of its samples on bad"
               description: "Lower the profile's `frequency` or `stack_size`. At 100% the profiler is failing: see `perfgauge status`."
 
+  - name: a trouble that lasts, but not one that fills a window of 5 minutes
+    interval: 1m
+    input_series:
+      - series: 'perfgauge_agent_troubles{instance="bad"}'
+        values: 0 1x7 2x20
+      - series: 'perfgauge_agent_troubles{instance="good"}'
+        values: 0 1x4 0x7 1x4 0x20
+    alert_rule_test:
+      - eval_time: 15m
+        alertname: PerfgaugeTroubles
+      - eval_time: 17m
+        alertname: PerfgaugeTroubles
+        exp_alerts:
+          - exp_labels: {instance: bad, severity: warning}
+            exp_annotations:
+              summary: "perfgauge has troubles on bad"
+              description: "A part of it fails or hangs, or it cannot keep its CPU budget. `perfgauge status` there names the cause."
+
+  - name: a rate that stays lowered, but not one that recovers
+    interval: 1m
+    input_series:
+      - series: 'perfgauge_agent_sampling_ratio{instance="bad"}'
+        values: 0.25x70
+      - series: 'perfgauge_agent_sampling_ratio{instance="good"}'
+        values: 0.25x30 1x40
+    alert_rule_test:
+      - eval_time: 59m
+        alertname: PerfgaugeSamplingLowered
+      - eval_time: 61m
+        alertname: PerfgaugeSamplingLowered
+        exp_alerts:
+          - exp_labels: {instance: bad, severity: info}
+            exp_annotations:
+              summary: "perfgauge samples at 25% of its rate on bad"
+              description: "Its profiles are coarser. Raise `cpu_budget`, or lower the profile's `frequency`."
+
   - name: low coverage, but not a pause
     interval: 1m
     input_series:
