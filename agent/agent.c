@@ -4,6 +4,7 @@
 
 #include "agent/remote.h"
 #include "agent/state.h"
+#include "agent/watchdog.h"
 #include "base/hash.h"
 #include "base/log.h"
 #include "host/clock.h"
@@ -224,7 +225,8 @@ int agent_run(struct edition *edition, const struct agent_options *options, stru
         .started_ns = clock_monotonic_ns(),
     };
     if (options->gmond_user) {
-        agent.notifier = (struct notifier){0}; /* that was gmond's manager */
+        /* The manager in the environment was gmond's. */
+        agent.notifier = notifier_for_keeper(STDOUT_FILENO, WATCHDOG_NS);
         access_add(&agent.vouched, options->gmond_user);
     }
     agent_take_edition(&agent, edition);

@@ -10,6 +10,7 @@
 #include "agent/capabilities.h"
 #include "agent/listener.h"
 #include "agent/remote.h"
+#include "agent/watchdog.h"
 #include "base/log.h"
 #include "host/clock.h"
 #include "host/process.h"
@@ -64,11 +65,11 @@ static int module_greet(int channel_fd, const char *config_path, struct config *
     return status;
 }
 
-/* Returns early on a signal, or when gmond goes. A negative duration has no end. */
+/* Returns early on a signal, or when gmond goes. */
 static void keeper_wait(struct keeper *keeper, int64_t duration_ns)
 {
     struct pollfd watched[] = {{keeper->signal_fd, POLLIN, 0}, {keeper->channel_fd, POLLRDHUP, 0}};
-    if (poll(watched, 2, duration_ns < 0 ? -1 : (int)(duration_ns / NS_PER_MS)) <= 0)
+    if (poll(watched, 2, (int)(duration_ns / NS_PER_MS)) <= 0)
         return;
     struct signalfd_siginfo received;
     if (watched[0].revents && read(keeper->signal_fd, &received, sizeof received) > 0)
@@ -84,28 +85,44 @@ static void keeper_sleep(struct keeper *keeper, int64_t duration_ns)
         keeper_wait(keeper, clock_ms_until(deadline_ns) * NS_PER_MS);
 }
 
-/* Runs one agent to its end, and returns its wait status. */
-static int agent_supervise(struct keeper *keeper)
+static pid_t agent_spawn(const struct keeper *keeper, struct watchdog *watchdog, struct error *err)
 {
     const char *argv[] = {
         "perfgauge", "agent", "--for-gmond", keeper->gmond_user, "-c", keeper->config->source,
         NULL};
+    CLEANUP(close) int output_fd = watchdog_open(watchdog, clock_monotonic_ns(), err);
+    if (output_fd < 0)
+        return output_fd;
+    return process_spawn(&(struct spawn){keeper->program, argv, NULL, -1, output_fd}, err);
+}
+
+/* Runs one agent to its end, and returns its wait status. */
+static int agent_supervise(struct keeper *keeper)
+{
+    CLEANUP(watchdog_close) struct watchdog watchdog;
     struct error err;
-    pid_t pid = process_spawn(&(struct spawn){keeper->program, argv, .channel_fd = -1}, &err);
+    pid_t pid = agent_spawn(keeper, &watchdog, &err);
     if (pid < 0) {
         log_error("%s", err.message);
         return W_EXITCODE(1, 0);
     }
     int wait_status = 0;
-    int64_t deadline_ns = 0;
+    int64_t deadline_ns = 0; /* once it has been told to end */
     while (waitpid(pid, &wait_status, WNOHANG) == 0) {
-        if (keeper->is_stopping && !deadline_ns) {
-            deadline_ns = clock_monotonic_ns() + EXIT_PATIENCE_NS;
+        int64_t now_ns = clock_monotonic_ns();
+        if (deadline_ns) {
+            if (now_ns >= deadline_ns)
+                kill(pid, SIGKILL);
+        } else if (keeper->is_stopping) {
+            deadline_ns = now_ns + EXIT_PATIENCE_NS;
             kill(pid, SIGTERM);
-        } else if (deadline_ns && clock_ms_until(deadline_ns) == 0) {
+        } else if (watchdog_look(&watchdog, now_ns)) {
+            log_error("the agent has given no sign of life for %d s, and is being killed",
+                      (int)(WATCHDOG_NS / NS_PER_SEC));
+            deadline_ns = now_ns;
             kill(pid, SIGKILL);
         }
-        keeper_wait(keeper, deadline_ns ? NS_PER_SEC : -1);
+        keeper_wait(keeper, deadline_ns ? NS_PER_SEC : clock_ms_until(watchdog.due_ns) * NS_PER_MS);
     }
     return wait_status;
 }

@@ -1,6 +1,7 @@
 /*
  * The process that keeps an agent running for gmond. The module starts it while gmond is still
- * root, and it stays root, so it can restart an agent after gmond has dropped its privileges.
+ * root, and it stays root, so it can replace an agent that dies or hangs after gmond has dropped
+ * its privileges.
  *
  * It first tells the module the socket and the catalogue, or what is wrong with the config. It
  * starts nothing until the module says go, which `gmond -m` never does.

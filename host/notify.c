@@ -51,6 +51,11 @@ struct notifier notifier_from_environment(void)
     return notifier;
 }
 
+struct notifier notifier_for_keeper(int fd, int64_t watchdog_ns)
+{
+    return (struct notifier){.keeper_fd = fd, .watchdog_ns = watchdog_ns};
+}
+
 /* A socket for each message, because a manager that executes itself again has a new one. */
 static bool message_send(const struct notifier *notifier, const char *text)
 {
@@ -89,11 +94,21 @@ void notifier_stopping(struct notifier *notifier)
     state_flush(notifier);
 }
 
+static bool watchdog_feed(const struct notifier *notifier)
+{
+    static const char sign[] = "WATCHDOG=1";
+    if (!notifier->keeper_fd)
+        return message_send(notifier, sign);
+    /* A keeper that has no room has signs enough, and one that has gone needs none. */
+    socket_send(notifier->keeper_fd, sign, sizeof sign - 1);
+    return true;
+}
+
 void notifier_tick(struct notifier *notifier, bool is_healthy)
 {
     state_flush(notifier);
     int64_t now_ns = clock_monotonic_ns();
     bool is_due = !notifier->fed_ns || now_ns - notifier->fed_ns >= notifier->watchdog_ns / 4;
-    if (notifier->watchdog_ns && is_healthy && is_due && message_send(notifier, "WATCHDOG=1"))
+    if (notifier->watchdog_ns && is_healthy && is_due && watchdog_feed(notifier))
         notifier->fed_ns = now_ns;
 }

@@ -226,6 +226,21 @@ def test_a_long_stop_of_the_whole_agent_costs_no_count(product, config, start_gm
     job.assert_whole()
 
 
+@pytest.mark.busy_ok
+def test_the_keeper_replaces_an_agent_that_hangs_for_a_minute(config, start_gmond):
+    began = time.monotonic()
+    gmond = start_gmond()
+    gmond.wait_value("perf_page_faults")
+    hung = status(config)["pid"]
+    keeper = parent_of(hung)
+    os.kill(hung, signal.SIGSTOP)
+    wait_for(lambda: time.sleep(1) or not process.is_alive(hung), "the watchdog", 90)
+    # It would be 60 s if the keeper had not heard the agent's first sign of life.
+    assert time.monotonic() - began >= 75
+    gmond.wait_value("perf_agent_up", lambda up: up == 1)
+    assert parent_of(status(config)["pid"]) == keeper and "no sign of life" in gmond.log
+
+
 def test_a_dead_statsd_shows_and_does_not_hold_up_a_reload(config, start_agent, closing):
     server = closing(socket.create_server(("127.0.0.1", port := free_port()), backlog=0))
     closing(socket.create_connection(server.getsockname()))  # now it answers no other
