@@ -162,6 +162,7 @@ void link_receive(struct profiler_link *link)
         if (status < 0)
             break;
         link->has_answered = true;
+        link->unanswered_ns = 0;
         const char *type = json_get_text(message.body, "type");
         if (strcmp(type, "profile") == 0)
             queries_take_profile(link, &message);
@@ -355,16 +356,45 @@ struct process_usage profiler_link_usage(struct profiler_link *link)
     return brood_usage(&link->brood);
 }
 
+static bool is_stopped(pid_t child)
+{
+    siginfo_t stop = {0};
+    return waitid(P_PID, (id_t)child, &stop, WSTOPPED | WNOHANG | WNOWAIT) == 0 && stop.si_pid;
+}
+
+/* False if there is no stall. */
+static bool stall_describe(const struct profiler_link *link, struct error *out)
+{
+    static const char fate[] = "it is replaced if it misses the window's end";
+    if (!link->brood.pid)
+        return false;
+    int64_t silence_ns = queries_silence_ns(link);
+    if (is_stopped(link->brood.pid))
+        error_format(out, 0, "it is stopped by a signal; %s", fate);
+    else if (silence_ns > 0)
+        error_format(out, 0, "it has not answered for %.1f s; %s", (double)silence_ns / NS_PER_SEC,
+                     fate);
+    else
+        return false;
+    return true;
+}
+
 json_t *profiler_link_status(const struct profiler_link *link)
 {
     static const char *const names[] = {
         [LINK_STARTING] = "starting", [LINK_ACTIVE] = "active", [LINK_FAILED] = "failed"};
     const char *reason = link->state == LINK_ACTIVE ? link->limits.message : link->trouble.message;
-    if (link->is_paused)
+    const char *state = names[link->state];
+    struct error stall;
+    if (stall_describe(link, &stall)) {
+        state = "stalled";
+        reason = stall.message;
+    } else if (link->is_paused) {
+        state = "paused";
         reason = "its event's counter has been given to another tool";
+    }
     json_t *status =
-        json_pack("{ss so so si si}", "state", link->is_paused ? "paused" : names[link->state],
-                  "reason", json_from_text(reason), "pid",
+        json_pack("{ss so so si si}", "state", state, "reason", json_from_text(reason), "pid",
                   link->brood.pid ? json_integer(link->brood.pid) : json_null(), "restarts",
                   (int)MAX(link->spawns, 1) - 1, "unreaped", brood_count_unreaped(&link->brood));
     json_object_set_new(status, "lost_samples", json_integer((json_int_t)link->lost_samples));

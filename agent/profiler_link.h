@@ -43,7 +43,7 @@ void profiler_link_cut(struct profiler_link *link, int64_t end_ns, int64_t patie
 /*
  * Like a cut, but gives a copy of the open window's profile and leaves the window open. One peek at
  * a time. A cut may be asked while it is pending, and then the peek's `done` is called first. A
- * peek that times out gets no profile, and is not held against the profiler.
+ * peek that times out gets no profile. That shows in the status, and replaces no profiler.
  */
 void profiler_link_peek(struct profiler_link *link, int64_t end_ns, int64_t patience_ns,
                         profiler_done_fn *done, void *context);
@@ -74,5 +74,5 @@ bool profiler_link_is_pausing(const struct profiler_link *link);
 /* CPU time of every profiler process so far, which never falls, and the present one's memory. */
 struct process_usage profiler_link_usage(struct profiler_link *link);
 
-/* {"state": "active", "starting", "paused" or "failed", "reason", "pid", "restarts", ...} */
+/* {"state": "active", "starting", "stalled", "paused" or "failed", "reason", "pid", ...} */
 json_t *profiler_link_status(const struct profiler_link *link);

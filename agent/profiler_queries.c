@@ -5,6 +5,8 @@
 
 /* A profiler that is still reading the kernel's symbols may miss short windows and yet be well. */
 #define START_PATIENCE_NS (10 * NS_PER_SEC)
+/* A cut may take longer and still be in time, but by then a question has gone without frames. */
+#define LATE_CUT_NS NS_PER_SEC
 
 static void request_peek(struct profiler_link *link)
 {
@@ -105,7 +107,20 @@ static void on_cut_timeout(UNUSED evutil_socket_t fd, UNUSED short events, void 
 static void on_peek_timeout(UNUSED evutil_socket_t fd, UNUSED short events, void *context)
 {
     struct profiler_link *link = context;
+    if (link->is_peek_owed && !link->unanswered_ns)
+        link->unanswered_ns = link->peek.asked_ns;
     query_finish(&link->peek, no_result(link));
+}
+
+int64_t queries_silence_ns(const struct profiler_link *link)
+{
+    int64_t now_ns = clock_monotonic_ns();
+    if (!link->has_answered)
+        return 0; /* it is starting */
+    if (link->unanswered_ns)
+        return now_ns - link->unanswered_ns;
+    int64_t waited_ns = link->cut.done && link->owed_answers > 0 ? now_ns - link->cut.asked_ns : 0;
+    return waited_ns >= LATE_CUT_NS ? waited_ns : 0;
 }
 
 int queries_init(struct profiler_link *link)
@@ -126,6 +141,7 @@ void queries_give_up(struct profiler_link *link)
 {
     link->owed_answers = 0;
     link->is_peek_owed = false;
+    link->unanswered_ns = 0;
     if (link->peek.done)
         timer_start(link->peek.timer, 0);
     if (link->cut.done)
@@ -136,7 +152,7 @@ static void query_start(struct profiler_link *link, struct query *query, int64_t
                         int64_t patience_ns, profiler_done_fn *done, void *context)
 {
     int64_t window_ns = MAX(end_ns - link->cut.end_ns, 1);
-    *query = (struct query){done, context, query->timer, end_ns, window_ns};
+    *query = (struct query){done, context, query->timer, end_ns, window_ns, clock_monotonic_ns()};
     timer_start(query->timer, link->brood.pid ? patience_ns : 0);
 }
 

@@ -19,6 +19,7 @@ struct query {
     struct event *timer;
     int64_t end_ns;
     int64_t window_ns; /* from the end of the cut before it */
+    int64_t asked_ns;
 };
 
 struct profiler_link {
@@ -40,6 +41,7 @@ struct profiler_link {
     struct brood brood;
     int64_t spawned_ns;
     bool has_answered;
+    int64_t unanswered_ns; /* when the first peek was asked that has timed out since; or 0 */
     int channel_fd;
     struct event *readable;
     struct buffer input;
@@ -73,6 +75,9 @@ int queries_init(struct profiler_link *link);
 void queries_deinit(struct profiler_link *link);
 void queries_take_profile(struct profiler_link *link, struct message *answer);
 void queries_take_peek(struct profiler_link *link, struct message *answer);
+
+/* For how long the profiler has owed an answer that is late, or 0. */
+int64_t queries_silence_ns(const struct profiler_link *link);
 
 /* The profiler has gone, so those that are pending end with no profile, from the loop. */
 void queries_give_up(struct profiler_link *link);

@@ -51,8 +51,11 @@ bool troubles_lack_keeper(const struct troubles *troubles)
 /* Takes the part's status, which may be NULL. */
 static void part_judge(json_t *lasting, const char *name, json_t *status)
 {
-    if (strcmp(json_get_text(status, "state"), "failed") == 0)
+    const char *state = json_get_text(status, "state");
+    if (strcmp(state, "failed") == 0)
         json_array_append_new(lasting, json_sprintf("%s has failed", name));
+    else if (strcmp(state, "stalled") == 0)
+        json_array_append_new(lasting, json_sprintf("%s does not answer", name));
     else if (json_get_number(json_object_get(status, "tables"), "stuck_readers") > 0)
         json_array_append_new(lasting, json_sprintf("%s waits for a file system that hangs", name));
     json_decref(status);

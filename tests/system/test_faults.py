@@ -135,6 +135,22 @@ def test_questions_do_not_wait_for_a_stopped_profiler(config, start_agent, start
     job.assert_whole()
 
 
+@pytest.mark.busy_ok
+def test_status_shows_a_stopped_profiler_at_once(product, config, start_agent):
+    config.write(interval=3600)
+    agent = start_agent()
+    agent.wait_until(lambda: config.socket.exists(), "the socket")
+    wait_for(lambda: status(config)["profiler"]["state"] == "active", "the profiler")
+    pid = status(config)["profiler"]["pid"]
+    os.kill(pid, signal.SIGSTOP)
+    wait_for(lambda: lasting(config) == ["the profiler does not answer"], "a trouble", 5)
+    assert "stalled: it is stopped by a signal" in product.run("status", "-c", config).stdout
+    os.kill(pid, signal.SIGCONT)
+    wait_for(lambda: not lasting(config), "its end")
+    assert (status(config)["profiler"]["state"], status(config)["profiler"]["pid"]) == (
+        "active", pid)
+
+
 def test_a_hung_file_system_costs_only_its_programs_names(config, workdir, closing, loads,
                                                           start_agent):
     config.write(MANY_FRAMES)

@@ -1,5 +1,6 @@
 /* The link starts this very program as its profiler, so a made-up one stands in here. */
 #include <signal.h>
+#include <string.h>
 
 #include "agent/profiler_link.h"
 #include "host/clock.h"
@@ -197,6 +198,30 @@ TEST(peeks_that_time_out_cost_neither_the_profiler_nor_a_later_peek_its_answer)
     signal_profiler(&rig, SIGCONT);
     assert_results(&rig, "peek 3 of 0;");
     ck_assert_int_eq(profiler_pid(&rig), first);
+}
+
+static bool is_silent(const struct rig *rig)
+{
+    CLEANUP(json_decref) json_t *status = profiler_link_status(rig->link);
+    return strcmp(json_get_text(status, "state"), "stalled") == 0 &&
+           strstr(json_get_text(status, "reason"), "has not answered for");
+}
+
+TEST(a_peek_that_times_out_shows_until_the_profiler_answers)
+{
+    RIG(rig);
+    cut(&rig, 1, PATIENCE_NS);
+    assert_results(&rig, "cut 1 of 0;");
+    ck_assert(!is_silent(&rig));
+    signal_profiler(&rig, SIGSTOP);
+    peek(&rig, 2, 0);
+    assert_results(&rig, "peek unavailable;");
+    /* It runs again, but its answer is unread until the loop does. */
+    signal_profiler(&rig, SIGCONT);
+    ck_assert(is_silent(&rig));
+    cut(&rig, 3, PATIENCE_NS);
+    assert_results(&rig, "cut 3 of 0;");
+    ck_assert(!is_silent(&rig));
 }
 
 TEST(a_peek_that_was_held_up_never_sees_the_next_window)
