@@ -192,7 +192,7 @@ void changeover_finish(struct agent *agent, struct changeover *changeover, struc
     accounting_follow(agent, old->config, changeover->changes);
     if (changeover->changes & (CHANGE_WALL | CHANGE_PROFILE))
         wall_watch_follow(agent);
-    thrift_follow(agent);
+    thrift_follow(agent, changeover->changes & CHANGE_PROFILE);
     /* A part that was replaced counts from 0 again. */
     agent->reported_drops += health_drops(agent) - drops_before;
     requests_follow(agent, changeover->changes & (CHANGE_INTERVAL | CHANGE_METRICS));

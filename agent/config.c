@@ -101,10 +101,10 @@ static int budget_read(struct config *config, struct error *err)
     char *unit;
     config->cpu_budget_pct = strtod(text, &unit);
     /* Without the sign, 0.5 could be half a core. */
-    if (strcmp(unit, "%") == 0 && config->cpu_budget_pct >= 0.01 && config->cpu_budget_pct <= 100)
+    if (strcmp(unit, "%") == 0 && config->cpu_budget_pct >= 0.01 && config->cpu_budget_pct <= 1e4)
         return 0;
     error_format(err, 0,
-                 "must be auto, off, or a share of one core from 0.01%% to 100%%, not \"%.80s\"",
+                 "must be auto, off, or a share of one core from 0.01%% to 10000%%, not \"%.80s\"",
                  text);
     return settings_blame(config->root, "cpu_budget", -EINVAL, err);
 }

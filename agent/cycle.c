@@ -298,7 +298,7 @@ int cycle_start(struct agent *agent, struct error *err)
     if (!agent->tick)
         return error_no_memory(err);
     agent->interval_ns = agent->config->interval_ns;
-    thrift_follow(agent);
+    thrift_follow(agent, true);
     /* The counters and the jobs began one after the other, and must begin the window together. */
     accounting_settle(agent);
     window_open(agent, clock_monotonic_ns());

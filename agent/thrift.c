@@ -1,5 +1,7 @@
 #include "agent/thrift.h"
 
+#include <math.h>
+
 #include "agent/state.h"
 
 enum {
@@ -7,7 +9,7 @@ enum {
     USUAL_FREQUENCY_HZ = 19,
 };
 
-/* The default budget is several times what a busy node costs: this, and so much for each sample. */
+/* The default budget: this, and so much for each sample. A crowded node can pass it. */
 #define BASE_PCT 2.0
 #define SAMPLE_SECONDS 25e-6
 
@@ -16,7 +18,8 @@ static double default_budget_pct(const struct agent *agent)
     const struct profiler_options *options = &agent->setup->profiler;
     uint64_t rate_hz = MAX(profiler_options_rate_hz(options), USUAL_FREQUENCY_HZ);
     int cpu_count = cpu_set_count(counters_cpus(agent->counters));
-    return BASE_PCT + 100 * SAMPLE_SECONDS * (double)rate_hz * cpu_count;
+    double pct = BASE_PCT + 100 * SAMPLE_SECONDS * (double)rate_hz * cpu_count;
+    return ceil(10 * pct) / 10; /* as it is shown */
 }
 
 static struct governor_limits limits_of(const struct agent *agent)
@@ -46,25 +49,25 @@ static void choice_apply(struct agent *agent)
         profiler_link_set_pace(agent->wall.link, pace);
     if (pace < 1)
         complaint_raise(&thrift->lowered,
-                        "the agent went over its cpu_budget of %.3g%% of a core, so it samples "
+                        "the agent went over its cpu_budget of %g%% of a core, so it samples "
                         "less often",
                         budget_pct);
     else
         complaint_clear(&thrift->lowered, "the agent samples at the full rate again");
     if (thrift->governor.is_stuck)
         complaint_raise(&thrift->stuck,
-                        "sampling less cannot bring the agent within its cpu_budget of %.3g%% of a "
+                        "sampling less cannot bring the agent within its cpu_budget of %g%% of a "
                         "core; raise that, or the interval",
                         budget_pct);
     else
         complaint_clear(&thrift->stuck, "the agent is no longer stuck over its cpu_budget");
 }
 
-void thrift_follow(struct agent *agent)
+void thrift_follow(struct agent *agent, bool is_new_profile)
 {
     struct governor *governor = &agent->thrift.governor;
     struct governor_limits limits = limits_of(agent);
-    if (limits.budget_pct != governor->limits.budget_pct ||
+    if (is_new_profile || limits.budget_pct != governor->limits.budget_pct ||
         limits.top_rate != governor->limits.top_rate)
         *governor = governor_start(limits);
     choice_apply(agent);

@@ -19,8 +19,8 @@ struct thrift {
 
 struct agent;
 
-/* Takes up the config in force. With another budget or rate, it starts over from the full rate. */
-void thrift_follow(struct agent *agent);
+/* Takes up the config in force. With another budget or profile, it starts from the full rate. */
+void thrift_follow(struct agent *agent, bool is_new_profile);
 
 /* To be called just after the profilers were asked to cut, so that the rate changes with the
  * window. */

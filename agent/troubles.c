@@ -61,6 +61,16 @@ static void part_judge(json_t *lasting, const char *name, json_t *status)
     json_decref(status);
 }
 
+static void complaint_judge(json_t *lasting, const struct complaint *complaint)
+{
+    if (complaint->message[0])
+        json_array_append_new(lasting, json_from_text(complaint->message));
+}
+
+/*
+ * Only what an operator should mend. A lowered rate is the budget at work. A missing seccomp filter
+ * is how the node is, and a count that never returns to 0 would hide each new trouble.
+ */
 static json_t *lasting_list(const struct agent *agent)
 {
     json_t *lasting = json_array();
@@ -71,6 +81,7 @@ static json_t *lasting_list(const struct agent *agent)
         part_judge(lasting, "the profiler", profiler_link_status(agent->profiler));
     if (agent->wall.link)
         part_judge(lasting, "the wall-clock profiler", profiler_link_status(agent->wall.link));
+    complaint_judge(lasting, &agent->thrift.stuck);
     if (!agent->jobs)
         part_judge(lasting, "counting for jobs", accounting_status(agent));
     part_judge(lasting, "history", archive_status(recall_archive(agent->recall)));

@@ -1,6 +1,7 @@
 /*
  * What is wrong with the agent as a whole, for `agent_troubles` and the status: parts that have
- * failed, and what no part would notice, which is a step of the clock, a stall, or a lost keeper.
+ * failed, a budget that cannot be kept, and what no part would notice: a step of the clock, a
+ * stall, or a lost keeper.
  */
 #pragma once
 

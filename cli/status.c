@@ -124,7 +124,7 @@ static void budget_show(const json_t *budget, struct buffer *out)
     if (budget)
         state_show("CPU budget", budget, out);
     if (json_get_number(budget, "cpu_pct") > 0)
-        row_show(out, "", "%.3g%% of a core; sampling at %.3g%% of the full rate",
+        row_show(out, "", "%g%% of a core; sampling at %.3g%% of the full rate",
                  json_get_number(budget, "cpu_pct"), json_get_number(budget, "sampling_pct"));
 }
 

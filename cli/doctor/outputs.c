@@ -61,6 +61,16 @@ static void check_agent(const struct config *config, struct message *status, jso
                    "not running; start `perfgauge agent`, or gmond with the module");
 }
 
+static void check_troubles(const json_t *status, json_t *report)
+{
+    const json_t *lasting = json_object_get(json_object_get(status, "troubles"), "lasting");
+    for (size_t i = 0; i < json_array_size(lasting); i++) {
+        const char *sentence = json_string_value(json_array_get(lasting, i));
+        report_add(report, "trouble", VERDICT_WARN, "%s; see `perfgauge status`",
+                   sentence ? sentence : "?");
+    }
+}
+
 static bool gmond_unit_lacks_drop_in(void)
 {
     CLEANUP(buffer_deinit) struct buffer unit = {0};
@@ -134,6 +144,7 @@ void check_outputs(const struct setup *setup, json_t *report)
 {
     CLEANUP(message_deinit) struct message status = {0};
     check_agent(setup->config, &status, report);
+    check_troubles(status.body, report);
     check_alerts(setup, status.body, report);
     check_gmond(status.body, report);
     check_statsd(setup->config, report);

@@ -30,13 +30,35 @@ def test_the_key_is_checked_and_reloaded(product, config, start_agent):
     assert value(agent.window(), "agent_sampling_pct") == 100
     budget = product.json("status", "-c", config)["budget"]
     assert (budget["state"], budget["frequency"]) == ("kept", 19) and budget["cpu_pct"] > 2
-    for bad in ("0.5", "0%", "nan%", "101%", "much"):
+    for bad in ("0.5", "0%", "nan%", "10001%", "much"):
         refusal = product.run("reload", "-c", config.write(f"cpu_budget = {bad}"), status=2)
         assert f"{config}:4: cpu_budget: must be auto, off" in refusal.stderr
     assert product.json("reload", "-c", config.write("cpu_budget = 7.5%"))["changed"] == ["budget"]
     assert "7.5% of a core; sampling at 100%" in product.run("status", "-c", config).stdout
+    product.run("reload", "-c", config.write("cpu_budget = 1250%"))
+    assert "1250% of a core" in product.run("status", "-c", config).stdout
     product.run("reload", "-c", config.write("cpu_budget = off"))
     assert product.json("status", "-c", config)["budget"]["state"] == "disabled"
+
+
+@pytest.mark.slow
+@pytest.mark.busy_ok
+def test_a_budget_that_cannot_be_kept_is_a_trouble(product, config, start_agent):
+    config.write(f"{FAULTS}cpu_budget = 0.01%")
+    agent = start_agent()
+    lowered = agent.window_where(lambda window: value(window, "agent_sampling_pct") < 100, 30)
+    assert value(lowered, "agent_troubles") == 0
+    agent.window_where(lambda window: value(window, "agent_troubles") == 1, 30)
+    trouble, = product.json("status", "-c", config)["troubles"]["lasting"]
+    assert "cpu_budget of 0.01%" in trouble
+    checks = product.run("doctor", "-c", config, status=None).stdout.splitlines()
+    assert ["warn", "trouble"] in [line.split()[:2] for line in checks]
+
+    # Another period is another cost, so the governor starts over.
+    product.run("reload", "-c", config.write(f"{FAULTS.replace('2', '5000')}cpu_budget = 0.01%"))
+    status = product.json("status", "-c", config)
+    assert (status["budget"]["state"], status["budget"]["period"]) == ("kept", 5000)
+    assert not status["troubles"]["lasting"]
 
 
 def shares_since(product, config, since):
