@@ -100,6 +100,10 @@ def started(site, start_gmond, runner, closing):
     return gmond, job, site.await_health(gmond)
 
 
+def tells_of_lack(log):
+    return "out of memory" in log or "Cannot allocate memory" in log
+
+
 def test_in_the_agent(site, started):
     gmond, job, status = started
     for top, one_in in enumerate(ODDS, 6):
@@ -113,7 +117,7 @@ def test_in_the_agent(site, started):
         wait_for(lambda: try_question(site.config, "reload").get("changed") is not None, "a reload")
         status = site.await_health(gmond)
     site.assert_no_harm(gmond)
-    assert "memory" in gmond.log
+    assert tells_of_lack(gmond.log)
     job.assert_no_false_count()
 
 
@@ -152,7 +156,8 @@ def test_in_the_keeper(site, started):
     keeper = parent_of(status["pid"])
     with site.shim.failing(keeper, 1, SEED):
         end([status["pid"]])
-        gmond.wait_until(lambda: site.shim.orders.failures >= 2 and "memory" in gmond.log, "a try")
+        gmond.wait_until(lambda: site.shim.orders.failures >= 2 and tells_of_lack(gmond.log),
+                         "a try")
         gmond.wait_value("perf_agent_up", lambda up: up == 0)
     assert parent_of(site.await_health(gmond)["pid"]) == keeper
     site.assert_no_harm(gmond)
