@@ -187,8 +187,9 @@ static int collectors_start(struct agent *agent, struct error *err)
 
 static int agent_start(struct agent *agent, struct error *err)
 {
-    agent->dropped_capabilities = privileges_held() & ~agent->edition->capabilities;
-    int status = privileges_keep(agent->edition->capabilities, err);
+    uint64_t needed = capabilities_sum(&agent->edition->needs);
+    agent->dropped_capabilities = privileges_held() & ~needed;
+    int status = privileges_keep(needed, err);
     if (status == 0)
         status = loop_create(agent, err);
     if (status == 0)

@@ -1,6 +1,7 @@
 #include "agent/capabilities.h"
 
 #include <netinet/in.h>
+#include <string.h>
 
 #include "host/privileges.h"
 #include "host/tracefs.h"
@@ -16,26 +17,51 @@ static bool port_is_low(const struct endpoint *endpoint)
     return endpoint->size > 0 && ntohs(address->sin_port) < IPPORT_RESERVED;
 }
 
-uint64_t capabilities_needed(const struct setup *setup, bool has_foreign_folder)
+static struct capability_need need_if(bool is_on, const char *use, uint64_t set)
+{
+    return is_on ? (struct capability_need){.use = use, .set = set} : (struct capability_need){0};
+}
+
+static struct capability_need need_of_folder(const char *path, size_t length, bool is_foreign)
+{
+    return (struct capability_need){"writing in ", path, (int)length,
+                                    is_foreign ? PRIVILEGE(DAC_OVERRIDE) : 0};
+}
+
+static struct capability_need need_of_file(const char *path, bool is_foreign)
+{
+    const char *slash = strrchr(path, '/');
+    return need_of_folder(path, slash && slash > path ? (size_t)(slash - path) : strlen(path),
+                          is_foreign);
+}
+
+struct capability_needs capabilities_needed(const struct setup *setup,
+                                            struct foreign_folders foreign)
 {
     const struct config *config = setup->config;
     bool has_jobs = config->jobs.is_enabled;
-    const struct {
-        bool is_needed;
-        uint64_t set;
-    } parts[] = {
-        {true, privileges_for_perf()},
-        {setup->profile == PROFILE_ON || setup->wall.threads_per_tick, privileges_for_profiler()},
-        {has_jobs, FOR_JOBS},
-        {has_jobs && tracefs_needs_mounting(setup->node->mounts.tracefs), PRIVILEGE(SYS_ADMIN)},
-        {config->alerts.is_enabled && config->hook.argv[0], FOR_COMMAND},
-        {port_is_low(&config->prometheus.listen), PRIVILEGE(NET_BIND_SERVICE)},
-        {has_foreign_folder, PRIVILEGE(DAC_OVERRIDE)},
-    };
-    uint64_t needed = 0;
-    for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
-        needed |= parts[i].is_needed ? parts[i].set : 0;
-    return needed;
+    bool must_mount = has_jobs && tracefs_needs_mounting(setup->node->mounts.tracefs);
+    return (struct capability_needs){{
+        need_if(true, "counting", privileges_for_perf()),
+        need_if(setup->profile == PROFILE_ON || setup->wall.threads_per_tick, "a profile",
+                privileges_for_profiler()),
+        need_if(has_jobs, "counting for jobs", FOR_JOBS | (must_mount ? PRIVILEGE(SYS_ADMIN) : 0)),
+        need_if(config->alerts.is_enabled && config->hook.argv[0], "an alert command", FOR_COMMAND),
+        need_if(port_is_low(&config->prometheus.listen), "a port below 1024",
+                PRIVILEGE(NET_BIND_SERVICE)),
+        need_of_folder(config->state_dir, strlen(config->state_dir), foreign.state),
+        need_of_folder(config->spool.dir, strlen(config->spool.dir), foreign.spool),
+        need_of_file(config->prometheus.textfile, foreign.textfile),
+        need_of_file(config->socket, foreign.socket),
+    }};
+}
+
+uint64_t capabilities_sum(const struct capability_needs *needs)
+{
+    uint64_t sum = 0;
+    for (size_t i = 0; i < ARRAY_SIZE(needs->each); i++)
+        sum |= needs->each[i].set;
+    return sum;
 }
 
 int capabilities_fit_any(struct error *err)
@@ -46,16 +72,31 @@ int capabilities_fit_any(struct error *err)
                            err);
 }
 
-int capabilities_check(uint64_t needed, uint64_t dropped, struct error *err)
+static bool is_same_setting(const struct capability_need *old, const struct capability_need *next)
 {
-    if (!(needed & dropped))
-        return 0;
+    return old->use && old->folder_length == next->folder_length &&
+           (!old->folder || strncmp(old->folder, next->folder, (size_t)old->folder_length) == 0);
+}
+
+static int need_refuse(const struct capability_need *need, uint64_t dropped, struct error *err)
+{
     CLEANUP(buffer_deinit) struct buffer names = {0};
-    privileges_describe(needed & dropped, &names);
+    privileges_describe(need->set & dropped, &names);
     return error_set(err, -EPERM,
-                     "it needs a restart of the agent, which gave up %s as its first config did "
-                     "without",
-                     buffer_text(&names));
+                     "%s%.*s takes %s, which the agent gave up when it started; that needs a "
+                     "restart%s",
+                     need->use, MIN(need->folder_length, 200), need->folder ? need->folder : "",
+                     buffer_text(&names),
+                     need->folder ? ", or a folder that the agent's user owns and may write" : "");
+}
+
+int capabilities_check(const struct capability_needs *old, const struct capability_needs *next,
+                       uint64_t dropped, struct error *err)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(next->each); i++)
+        if (next->each[i].set & dropped && !is_same_setting(&old->each[i], &next->each[i]))
+            return need_refuse(&next->each[i], dropped, err);
+    return 0;
 }
 
 json_t *capabilities_status(void)

@@ -22,7 +22,8 @@ int changeover_prepare(struct agent *agent, struct edition *next, struct changeo
 {
     int status = edition_check_successor(agent->edition, next, err);
     if (status == 0)
-        status = capabilities_check(next->capabilities, agent->dropped_capabilities, err);
+        status = capabilities_check(&agent->edition->needs, &next->needs,
+                                    agent->dropped_capabilities, err);
     if (status < 0)
         return status;
     out->next = edition_retain(next);

@@ -13,15 +13,15 @@ int edition_load(const char *path, struct edition **out, struct error *err)
         return error_no_memory(err);
     edition->references = 1;
     edition->read_ns = clock_monotonic_ns();
-    bool has_foreign_folder = false;
+    struct foreign_folders foreign = {0};
     int status = config_load(path, &edition->config, err);
     if (status == 0)
         status = setup_create(edition->config, false, &edition->setup, err);
     if (status == 0)
-        status = setup_check_writers(edition->setup, &has_foreign_folder, err);
+        status = setup_check_writers(edition->setup, &foreign, err);
     if (status < 0)
         return status;
-    edition->capabilities = capabilities_needed(edition->setup, has_foreign_folder);
+    edition->needs = capabilities_needed(edition->setup, foreign);
     access_add_setting(&edition->trusted, edition->config->root, "trusted_users");
     access_add_setting(&edition->pausers, edition->config->root, "pause_users");
     if (edition->config->alerts.is_enabled)

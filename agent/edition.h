@@ -5,13 +5,14 @@
 #pragma once
 
 #include "agent/access.h"
+#include "agent/capabilities.h"
 #include "agent/setup.h"
 #include "model/json.h"
 
 struct edition {
     struct config *config;
     struct setup *setup;
-    uint64_t capabilities; /* that it needs */
+    struct capability_needs needs;
     struct access_list trusted;
     struct access_list pausers;
     int64_t read_ns; /* monotonic */

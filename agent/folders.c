@@ -70,13 +70,26 @@ static const char *folder_of(const char *file, char copy[PATH_MAX])
     return file[0] ? dirname(copy) : "";
 }
 
-int folders_check(const struct config *config, bool *has_foreign, struct error *err)
+static struct sight socket_look(const struct config *config)
 {
-    char copies[2][PATH_MAX];
+    char copy[PATH_MAX];
+    return folder_look(
+        &(struct folder){folder_of(config->socket, copy), "the socket's folder", GUARD_PLACE});
+}
+
+int folders_check_socket(const struct config *config, struct error *err)
+{
+    struct sight sight = socket_look(config);
+    return sight.status < 0 ? error_set(err, sight.status, "%s", sight.err.message) : 0;
+}
+
+int folders_check(const struct config *config, struct foreign_folders *foreign, struct error *err)
+{
+    char copy[PATH_MAX];
     const struct folder remote[] = {
         {config->state_dir, "the state_dir", GUARD_CONTENT},
-        {.path = has_foreign ? config->spool.dir : ""},
-        {.path = has_foreign ? folder_of(config->prometheus.textfile, copies[0]) : ""},
+        {.path = foreign ? config->spool.dir : ""},
+        {.path = foreign ? folder_of(config->prometheus.textfile, copy) : ""},
     };
     struct errand errands[ARRAY_SIZE(remote)];
     for (size_t i = 0; i < ARRAY_SIZE(remote); i++)
@@ -87,15 +100,12 @@ int folders_check(const struct config *config, bool *has_foreign, struct error *
     for (size_t i = 0; i < ARRAY_SIZE(remote); i++)
         if (remote[i].path[0])
             sights[i] = sight_await(&remote[i], &errands[i], deadline_ns);
-    sights[ARRAY_SIZE(remote)] = folder_look(
-        &(struct folder){folder_of(config->socket, copies[1]), "the socket's folder", GUARD_PLACE});
-    bool is_any_foreign = false;
-    for (size_t i = 0; i < ARRAY_SIZE(sights); i++) {
+    sights[ARRAY_SIZE(remote)] = socket_look(config);
+    for (size_t i = 0; i < ARRAY_SIZE(sights); i++)
         if (sights[i].status < 0)
             return error_set(err, sights[i].status, "%s", sights[i].err.message);
-        is_any_foreign |= sights[i].is_foreign;
-    }
-    if (has_foreign)
-        *has_foreign = is_any_foreign;
+    if (foreign)
+        *foreign = (struct foreign_folders){sights[0].is_foreign, sights[1].is_foreign,
+                                            sights[2].is_foreign, sights[3].is_foreign};
     return 0;
 }

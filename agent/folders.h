@@ -6,11 +6,18 @@
 
 #include "agent/config.h"
 
+/* Those in which writing takes more than being their owner. */
+struct foreign_folders {
+    bool state, spool, textfile, socket;
+};
+
 /*
  * Fails as guard_check_for_root() does, for the state folder and the socket's. A state folder that
  * hangs passes, since it is checked again before it is used.
  *
- * `has_foreign` says whether writing in any takes more than being its owner. If it is NULL, the
- * outputs' folders are left alone.
+ * If `foreign` is NULL, the outputs' folders are left alone.
  */
-int folders_check(const struct config *config, bool *has_foreign, struct error *err);
+int folders_check(const struct config *config, struct foreign_folders *foreign, struct error *err);
+
+/* The same for the socket's alone. */
+int folders_check_socket(const struct config *config, struct error *err);

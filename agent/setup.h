@@ -5,6 +5,7 @@
 #pragma once
 
 #include "agent/config.h"
+#include "agent/folders.h"
 #include "counters/plan.h"
 #include "jobs/identity/layouts.h"
 #include "profiler/options.h"
@@ -36,9 +37,10 @@ DEFINE_CLEANUP(setup_destroy, struct setup *)
 
 /*
  * Refuses, for root, a config, preset, state folder or socket that an untrusted user can change.
- * `has_foreign_folder` is as for folders_check(), and may be NULL.
+ * `foreign` is as for folders_check(), and may be NULL.
  */
-int setup_check_writers(const struct setup *setup, bool *has_foreign_folder, struct error *err);
+int setup_check_writers(const struct setup *setup, struct foreign_folders *foreign,
+                        struct error *err);
 
 /* Whether the profile takes one of the cores' hardware counters. */
 bool setup_samples_on_pmu(const struct setup *setup);

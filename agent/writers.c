@@ -19,10 +19,11 @@ static int presets_check(const char *folder, struct error *err)
     return status;
 }
 
-int setup_check_writers(const struct setup *setup, bool *has_foreign_folder, struct error *err)
+int setup_check_writers(const struct setup *setup, struct foreign_folders *foreign,
+                        struct error *err)
 {
     int status = guard_check_for_root("the config", setup->config->source, GUARD_CONTENT, err);
     if (status == 0)
         status = presets_check(setup->presets, err);
-    return status < 0 ? status : folders_check(setup->config, has_foreign_folder, err);
+    return status < 0 ? status : folders_check(setup->config, foreign, err);
 }

@@ -133,6 +133,22 @@ def test_a_reload_that_needs_more_names_the_restart(product, config, start):
     assert agent.ask("status")["profiler"]["state"] == "disabled"
 
 
+@pytest.mark.slow
+def test_a_users_folder_refuses_only_the_reload_that_names_it(product, config, start, workdir):
+    def text(spool, textfile):
+        return NO_JOBS + NO_PROFILE + f"""spool {{ dir = "{workdir.resolve() / spool}" }}
+            prometheus {{ textfile = "{workdir.resolve() / textfile}/a.prom" }}\n"""
+
+    start(text("late", "late"))
+    for name in "late", "theirs":
+        (workdir / name).mkdir(exist_ok=True)
+        os.chown(workdir / name, STRANGER, STRANGER)
+    product.run("reload", "-c", config.write(text("late", "late") + "max_pause = 5m"))
+    for folders in ("theirs", "late"), ("late", "theirs"):
+        refusal = product.run("reload", "-c", config.write(text(*folders)), status=2).stderr
+        assert f"writing in {workdir.resolve()}/theirs takes CAP_DAC_OVERRIDE" in refusal
+
+
 def test_root_refuses_what_a_user_can_write(product, config, workdir):
     def refusal(path=config, binary=product.binary):
         environment = {key: value for key, value in os.environ.items() if key != "SUDO_UID"}
