@@ -2,6 +2,7 @@
 #include <signal.h>
 #include <sys/stat.h>
 
+#include "agent/folders.h"
 #include "agent/remote.h"
 #include "agent/state.h"
 #include "agent/watchdog.h"
@@ -9,6 +10,8 @@
 #include "base/log.h"
 #include "host/clock.h"
 #include "host/privileges.h"
+
+#define SOCKET_LOOK_NS (5 * NS_PER_SEC)
 
 static void agent_deinit(struct agent *agent)
 {
@@ -132,6 +135,43 @@ static int socket_claim(struct agent *agent, struct error *err)
         return 0;
     }
     return status;
+}
+
+static int socket_renew(struct agent *agent, struct error *err)
+{
+    struct listener fresh = LISTENER_CLOSED;
+    int status = folders_check_socket(agent->config, err);
+    if (status == 0)
+        status = listener_reopen(&fresh, &agent->listener, err);
+    if (status < 0)
+        return status;
+    control_move(agent->control, fresh.fd);
+    listener_close(&agent->listener);
+    agent->listener = fresh;
+    return 0;
+}
+
+void agent_keep_socket(struct agent *agent)
+{
+    int64_t now_ns = clock_monotonic_ns();
+    /* A gmond has only seconds to come back after SIGHUP, and a keeper soon takes a free path. */
+    bool is_urgent = (agent->options->gmond_user && !requests_have_gmond(agent)) ||
+                     agent->lost_socket.message[0];
+    if (!agent->control ||
+        (!is_urgent && now_ns - agent->listener_seen_ns < SOCKET_LOOK_NS - NS_PER_SEC / 2))
+        return;
+    agent->listener_seen_ns = now_ns;
+    struct error err;
+    if (listener_is_in_place(&agent->listener)) {
+        complaint_clear(&agent->lost_socket, "the socket is back");
+    } else if (socket_renew(agent, &err) < 0) {
+        complaint_raise(&agent->lost_socket,
+                        "the socket or its lock was removed, and cannot be made again: %s",
+                        err.message);
+    } else {
+        agent->lost_socket = (struct complaint){0};
+        log_warning("%s or its lock was removed; listening on it again", agent->config->socket);
+    }
 }
 
 static void on_close(struct client *client, void *context)

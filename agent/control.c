@@ -231,6 +231,15 @@ int control_create(struct event_base *loop, int fd, struct control_handler handl
     return 0;
 }
 
+void control_move(struct control *control, int fd)
+{
+    event_del(control->acceptable);
+    event_assign(control->acceptable, control->loop, fd, EV_READ | EV_PERSIST, on_acceptable,
+                 control);
+    if (event_add(control->acceptable, NULL) < 0)
+        timer_start(control->rested, ACCEPT_REST_NS);
+}
+
 void control_destroy(struct control *control)
 {
     if (!control)

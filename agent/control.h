@@ -39,6 +39,9 @@ struct control_handler {
 int control_create(struct event_base *loop, int fd, struct control_handler handler,
                    struct control **out, struct error *err);
 
+/* Accepts on `fd` from now on, and keeps the clients. Close the old one afterwards. */
+void control_move(struct control *control, int fd);
+
 /* Gives answers that are still queued one last chance. */
 void control_destroy(struct control *control);
 

@@ -286,6 +286,7 @@ static void on_tick(int fd UNUSED, short what UNUSED, void *context)
     if (agent->jobs)
         jobs_tick(agent->jobs, counters_cpus(agent->counters));
     wall_watch_tick(agent);
+    agent_keep_socket(agent);
     if (agent->options->gmond_user)
         attendance_check(agent);
     changeover_tick(agent);

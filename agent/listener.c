@@ -30,10 +30,29 @@ int listener_could_open(const char *path, struct error *err)
     return access(folder, W_OK | X_OK) < 0 ? explain_no_socket(path, last_errno(), err) : 0;
 }
 
+static const char *lock_path_of(const char *path, char out[PATH_MAX])
+{
+    snprintf(out, PATH_MAX, "%s.lock", path);
+    return out;
+}
+
+static struct file_id file_id_of(const char *path)
+{
+    struct stat info = {0};
+    lstat(path, &info);
+    return (struct file_id){info.st_dev, info.st_ino};
+}
+
+static bool is_at(struct file_id file, const char *path)
+{
+    struct file_id found = file_id_of(path);
+    return file.inode && found.inode == file.inode && found.device == file.device;
+}
+
 static int lock_file_open(const char *path, struct error *err)
 {
     char lock_path[PATH_MAX];
-    snprintf(lock_path, sizeof lock_path, "%s.lock", path);
+    lock_path_of(path, lock_path);
     int status = file_make_parents(path);
     if (status < 0)
         return explain_no_socket(path, status, err);
@@ -71,36 +90,65 @@ static int socket_bind(const char *path, struct error *err)
     struct sockaddr_un address;
     stream_address(path, &address);
     CLEANUP(close) int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    /* Open to all: what each caller may see is decided by its credentials. */
-    mode_t old_mask = umask(0111);
-    bool is_bound = fd >= 0 && bind(fd, (struct sockaddr *)&address, sizeof address) == 0;
-    umask(old_mask);
-    if (!is_bound || listen(fd, 64) < 0)
+    /*
+     * Open to all: what each caller may see is decided by its credentials. Not by way of the umask,
+     * which other threads share.
+     */
+    if (fd < 0 || bind(fd, (struct sockaddr *)&address, sizeof address) < 0 ||
+        fchmodat(AT_FDCWD, path, 0666, AT_SYMLINK_NOFOLLOW) < 0 || listen(fd, 64) < 0)
         return error_errno(err, last_errno(), "cannot listen on %s", path);
     return fd_take(&fd);
 }
 
-int listener_open(struct listener *listener, const char *path, struct error *err)
+/* What `old` still has at the path is no rival. */
+static int path_claim(struct listener *listener, const char *path, const struct listener *old,
+                      struct error *err)
 {
     *listener = LISTENER_CLOSED;
-    CLEANUP(close) int lock_fd = lock_file_open(path, err);
+    char lock_path[PATH_MAX];
+    bool is_locked = is_at(old->lock_file, lock_path_of(path, lock_path));
+    CLEANUP(close)
+    int lock_fd = is_locked ? fcntl(old->lock_fd, F_DUPFD_CLOEXEC, 0) : lock_file_open(path, err);
+    if (is_locked && lock_fd < 0)
+        return error_errno(err, last_errno(), "cannot lock %s", lock_path);
     int status = lock_fd < 0 ? lock_fd : lock_command(lock_fd, F_OFD_SETLK);
     /* The lock may be out of our reach, or its file may have been removed. */
-    if (status == -EADDRINUSE || has_listener(path))
+    if (status == -EADDRINUSE || (!is_at(old->socket_file, path) && has_listener(path)))
         return error_set(err, -EADDRINUSE, "another agent is already running on %s", path);
     if (status < 0)
-        return lock_fd < 0 ? status : error_errno(err, status, "cannot lock %s.lock", path);
+        return lock_fd < 0 ? status : error_errno(err, status, "cannot lock %s", lock_path);
     int fd = socket_bind(path, err);
     if (fd < 0)
         return fd;
-    *listener = (struct listener){.lock_fd = fd_take(&lock_fd), .fd = fd};
+    *listener = (struct listener){.lock_fd = fd_take(&lock_fd),
+                                  .fd = fd,
+                                  .lock_file = file_id_of(lock_path),
+                                  .socket_file = file_id_of(path)};
     stream_address(path, &listener->address);
     return 0;
 }
 
+int listener_open(struct listener *listener, const char *path, struct error *err)
+{
+    return path_claim(listener, path, &LISTENER_CLOSED, err);
+}
+
+int listener_reopen(struct listener *listener, const struct listener *old, struct error *err)
+{
+    return path_claim(listener, old->address.sun_path, old, err);
+}
+
+bool listener_is_in_place(const struct listener *listener)
+{
+    const char *path = listener->address.sun_path;
+    char lock_path[PATH_MAX];
+    return is_at(listener->socket_file, path) &&
+           is_at(listener->lock_file, lock_path_of(path, lock_path));
+}
+
 void listener_close(struct listener *listener)
 {
-    if (listener->fd >= 0)
+    if (listener->fd >= 0 && is_at(listener->socket_file, listener->address.sun_path))
         unlink(listener->address.sun_path);
     fd_close(&listener->fd);
     fd_close(&listener->lock_fd);

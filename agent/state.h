@@ -60,6 +60,8 @@ struct agent {
     struct event *signals[3];
     struct notifier notifier;
     struct listener listener;
+    int64_t listener_seen_ns; /* when it was last looked for */
+    struct complaint lost_socket;
     struct access_list trusted;
     struct access_list vouched; /* of those, the ones that gmond runs as */
     struct control *control;    /* NULL if there is no socket */
@@ -132,6 +134,9 @@ int agent_create_counters(const struct setup *setup, bool is_paused, struct coun
 
 /* If the setup has a profile. */
 int agent_start_profiler(struct agent *agent, struct error *err);
+
+/* Listens again if the socket has been removed. To be called once a second. */
+void agent_keep_socket(struct agent *agent);
 
 /* Tells the service manager that the agent is at work. `refusal` is a reload's, or NULL. */
 void agent_announce(struct agent *agent, const char *refusal);

@@ -77,6 +77,7 @@ static json_t *lasting_list(const struct agent *agent)
     if (troubles_lack_keeper(&agent->troubles))
         json_array_append_new(lasting, json_string("the keeper has gone, so this agent may not be "
                                                    "replaced if it dies; restart gmond"));
+    complaint_judge(lasting, &agent->lost_socket);
     if (agent->profiler)
         part_judge(lasting, "the profiler", profiler_link_status(agent->profiler));
     if (agent->wall.link)

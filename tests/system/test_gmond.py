@@ -166,6 +166,7 @@ def test_a_daemon_rejoins_its_agent_after_sighup_and_ends_it_after_sigterm(
     first, agent = gmond.pid, agent_pid(product, config)
     assert first != gmond.process.pid and uid_of(agent) == 0
 
+    config.socket.unlink()  # the agent must make it again in time
     os.kill(first, signal.SIGHUP)
     wait_for(lambda: not is_alive(first), "gmond to start again")
     wait_for(lambda: serves(gmond), "gmond to listen again")
