@@ -116,8 +116,10 @@ struct binary *binaries_get(struct binaries *binaries, const char *path,
         return binary;
     }
     binary = binary_create(binaries, plain, identity);
-    if (binary)
-        LIST_INSERT_HEAD(bucket, binary, in_bucket);
+    if (!binary)
+        return NULL;
+    binary->key = hash;
+    LIST_INSERT_HEAD(bucket, binary, in_bucket);
     return binary;
 }
 

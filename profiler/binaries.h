@@ -28,6 +28,7 @@ enum binary_kind {
 
 struct binary {
     enum binary_kind kind;
+    uint64_t key; /* a hash of its path and identity, which users cannot make collide */
     struct file_identity identity;
     const char *name; /* for a frame */
     struct symbol_table symbols;
@@ -53,6 +54,11 @@ struct binary {
     TAILQ_ENTRY(binary) in_named;
     char path[];
 };
+
+static inline bool binary_is_known_by_inode(const struct binary *binary)
+{
+    return binary->kind == BINARY_KIND_FILE && binary->identity.build_id.size == 0;
+}
 
 struct binaries {
     LIST_HEAD(binary_bucket, binary) buckets[BINARIES_BUCKETS];

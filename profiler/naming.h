@@ -20,11 +20,6 @@ struct location {
     int64_t remapped_ns; /* 0, or until when it may have been mapped anew without our knowing */
 };
 
-static inline bool binary_is_known_by_inode(const struct binary *binary)
-{
-    return binary->kind == BINARY_KIND_FILE && binary->identity.build_id.size == 0;
-}
-
 /* Whether what we know of its binary is true of the file as it was mapped there. */
 bool location_is_vouched_for(const struct location *location);
 

@@ -3,6 +3,10 @@
 #include "base/hash.h"
 #include "base/search.h"
 
+enum {
+    PIECE_BYTES = 128 /* most pieces of code this long have one rule */
+};
+
 void rule_cache_init(struct rule_cache *cache)
 {
     intern_init(&cache->rules, RULE_CACHE_RULES, RULE_CACHE_RULE_BYTES);
@@ -31,21 +35,21 @@ static size_t first_ending_after(const struct rule_cache *cache, uint64_t key)
     return SEARCH_FIRST(i, cache->count, key_of(cache->rows[i].file, cache->rows[i].end) > key);
 }
 
-static bool row_holds(const struct rule_cache *cache, size_t index, uint32_t file, uint32_t offset)
+static bool row_holds(const struct cached_row *row, uint32_t file, uint32_t offset)
 {
-    const struct cached_row *row = &cache->rows[index];
-    return index < cache->count && row->file == file && offset >= row->start && offset < row->end;
+    return row->file == file && offset >= row->start && offset < row->end;
 }
 
 const struct rule *rule_cache_find(struct rule_cache *cache, uint32_t file, uint32_t offset)
 {
-    struct cached_hit *hit = &cache->hits[hash_mix(key_of(file, offset)) % RULE_CACHE_HITS];
-    if (!file || hit->file != file || hit->offset != offset) {
+    struct cached_row *hit =
+        &cache->hits[hash_mix(key_of(file, offset / PIECE_BYTES)) % RULE_CACHE_HITS];
+    if (!row_holds(hit, file, offset)) {
         size_t index = first_ending_after(cache, key_of(file, offset));
-        if (!row_holds(cache, index, file, offset))
+        if (index == cache->count || !row_holds(&cache->rows[index], file, offset))
             return NULL;
         cache->rows[index].is_used = true;
-        *hit = (struct cached_hit){file, offset, cache->rows[index].rule};
+        *hit = cache->rows[index];
     }
     return intern_key(&cache->rules, hit->rule);
 }

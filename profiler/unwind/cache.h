@@ -9,7 +9,7 @@
 
 enum {
     RULE_CACHE_ROWS = 32768,
-    RULE_CACHE_HITS = 2048,
+    RULE_CACHE_HITS = 4096,
     RULE_CACHE_RULES = 4096, /* different ones; most rows share theirs with many others */
     RULE_CACHE_RULE_BYTES = 250 << 10,
 };
@@ -22,18 +22,12 @@ struct cached_row {
     bool is_used;
 };
 
-/* What an offset last led to. Its row has been marked as used since the last sweep. */
-struct cached_hit {
-    uint32_t file; /* 0 if there is none */
-    uint32_t offset;
-    uint16_t rule;
-};
-
 struct rule_cache {
     struct intern rules;
     size_t count;
-    uint64_t dropped;                        /* rows */
-    struct cached_hit hits[RULE_CACHE_HITS]; /* by hash */
+    uint64_t dropped; /* rows */
+    /* Copies of rows that are marked as used, by a hash of the piece of code that led to them. */
+    struct cached_row hits[RULE_CACHE_HITS];
     struct cached_row rows[RULE_CACHE_ROWS]; /* in order of file and offset, and disjoint */
 };
 

@@ -18,7 +18,7 @@ enum {
 #define REFUSAL_NS (10 * NS_PER_SEC)
 
 struct known_file {
-    uint64_t key;    /* a hash of its path and identity */
+    uint64_t key;    /* its binary's */
     uint32_t number; /* in the cache; never given twice. 0 until the file has been read. */
     uint32_t misses;
     uint64_t last_use;
@@ -66,19 +66,10 @@ void rules_destroy(struct rules *rules)
     free(rules);
 }
 
-/*
- * Anyone can give a file another's build id, so the path counts too, as it does for names. The seed
- * is an address, so that users cannot choose paths that collide.
- */
-static uint64_t key_of(const struct rules *rules, const struct binary *binary)
-{
-    uint64_t hash = hash_bytes(&binary->identity, sizeof binary->identity, (uintptr_t)rules);
-    return hash_bytes(binary->path, strlen(binary->path), hash);
-}
-
+/* Anyone can give a file another's build id, so the path counts too, as it does for names. */
 static struct known_file *file_of(struct rules *rules, const struct binary *binary)
 {
-    uint64_t key = key_of(rules, binary);
+    uint64_t key = binary->key;
     struct known_file *set = rules->files[key % FILE_SETS];
     struct known_file *file = set;
     for (size_t i = 1; i < FILES_PER_SET && file->key != key; i++)
@@ -110,15 +101,11 @@ static void give_new_number(struct rules *rules, struct known_file *file)
     file->number = rules->last_number += 2;
 }
 
-static bool is_known_by_inode(const struct binary *binary)
-{
-    return binary->kind == BINARY_KIND_FILE && binary->identity.build_id.size == 0;
-}
-
 static bool is_vouched_for(const struct known_file *file, const struct mapping *mapping)
 {
-    return !is_known_by_inode(mapping->binary) || (mapping->mapped_ns >= file->valid_from_ns &&
-                                                   mapping->mapped_ns <= file->valid_until_ns);
+    return !binary_is_known_by_inode(mapping->binary) ||
+           (mapping->mapped_ns >= file->valid_from_ns &&
+            mapping->mapped_ns <= file->valid_until_ns);
 }
 
 static void vouch(struct rules *rules, struct known_file *file, const struct rule_lookup *lookup,
@@ -162,7 +149,7 @@ static int learn(struct rules *rules, const struct rule_request *request,
     CLEANUP(free) struct rule_rows *rows = TAKE(visit->lookup->rows);
     if (file->number == 0)
         give_new_number(rules, file);
-    if (is_known_by_inode(binary) && rules->visits.turn != turn)
+    if (binary_is_known_by_inode(binary) && rules->visits.turn != turn)
         vouch(rules, file, visit->lookup, mapping->mapped_ns, now_ns);
     rule_cache_add(&rules->cache, number_for(request), rows);
     return 0;
@@ -200,8 +187,8 @@ static bool is_shared_memory(const struct binary *binary)
            strcmp(binary->path, "/anon_hugepage") == 0;
 }
 
-const struct rule *rules_find(struct rules *rules, struct rule_request *request,
-                              const struct mapping *mapping, uint64_t address)
+static const struct rule *rules_find(struct rules *rules, struct rule_request *request,
+                                     const struct mapping *mapping, uint64_t address)
 {
     const struct binary *binary = mapping->binary;
     if (!binary)

@@ -24,11 +24,10 @@ struct rules;
 struct rules *rules_create(const struct machine *machine, struct readers *readers);
 void rules_destroy(struct rules *rules);
 
-/* Valid until the next call. NULL if the file cannot be read; RULE_NONE if it has no rule there. */
-const struct rule *rules_find(struct rules *rules, struct rule_request *request,
-                              const struct mapping *mapping, uint64_t address);
-
-/* The same, but where the rule needs a frame pointer that `frame` lacks, one that does without. */
+/*
+ * Valid until the next call. NULL if the file cannot be read; RULE_NONE if it has no rule there.
+ * Where the rule needs a frame pointer that `frame` lacks, it gives one that does without.
+ */
 const struct rule *rules_find_for(struct rules *rules, struct rule_request *request,
                                   const struct walked_frame *at, const struct registers *frame);
 

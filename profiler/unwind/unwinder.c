@@ -216,11 +216,13 @@ static void walk_from(struct unwinder *unwinder, const struct record *sample,
 {
     const struct machine *machine = &unwinder->machine;
     const struct record_stacks *stacks = &sample->sample.stacks;
-    /* The copy is cold, and each step would otherwise wait for the line that the last one led to.
+    /*
+     * The copy is cold, and each step would otherwise wait for the line that the last one led to.
+     * It is read once, so it is not to push our tables out of the cache.
      */
     for (size_t offset = 0; offset < MIN(stacks->copy_bytes, PREFETCHED_BYTES);
          offset += LINE_BYTES)
-        __builtin_prefetch(stacks->copy + offset);
+        __builtin_prefetch(stacks->copy + offset, 0, 0);
     struct registers both[2] = {0};
     for (size_t i = 0; i < machine->column_count; i++)
         if (!(stacks->unknown_registers >> i & 1))
