@@ -32,9 +32,9 @@ struct waiting_sample *batch_begin(struct batch *batch, const struct record *sam
     return &batch->samples[batch->count++];
 }
 
-struct place *batch_push(struct batch *batch, const struct place *wanted, size_t height)
+struct place *batch_push(struct batch *batch, const struct place *wanted)
 {
-    uint16_t number = places_add(&batch->places, wanted, height);
+    uint16_t number = places_add(&batch->places, wanted);
     batch->numbers[batch->number_count++] = number;
     return &batch->places.items[number];
 }

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/map.h"
 #include "profiler/engine.h"
 #include "profiler/places.h"
 
@@ -57,7 +58,7 @@ bool batch_is_half_full(const struct batch *batch);
 
 /* Begins a sample, whose places must follow. */
 struct waiting_sample *batch_begin(struct batch *batch, const struct record *sample);
-struct place *batch_push(struct batch *batch, const struct place *wanted, size_t height);
+struct place *batch_push(struct batch *batch, const struct place *wanted);
 
 /* Asks whose the samples up to `until_ns` are. After `final_ns`, no owner is not yet final. */
 void batch_attribute(struct batch *batch, int64_t until_ns, int64_t final_ns);

@@ -9,7 +9,6 @@
 enum {
     /* Where kernel.perf_event_max_stack ends a chain, unless it has been changed. */
     KERNEL_MAX_FRAMES = 127,
-    NO_HEIGHT = PLACES_MAX_HEIGHT - 1, /* for places that are not in a walk */
 };
 
 _Static_assert(KERNEL_MAX_FRAMES + UNWIND_MAX_FRAMES + 4 <= SAMPLE_MAX_PLACES, "a sample must fit");
@@ -45,22 +44,30 @@ static struct place place_at(const struct intake *intake, enum place_kind kind, 
                           .is_leaf = intake->sample->depth <= intake->leaf_depth};
 }
 
-static struct place place_in(const struct intake *intake, enum place_kind kind,
-                             const struct mapping *mapping, uint64_t address)
+/* Built in one go, as a copy of a struct that was just written would stall the processor. */
+static void push_in(struct intake *intake, enum place_kind kind, const struct mapping *mapping,
+                    uint64_t address)
 {
-    struct place place = place_at(intake, kind, mapping_offset_of(mapping, address));
-    place.location.binary = mapping->binary;
-    place.location.mapped_ns = kind == PLACE_JIT ? intake->process.began_ns : mapping->mapped_ns;
-    place.location.witness =
-        (struct witness){intake->record->pid, intake->record->tid, mapping->start, mapping->end};
-    place.address = address;
-    place.state = intake->engine->is_partial ? PLACE_DOUBTED : PLACE_PENDING;
-    return place;
+    const struct record *record = intake->record;
+    int64_t mapped_ns = kind == PLACE_JIT ? intake->process.began_ns : mapping->mapped_ns;
+    batch_push(&intake->engine->batch,
+               &(struct place){
+                   .kind = (uint8_t)kind,
+                   .state = intake->engine->is_partial ? PLACE_DOUBTED : PLACE_PENDING,
+                   .is_leaf = intake->sample->depth <= intake->leaf_depth,
+                   .location = {mapping->binary,
+                                mapping_offset_of(mapping, address),
+                                mapped_ns,
+                                {record->pid, record->tid, mapping->start, mapping->end}},
+                   .address = address,
+                   .first_ns = record->time_ns,
+                   .last_ns = record->time_ns,
+               });
 }
 
-static void push_frame(struct intake *intake, const struct place *place, size_t height)
+static void push_frame(struct intake *intake, const struct place *place)
 {
-    batch_push(&intake->engine->batch, place, height);
+    batch_push(&intake->engine->batch, place);
     intake->sample->depth++;
 }
 
@@ -80,13 +87,13 @@ static void push_text(struct intake *intake, enum place_kind kind, uint64_t numb
 {
     struct place wanted = place_at(intake, kind, number);
     wanted.is_leaf = true;
-    place_set_text(intake, batch_push(&intake->engine->batch, &wanted, NO_HEIGHT), frame, true);
+    place_set_text(intake, batch_push(&intake->engine->batch, &wanted), frame, true);
 }
 
-static void push_named(struct intake *intake, const struct walked_frame *frame, size_t height)
+static void push_named(struct intake *intake, const struct walked_frame *frame)
 {
     struct place wanted = place_at(intake, PLACE_TEXT, frame->key);
-    place_set_text(intake, batch_push(&intake->engine->batch, &wanted, height), frame->name,
+    place_set_text(intake, batch_push(&intake->engine->batch, &wanted), frame->name,
                    wanted.is_leaf);
     intake->sample->depth++;
 }
@@ -112,8 +119,7 @@ static bool is_current(const struct intake *intake, const struct mapping *mappin
 }
 
 /* False if the address is in no code that we know. */
-static bool push_user(struct intake *intake, const struct mapping *mapping, uint64_t address,
-                      size_t height)
+static bool push_user(struct intake *intake, const struct mapping *mapping, uint64_t address)
 {
     if (!is_current(intake, mapping)) {
         push_nowhere(intake);
@@ -122,8 +128,8 @@ static bool push_user(struct intake *intake, const struct mapping *mapping, uint
     bool is_jit = mapping->binary->kind == BINARY_KIND_NAMELESS;
     if (is_jit)
         map_add(&intake->engine->jit_pids, (uint64_t)intake->record->pid);
-    struct place place = place_in(intake, is_jit ? PLACE_JIT : PLACE_FILE, mapping, address);
-    push_frame(intake, &place, height);
+    push_in(intake, is_jit ? PLACE_JIT : PLACE_FILE, mapping, address);
+    intake->sample->depth++;
     return true;
 }
 
@@ -131,11 +137,11 @@ static void push_kernel(struct intake *intake)
 {
     const struct record_stacks *stacks = &intake->record->sample.stacks;
     struct place place = place_at(intake, PLACE_KERNEL, intake->record->sample.address);
-    push_frame(intake, &place, NO_HEIGHT);
+    push_frame(intake, &place);
     for (size_t i = 1; i < MIN(stacks->kernel_count, KERNEL_MAX_FRAMES); i++) {
         /* A call that never returns can be the last instruction of its function. */
         place = place_at(intake, PLACE_KERNEL, stacks->kernel[i] - 1);
-        push_frame(intake, &place, NO_HEIGHT);
+        push_frame(intake, &place);
     }
     if (stacks->kernel_count >= KERNEL_MAX_FRAMES)
         intake->sample->cut_off = CUT_OFF_TOO_DEEP;
@@ -179,8 +185,8 @@ static void push_walked(struct intake *intake, const struct walk *walk)
     for (size_t i = first_shown(intake, walk); i < walk->count; i++) {
         const struct walked_frame *frame = &walk->frames[i];
         if (frame->name.function) {
-            push_named(intake, frame, walk->count - i);
-        } else if (!push_user(intake, frame->mapping, frame->address, walk->count - i)) {
+            push_named(intake, frame);
+        } else if (!push_user(intake, frame->mapping, frame->address)) {
             intake->sample->cut_off = CUT_OFF_UNKNOWN_CODE;
             return;
         }
@@ -261,7 +267,7 @@ static void push_frames(struct intake *intake)
     uint64_t address = record->sample.address;
     push_user(intake,
               mode == SAMPLE_USER ? mappings_find(&intake->process.mappings, address) : NULL,
-              address, NO_HEIGHT);
+              address);
 }
 
 static void push_process(struct intake *intake)
@@ -274,10 +280,8 @@ static void push_process(struct intake *intake)
     const struct mapping *program = process->program;
     intake->sample->has_program =
         is_current(intake, program) && program->binary->kind == BINARY_KIND_FILE;
-    if (intake->sample->has_program) {
-        struct place place = place_in(intake, PLACE_PROGRAM, program, program->start);
-        batch_push(&intake->engine->batch, &place, NO_HEIGHT);
-    }
+    if (intake->sample->has_program)
+        push_in(intake, PLACE_PROGRAM, program, program->start);
 }
 
 void intake_sample(struct engine *engine, const struct record *record)
@@ -287,6 +291,7 @@ void intake_sample(struct engine *engine, const struct record *record)
     enum sample_mode mode = record->sample.mode;
     intake.sample->has_callers =
         record->sample.stacks.registers && (mode == SAMPLE_USER || mode == SAMPLE_KERNEL);
+    engine->newest_began_ns = MAX(engine->newest_began_ns, intake.process.began_ns);
     push_frames(&intake);
     push_process(&intake);
 }

@@ -5,7 +5,6 @@
 void places_init(struct places *places, struct binaries *binaries)
 {
     places->binaries = binaries;
-    places->numbers = MAP_OF(uint16_t, PLACES_MAX);
 }
 
 void places_deinit(struct places *places)
@@ -33,44 +32,29 @@ static bool is_like(const struct place *left, const struct place *right)
            key_time_ns(left) == key_time_ns(right) && key_pid(left) == key_pid(right);
 }
 
-static bool is_open_to(const struct place *place, const struct place *wanted)
+/* The slot of the newest place that is like `wanted`, or the empty one where it belongs. */
+static uint16_t *slot_for(struct places *places, const struct place *wanted)
 {
-    return !place->is_closed && is_like(place, wanted);
+    /* Seeded with an address, so that users cannot choose offsets that collide. */
+    uint64_t whose = (uintptr_t)places + (uintptr_t)wanted->location.binary +
+                     (uint64_t)key_time_ns(wanted) + ((uint64_t)key_pid(wanted) << 40) +
+                     wanted->kind;
+    for (uint64_t probe = hash_mix(hash_mix(whose) + wanted->location.offset);; probe++) {
+        uint16_t *slot = &places->slots[probe % PLACES_SLOTS];
+        if (*slot == 0 || is_like(&places->items[*slot - 1], wanted))
+            return slot;
+    }
 }
 
-/* Places with one hash merely take turns in the map. */
-static uint64_t hash_of(const struct place *place)
+uint16_t places_add(struct places *places, const struct place *wanted)
 {
-    uint64_t whose = (uintptr_t)place->location.binary + (uint64_t)key_time_ns(place) +
-                     ((uint64_t)key_pid(place) << 40) + place->kind;
-    return hash_mix(whose) ^ place->location.offset;
-}
-
-static void remember(struct places *places, uint64_t hash, size_t number)
-{
-    uint16_t *slot = hash ? map_add(&places->numbers, hash) : NULL;
-    if (slot)
-        *slot = (uint16_t)number;
-}
-
-static uint16_t find_or_add(struct places *places, const struct place *wanted)
-{
-    uint64_t hash = hash_of(wanted);
-    const uint16_t *number = map_find(&places->numbers, hash);
-    if (number && is_open_to(&places->items[*number], wanted))
-        return *number;
-    places->items[places->count] = *wanted;
-    binary_retain(wanted->location.binary);
-    remember(places, hash, places->count);
-    return (uint16_t)places->count++;
-}
-
-uint16_t places_add(struct places *places, const struct place *wanted, size_t height)
-{
-    uint16_t *number = &places->recent[height % PLACES_MAX_HEIGHT];
-    if (*number >= places->count || !is_open_to(&places->items[*number], wanted))
-        *number = find_or_add(places, wanted);
-    struct place *place = &places->items[*number];
+    uint16_t *slot = slot_for(places, wanted);
+    if (*slot == 0 || places->items[*slot - 1].is_closed) {
+        places->items[places->count] = *wanted;
+        binary_retain(wanted->location.binary);
+        *slot = (uint16_t)++places->count;
+    }
+    struct place *place = &places->items[*slot - 1];
     if (place->state != PLACE_NAMED) {
         /* The process that was sampled last is likeliest to be alive. */
         place->location = wanted->location;
@@ -78,7 +62,16 @@ uint16_t places_add(struct places *places, const struct place *wanted, size_t he
         place->last_ns = wanted->last_ns;
         place->is_leaf |= wanted->is_leaf;
     }
-    return *number;
+    return (uint16_t)(*slot - 1);
+}
+
+void places_note_done(struct places *places)
+{
+    places_for_each_new(place, places) {
+        if (place->state != PLACE_NAMED && place->state != PLACE_REFUTED)
+            return;
+        places->done_count++;
+    }
 }
 
 void places_keep(struct places *places, uint16_t *used, size_t count)
@@ -87,7 +80,7 @@ void places_keep(struct places *places, uint16_t *used, size_t count)
     memset(moved, 0, places->count * sizeof *moved);
     for (size_t i = 0; i < count; i++)
         moved[used[i]] = 1;
-    map_deinit(&places->numbers);
+    memset(places->slots, 0, sizeof places->slots);
     size_t kept = 0;
     for (size_t i = 0; i < places->count; i++) {
         const struct place *place = &places->items[i];
@@ -95,12 +88,13 @@ void places_keep(struct places *places, uint16_t *used, size_t count)
             binaries_release(places->binaries, place->location.binary);
             continue;
         }
-        if (!place->is_closed)
-            remember(places, hash_of(place), kept);
         moved[i] = (uint16_t)kept;
         places->items[kept++] = *place;
+        if (!place->is_closed)
+            *slot_for(places, place) = (uint16_t)kept;
     }
     places->count = kept;
+    places->done_count = 0;
     for (size_t i = 0; i < count; i++)
         used[i] = moved[used[i]];
 }

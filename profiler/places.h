@@ -4,12 +4,11 @@
  */
 #pragma once
 
-#include "base/map.h"
 #include "profiler/naming.h"
 
 enum {
     PLACES_MAX = 16384,
-    PLACES_MAX_HEIGHT = 64,
+    PLACES_SLOTS = 2 * PLACES_MAX,
 };
 
 enum place_kind {
@@ -30,28 +29,31 @@ enum place_state {
 };
 
 struct place {
-    struct location location;
-    uint64_t address;
-    int64_t first_ns; /* of its samples */
-    int64_t last_ns;
     int frame;     /* in the window's profile, once it is named */
     uint8_t kind;  /* enum place_kind */
     uint8_t state; /* enum place_state */
     bool is_leaf;
     bool is_closed; /* what was found for it need not hold for later samples */
+    struct location location;
+    uint64_t address;
+    int64_t first_ns; /* of its samples */
+    int64_t last_ns;
 };
 
 struct places {
     struct binaries *binaries;
-    struct map numbers;                 /* by hash */
-    uint16_t recent[PLACES_MAX_HEIGHT]; /* by height: stacks in a row mostly begin alike */
     size_t count;
+    size_t done_count;            /* so many, from the first on, need no more naming */
+    uint16_t slots[PLACES_SLOTS]; /* open addressing: a place's number plus 1, or 0 */
     struct place items[PLACES_MAX];
 };
 
 // NOLINTBEGIN(bugprone-macro-parentheses): it declares `each`
 #define places_for_each(each, places)                                                              \
     for (struct place *each = (places)->items; each < (places)->items + (places)->count; each++)
+#define places_for_each_new(each, places)                                                          \
+    for (struct place *each = (places)->items + (places)->done_count;                              \
+         each < (places)->items + (places)->count; each++)
 // NOLINTEND(bugprone-macro-parentheses)
 
 /* `places` starts as zeros, and only what is used gets touched. It borrows `binaries`. */
@@ -60,10 +62,12 @@ void places_deinit(struct places *places);
 
 /*
  * The number of the place that is like `wanted`, which is added if there is none; there must be
- * room. It takes a reference of its own to the binary. `height` is how far the frame is from its
- * stack's root, which only speeds the search.
+ * room. It takes a reference of its own to the binary.
  */
-uint16_t places_add(struct places *places, const struct place *wanted, size_t height);
+uint16_t places_add(struct places *places, const struct place *wanted);
+
+/* Lets places_for_each_new() begin at the first place that has yet to be named. */
+void places_note_done(struct places *places);
 
 /* Keeps only the places that `used` holds, and changes those numbers to their new ones. */
 void places_keep(struct places *places, uint16_t *used, size_t count);

@@ -53,7 +53,7 @@ static void resolve_doubt(const struct round *round, struct place *place)
 
 void round_name_kernel(struct engine *engine)
 {
-    places_for_each(place, &engine->batch.places) {
+    places_for_each_new(place, &engine->batch.places) {
         if (!is_pending(place, PLACE_KERNEL))
             continue;
         uint64_t address = place->location.offset;
@@ -145,14 +145,14 @@ static bool is_jit_of(const struct place *place, pid_t pid)
 static void name_jit(const struct round *round, pid_t pid)
 {
     CLEANUP(queue_deinit) struct queue queue = {0};
-    places_for_each(place, &round->engine->batch.places) {
+    places_for_each_new(place, &round->engine->batch.places) {
         if (is_jit_of(place, pid) && place->state == PLACE_DOUBTED)
             resolve_doubt(round, place);
         if (is_jit_of(place, pid) && place->state == PLACE_PENDING)
             queue_push(&queue, place);
     }
     queue_visit(round, queue, visit_perf_map);
-    places_for_each(place, &round->engine->batch.places) {
+    places_for_each_new(place, &round->engine->batch.places) {
         if (is_jit_of(place, pid) && place->state == PLACE_PENDING)
             place_name(round->engine, place,
                        (struct frame){FRAME_UNKNOWN, place->location.binary->name});
@@ -247,7 +247,7 @@ static void name_files(const struct round *round)
 {
     struct engine *engine = round->engine;
     CLEANUP(queue_deinit) struct queue queue = {0};
-    places_for_each(place, &engine->batch.places) {
+    places_for_each_new(place, &engine->batch.places) {
         if (!is_pending(place, PLACE_FILE))
             continue;
         if (location_is_known(&place->location)) {
@@ -259,7 +259,7 @@ static void name_files(const struct round *round)
         }
     }
     queue_visit(round, queue, visit_file);
-    places_for_each(place, &engine->batch.places) {
+    places_for_each_new(place, &engine->batch.places) {
         if (round->haste == HASTE_FINAL && is_pending(place, PLACE_FILE))
             name_from_file(round, place);
     }
@@ -276,15 +276,16 @@ static void visit_program(const struct round *round, struct place *place)
 void round_run(struct engine *engine, enum haste haste, int64_t deadline_ns)
 {
     struct round round = {engine, haste, clock_monotonic_ns(), deadline_ns};
-    places_for_each(place, &engine->batch.places) {
+    places_for_each_new(place, &engine->batch.places) {
         if (place->state == PLACE_DOUBTED)
             resolve_doubt(&round, place);
     }
     round_name_kernel(engine);
     name_files(&round);
     name_jit(&round, 0);
-    places_for_each(place, &engine->batch.places) {
+    places_for_each_new(place, &engine->batch.places) {
         if (is_pending(place, PLACE_PROGRAM))
             visit_program(&round, place);
     }
+    places_note_done(&engine->batch.places);
 }

@@ -31,6 +31,8 @@ struct engine {
     bool is_partial;
     bool keeps_unnamed;
     int64_t start_ns;
+    int64_t counted_ns;      /* the samples until then have been asked about */
+    int64_t newest_began_ns; /* of the processes that have been sampled */
     uint64_t lost_samples;
     struct batch batch;
 };
