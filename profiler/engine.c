@@ -12,6 +12,8 @@ enum {
 };
 
 #define HOLD_BACK_NS (250 * NS_PER_MS)
+/* Asking whose samples are wakes the agent, which remembers their owners for over twice as long. */
+#define COUNT_INTERVAL_NS (5 * NS_PER_SEC)
 
 struct engine *engine_create(const char *procfs)
 {
@@ -148,6 +150,7 @@ static void settle(struct engine *engine, int64_t until_ns, enum haste haste, in
     engine_let_go(engine);
     round_run(engine, haste, deadline_ns);
     batch_count(&engine->batch, until_ns);
+    engine->counted_ns = MIN(until_ns, clock_monotonic_ns());
 }
 
 /* Places that are dropped have to be named again, which many CPUs would soon ask for. */
@@ -193,10 +196,23 @@ void engine_consume(const struct record *record, void *context)
         follow(engine, record);
 }
 
+/* A new process may be moved more than once, and the agent knows only of its last move. */
+static bool can_put_off_counting(const struct engine *engine, int64_t until_ns)
+{
+    return until_ns - engine->counted_ns < COUNT_INTERVAL_NS &&
+           engine->newest_began_ns < engine->counted_ns - COUNT_INTERVAL_NS &&
+           engine->batch.places.count <= UNTIDY_PLACES;
+}
+
 void engine_catch_up(struct engine *engine, int64_t stream_ns)
 {
     processes_refresh(engine->processes, stream_ns);
     int64_t until_ns = stream_ns - HOLD_BACK_NS;
+    if (can_put_off_counting(engine, until_ns)) {
+        engine_let_go(engine);
+        round_run(engine, HASTE_NONE, clock_monotonic_ns() + BATCH_PATIENCE_NS);
+        return;
+    }
     batch_attribute(&engine->batch, until_ns, until_ns);
     int64_t deadline_ns = clock_monotonic_ns() + BATCH_PATIENCE_NS;
     settle(engine, until_ns, HASTE_NONE, deadline_ns);

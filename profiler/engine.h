@@ -91,7 +91,8 @@ int64_t engine_patience_ns(const struct engine *engine, int64_t now_ns);
 
 /*
  * Reads new files while their processes can still lead us there. `stream_ns` is how far the records
- * have come. The latest samples are held back, in case the window turns out to end before them.
+ * have come. The latest samples are held back, in case the window turns out to end before them,
+ * and those of old processes may wait a few seconds to be counted.
  */
 void engine_catch_up(struct engine *engine, int64_t stream_ns);
 

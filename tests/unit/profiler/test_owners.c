@@ -165,6 +165,22 @@ TEST(each_sample_is_asked_about_once_and_lands_in_its_run)
     ck_assert_uint_eq(oracle.asked, 10000);
 }
 
+TEST_LOOP(the_agent_is_asked_at_each_visit_only_about_new_processes, 2)
+{
+    CLEANUP(engine_destroy) struct engine *engine = engine_create("/proc");
+    struct oracle oracle = {0};
+    engine_set_asker(engine, tell, &oracle);
+    int64_t start_ns = clock_monotonic_ns();
+    engine_catch_up(engine, start_ns);
+    if (_i)
+        engine_consume(&(struct record){RECORD_EXEC, start_ns, 7, 7, {{0}}}, engine);
+    sample(engine, 7, 10);
+    engine_catch_up(engine, start_ns + 2 * NS_PER_SEC);
+    ck_assert_uint_eq(oracle.asked, _i);
+    engine_catch_up(engine, start_ns + 6 * NS_PER_SEC);
+    ck_assert_uint_eq(oracle.asked, 1);
+}
+
 TEST(a_peek_at_a_process_that_is_not_known_yet_does_not_cost_it_its_samples)
 {
     CLEANUP(engine_destroy) struct engine *engine = engine_create("/proc");

@@ -328,7 +328,7 @@ TEST(a_sample_that_waits_for_its_name_does_not_wait_for_its_owner)
     engine_map(engine, "file", true);
     for (size_t i = 1; i <= 2; i++) {
         engine_sample_function(engine, (int)i * 1000);
-        engine_catch_up(engine, clock_monotonic_ns() + NS_PER_SEC);
+        engine_catch_up(engine, clock_monotonic_ns() + 6 * NS_PER_SEC);
         ck_assert_uint_eq(asked, i);
     }
     assert_window(engine, clock_monotonic_ns(), "f1000 file 5;f2000 file 5;");
