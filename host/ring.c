@@ -46,16 +46,20 @@ size_t ring_free_bytes(const struct ring *ring)
     return ring->size_bytes - (size_t)(ring_head(ring) - ring->control->data_tail);
 }
 
-const struct perf_event_header *ring_peek(const struct ring *ring, void *scratch)
+const struct perf_event_header *ring_header(const struct ring *ring)
 {
     uint64_t unread = ring->head - ring->position;
-    size_t start = (size_t)(ring->position & (ring->size_bytes - 1));
-    /* Records are aligned to 8 bytes, so a header itself never wraps. */
-    const struct perf_event_header *record = (const void *)(ring->data + start);
+    const struct perf_event_header *record = ring_word(ring, 0);
     if (unread < sizeof *record || record->size < sizeof *record || record->size > unread)
         return NULL;
-    size_t first_part = ring->size_bytes - start;
-    if (record->size <= first_part)
+    return record;
+}
+
+const struct perf_event_header *ring_peek(const struct ring *ring, void *scratch)
+{
+    const struct perf_event_header *record = ring_header(ring);
+    size_t first_part = ring->size_bytes - (size_t)(ring->position & (ring->size_bytes - 1));
+    if (!record || record->size <= first_part)
         return record;
     memcpy(scratch, record, first_part);
     memcpy((uint8_t *)scratch + first_part, ring->data, record->size - first_part);

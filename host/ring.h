@@ -31,6 +31,15 @@ void ring_load(struct ring *ring);
 /* The room that the kernel has left to write in, as of now. */
 size_t ring_free_bytes(const struct ring *ring);
 
+/* The word this far past the next record's start. Records are aligned, so a word never wraps. */
+static inline const void *ring_word(const struct ring *ring, size_t ahead_bytes)
+{
+    return ring->data + ((ring->position + ahead_bytes) & (ring->size_bytes - 1) & ~(size_t)7);
+}
+
+/* The next record's header alone, or NULL. */
+const struct perf_event_header *ring_header(const struct ring *ring);
+
 /*
  * The next record, or NULL. One that wraps round the end is put together in `scratch`, which has
  * RING_MAX_RECORD_BYTES and is aligned to 8.
@@ -42,7 +51,7 @@ void ring_advance(struct ring *ring, const struct perf_event_header *record);
 static inline void ring_prefetch(const struct ring *ring, size_t ahead_bytes, size_t size_bytes)
 {
     for (size_t at = ahead_bytes; at < ahead_bytes + size_bytes; at += 64)
-        __builtin_prefetch(ring->data + ((ring->position + at) & (ring->size_bytes - 1)));
+        __builtin_prefetch(ring_word(ring, at));
 }
 
 /* Returns how many bytes that gave back to the kernel. */

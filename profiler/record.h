@@ -102,6 +102,10 @@ struct record_format {
     bool has_stacks;
 };
 
+enum {
+    SAMPLE_TIME_OFFSET = 24 /* in every format: after the header, the address, and pid and tid */
+};
+
 uint64_t record_sample_type(const struct record_format *format);
 
 /* A malformed record comes out as RECORD_OTHER. */

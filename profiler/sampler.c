@@ -7,11 +7,12 @@
 #include "host/build_ids.h"
 #include "host/clock.h"
 #include "host/file.h"
+#include "profiler/cpu_event.h"
 #include "profiler/followers.h"
 
 enum {
-    /* The usual ring holds half a second of the records of 500 execs a second. */
-    USUAL_RING_BYTES = 256 << 10,
+    FLOOD_BYTES_PER_SEC = 512 << 10, /* the records of 500 execs a second */
+    USUAL_RING_BYTES = FLOOD_BYTES_PER_SEC / 2,
     SMALLEST_RING_BYTES = 16 << 10,
     LARGE_RING_FROM_HZ = 500,
     FEWEST_SAMPLES_IN_RING = 3,
@@ -19,26 +20,7 @@ enum {
     RECORDING_ALL_RINGS_BYTES = 512 << 20,
 };
 
-/* A flood of other records must fit beside the samples for so long. */
-#define LONGEST_NAP_NS (400 * NS_PER_MS)
 #define REFIT_PAUSE_NS (30 * NS_PER_SEC)
-
-/* What a kernel may lack, newest first. Each refusal takes one away. */
-enum features {
-    FEATURES_BUILD_IDS,      /* Linux 5.12 */
-    FEATURES_KERNEL_SYMBOLS, /* Linux 5.1 */
-    FEATURES_BASIC,
-};
-
-struct cpu_event {
-    int fd;
-    bool is_sampling;
-    struct perf_event_attr attr;
-    struct lane lane;
-    uint64_t enabled_ns;
-    uint64_t running_ns;
-    int64_t checked_ns;
-};
 
 struct sampler {
     struct profiler_options options;
@@ -71,117 +53,15 @@ static const struct perf_code *code_for(const struct sampler *sampler, int cpu)
     return NULL;
 }
 
-/*
- * Stack copies fill a ring in few samples. Waking at half gives each visit twice the samples, and
- * is in time if the other half lasts while the reader is busy, which it can be for a quarter
- * second.
- */
-static uint32_t wakeup_bytes_of(const struct sampler *sampler)
-{
-    const struct profiler_options *options = &sampler->options;
-    size_t half_bytes = sampler->ring_bytes / 2;
-    bool has_time = options->stack_bytes && !options->period &&
-                    options->frequency_hz * options->stack_bytes / 4 <= half_bytes;
-    return (uint32_t)(has_time ? half_bytes : half_bytes / 2);
-}
-
-static struct perf_event_attr attr_for(const struct sampler *sampler, const struct perf_code *code)
-{
-    static const struct perf_code silent = {.type = PERF_TYPE_SOFTWARE,
-                                            .config = PERF_COUNT_SW_DUMMY};
-    const struct profiler_options *options = &sampler->options;
-    struct perf_event_attr attr = perf_attr_for(code ? code : &silent);
-    attr.exclude_kernel |= !code && sampler->scope.pid;
-    attr.freq = code && !options->period;
-    if (code)
-        attr.sample_period = options->period ? options->period : options->frequency_hz;
-    attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
-    attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = attr.sample_id_all = 1;
-    /* Only software events heed this; hardware ones ignore or refuse it. */
-    attr.exclude_idle = attr.type == PERF_TYPE_SOFTWARE;
-    if (code && options->stack_bytes) {
-        attr.sample_regs_user = RECORD_REGISTERS;
-        attr.sample_stack_user = (uint32_t)options->stack_bytes;
-        attr.exclude_callchain_user = 1;
-        attr.exclude_callchain_kernel = attr.exclude_kernel;
-    }
-    attr.disabled = sampler->scope.pid != 0;
-    attr.use_clockid = 1;
-    attr.clockid = CLOCK_MONOTONIC;
-    attr.watermark = 1;
-    attr.wakeup_watermark = wakeup_bytes_of(sampler);
-    return attr;
-}
-
-/* Cgroups in samples take Linux 5.7, and a newer kernel can be built without them too. */
-static int open_with_cgroups_or_not(struct perf_event_attr *attr, pid_t pid, int cpu,
-                                    struct record_format *format)
-{
-    format->has_cgroups = true;
-    attr->sample_type = record_sample_type(format);
-    int fd = perf_open(attr, pid, cpu, -1);
-    if (fd != -EINVAL)
-        return fd;
-    format->has_cgroups = false;
-    attr->sample_type = record_sample_type(format);
-    return perf_open(attr, pid, cpu, -1);
-}
-
-static int open_with_best_features(struct perf_event_attr *attr, pid_t pid, int cpu,
-                                   enum features best, struct record_format *format)
-{
-    int fd = -EINVAL;
-    for (enum features features = best; features <= FEATURES_BASIC && fd == -EINVAL; features++) {
-        attr->build_id = features <= FEATURES_BUILD_IDS;
-        attr->ksymbol = features <= FEATURES_KERNEL_SYMBOLS;
-        format->has_build_ids = attr->build_id;
-        fd = open_with_cgroups_or_not(attr, pid, cpu, format);
-    }
-    return fd;
-}
-
-static uint64_t sample_gap_of(const struct profiler_options *options, const struct perf_code *code)
-{
-    if (!code)
-        return 0;
-    if (options->period)
-        return perf_code_is_clock(code) ? options->period : 0;
-    return options->frequency_hz ? NS_PER_SEC / options->frequency_hz : 0;
-}
-
-static void cpu_event_destroy(struct cpu_event *event)
-{
-    if (!event)
-        return;
-    ring_unmap(&event->lane.ring);
-    fd_close(&event->fd);
-    free(event);
-}
-DEFINE_CLEANUP(cpu_event_destroy, struct cpu_event *)
-
-/* -ENOBUFS if the ring does not fit under the limit on locked memory. */
 static int cpu_open(struct sampler *sampler, int cpu, const struct perf_code *code)
 {
-    CLEANUP(cpu_event_destroy) struct cpu_event *event = calloc(1, sizeof *event);
-    if (!event)
-        return -ENOMEM;
-    struct perf_event_attr attr = attr_for(sampler, code);
-    event->lane.format.period = sampler->options.period;
-    event->lane.format.has_stacks = attr.sample_stack_user > 0;
-    event->fd = open_with_best_features(&attr, sampler->scope.pid ? 0 : -1, cpu,
-                                        sampler->best_features, &event->lane.format);
-    if (event->fd < 0)
-        return event->fd;
-    int status = ring_map(&event->lane.ring, event->fd, sampler->ring_bytes);
-    if (status < 0)
-        return status == -EPERM || status == -ENOMEM ? -ENOBUFS : status;
-    event->is_sampling = code != NULL;
-    event->attr = attr;
-    event->checked_ns = clock_monotonic_ns();
-    event->lane.sample_gap_ns = sample_gap_of(&sampler->options, code);
-    sampler->events[cpu] = TAKE(event);
-    sampler->cpu_end = MAX(sampler->cpu_end, cpu + 1);
-    return 0;
+    struct cpu_event_order order = {&sampler->options,       code,
+                                    sampler->ring_bytes,     sampler->best_features,
+                                    sampler->scope.pid != 0, cpu};
+    int status = cpu_event_create(&order, &sampler->events[cpu]);
+    if (status == 0)
+        sampler->cpu_end = MAX(sampler->cpu_end, cpu + 1);
+    return status;
 }
 
 /* Where the event is refused, the CPU is still watched. The refusal is returned all the same. */
@@ -392,26 +272,7 @@ void sampler_wait(struct sampler *sampler, int other_fd, int64_t deadline_ns)
           &(struct timespec){left_ns / NS_PER_SEC, left_ns % NS_PER_SEC}, NULL);
 }
 
-/* An event whose CPU went offline stays off when it returns. Only its clock shows that. */
-static bool cpu_event_is_alive(struct sampler *sampler, struct cpu_event *event)
-{
-    struct {
-        uint64_t count, enabled_ns, running_ns;
-    } times;
-    int64_t elapsed_ns = clock_monotonic_ns() - event->checked_ns;
-    if (read(event->fd, &times, sizeof times) != sizeof times)
-        return false;
-    int64_t enabled_ns = (int64_t)(times.enabled_ns - event->enabled_ns);
-    if (event->is_sampling)
-        sampler->sampled_ns += (double)(times.running_ns - event->running_ns);
-    event->enabled_ns = times.enabled_ns;
-    event->running_ns = times.running_ns;
-    event->checked_ns = clock_monotonic_ns();
-    /* The two clocks differ by what NTP slews, and by their resolution. */
-    return enabled_ns >= elapsed_ns - elapsed_ns / 8 - 10 * NS_PER_MS;
-}
-
-void sampler_check_cpus(struct sampler *sampler)
+static void cpus_check(struct sampler *sampler, bool trusts_news)
 {
     struct cpu_set online;
     if (sampler->scope.pid || cpus_to_watch(&sampler->options, &online, NULL) < 0)
@@ -420,21 +281,32 @@ void sampler_check_cpus(struct sampler *sampler)
     cpu_set_for_each(cpu, &online) {
         if (code_for(sampler, cpu))
             sampler->wanted_ns += (double)(now_ns - sampler->checked_ns);
-        if (sampler->events[cpu] && cpu_event_is_alive(sampler, sampler->events[cpu]))
+        struct cpu_event *event = sampler->events[cpu];
+        if (event && trusts_news && cpu_event_has_news(event))
+            continue;
+        if (event && cpu_event_check(event, &sampler->sampled_ns))
             continue;
         cpu_event_destroy(TAKE(sampler->events[cpu]));
         cpu_open_or_watch(sampler, cpu);
         sampler->gap_until_ns = clock_monotonic_ns();
     }
+    for (int cpu = 0; cpu < sampler->cpu_end; cpu++)
+        if (sampler->events[cpu] && !cpu_set_has(&online, cpu))
+            sampler->events[cpu]->was_offline = true;
     sampler->checked_ns = now_ns;
     if (sampler->gap_until_ns)
         list_open_events(sampler);
 }
 
+void sampler_check_cpus(struct sampler *sampler)
+{
+    cpus_check(sampler, true);
+}
+
 /*
  * Each ring wakes us after so many bytes, whether or not they have been read meanwhile, and a
  * wake-up costs as much as many samples. So while samples alone fill the rings at their known pace,
- * one timer does for all of them. It lets them get two fifths full.
+ * one timer does for all of them. A flood of other records that begins meanwhile still fits.
  */
 static int64_t nap_length_ns(const struct sampler *sampler, int64_t since_ns)
 {
@@ -442,7 +314,8 @@ static int64_t nap_length_ns(const struct sampler *sampler, int64_t since_ns)
     double bytes_per_ns = (double)(options->frequency_hz * options->stack_bytes) / NS_PER_SEC;
     if (options->period || bytes_per_ns <= 0)
         return 0;
-    double nap_ns = (double)sampler->ring_bytes * 2 / 5 / bytes_per_ns;
+    double nap_ns = (double)sampler->ring_bytes * 7 / 8 /
+                    (bytes_per_ns + (double)FLOOD_BYTES_PER_SEC / NS_PER_SEC);
     size_t free_bytes = sampler->ring_bytes;
     for (size_t i = 0; i < sampler->open_count; i++)
         free_bytes = MIN(free_bytes, ring_free_bytes(&sampler->lanes[i]->ring));
@@ -450,10 +323,10 @@ static int64_t nap_length_ns(const struct sampler *sampler, int64_t since_ns)
     double expected_bytes = bytes_per_ns * (double)since_ns;
     bool is_on_pace = bytes > expected_bytes / 2 &&
                       bytes < expected_bytes * 9 / 8 + 2 * (double)options->stack_bytes;
-    /* With this many rings, their own wake-ups would come more often than the timer. */
+    /* Else the rings' own wake-ups, each at half, come less often than the timer would. */
     bool is_worth_it =
-        nap_ns <= (double)LONGEST_NAP_NS * MAX((double)sampler->open_count * 0.75, 1);
-    return is_on_pace && is_worth_it ? (int64_t)MIN(nap_ns, (double)LONGEST_NAP_NS) : 0;
+        nap_ns * bytes_per_ns * (double)sampler->open_count >= (double)sampler->ring_bytes / 2;
+    return is_on_pace && is_worth_it ? (int64_t)nap_ns : 0;
 }
 
 void sampler_drain(struct sampler *sampler, int64_t until_ns, record_fn *deliver, void *context)
@@ -485,7 +358,7 @@ static bool sampler_replace(struct sampler **sampler, const struct profiler_opti
         return false;
     }
     int64_t now_ns = clock_monotonic_ns();
-    sampler_check_cpus(old);
+    cpus_check(old, false);
     sampler_drain(old, now_ns, deliver, context);
     sampler_drain(next, now_ns, discard, NULL);
     next->usual_copy_bytes = old->usual_copy_bytes;
@@ -526,6 +399,7 @@ bool sampler_set_rate(struct sampler **sampler, const struct profiler_options *r
 
 double sampler_take_coverage(struct sampler *sampler)
 {
+    cpus_check(sampler, false);
     double coverage = sampler->wanted_ns > 0 ? sampler->sampled_ns / sampler->wanted_ns : 0;
     sampler->wanted_ns = sampler->sampled_ns = 0;
     /* Each CPU is read a moment after the clock, so a full window comes out just beside 1. */

@@ -31,7 +31,10 @@ DEFINE_CLEANUP(sampler_destroy, struct sampler *)
 /* Sleeps until a ring wants draining, `other_fd` is readable, or the deadline. */
 void sampler_wait(struct sampler *sampler, int other_fd, int64_t deadline_ns);
 
-/* Finds CPUs that have come online or back, and opens them. The next drain reports the gap. */
+/*
+ * Finds CPUs that have come online or back, and opens them. The next drain reports the gap. One
+ * that has made records since the last drain is left in peace until a later call.
+ */
 void sampler_check_cpus(struct sampler *sampler);
 
 void sampler_drain(struct sampler *sampler, int64_t until_ns, record_fn *deliver, void *context);
@@ -51,7 +54,7 @@ void sampler_fit_copies(struct sampler **sampler, bool for_java, uint64_t most_b
 bool sampler_set_rate(struct sampler **sampler, const struct profiler_options *rate,
                       record_fn *deliver, void *context);
 
-/* The share of CPU time in which the event was running, over the checks since the last call. */
+/* Checks every CPU. The share of CPU time since the last call in which the event was running. */
 double sampler_take_coverage(struct sampler *sampler);
 
 struct sampler_facts {

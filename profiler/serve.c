@@ -22,7 +22,7 @@
 /* How long a new file may go unread. Once its process has ended, only its path leads to it. */
 #define VISIT_INTERVAL_NS (2 * NS_PER_SEC)
 /* A visit that is due this soon is made with a drain, and spared a wake-up of its own. */
-#define VISIT_SLACK_NS (400 * NS_PER_MS)
+#define VISIT_SLACK_NS (700 * NS_PER_MS)
 /* The agent may be stopped for any time; it is the end of the channel that tells us it has gone. */
 #define SEND_PATIENCE_NS (3600 * NS_PER_SEC)
 /* The rings fill meanwhile, and the agent has only so much patience for a cut. */
@@ -146,12 +146,12 @@ static void sample_until(struct server *server, int64_t end_ns)
 {
     if (!server->sampler)
         return;
-    sampler_check_cpus(server->sampler);
+    double coverage = sampler_take_coverage(server->sampler);
     drain(server, end_ns);
     int64_t length_ns = MAX(end_ns - server->accounted_ns, 0);
     server->accounted_ns += length_ns;
     server->sampled_ns += length_ns;
-    server->covered_ns += (double)length_ns * sampler_take_coverage(server->sampler);
+    server->covered_ns += (double)length_ns * coverage;
     server->visit_due_ns = clock_monotonic_ns() + VISIT_INTERVAL_NS;
 }
 

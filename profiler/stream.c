@@ -8,7 +8,8 @@
 
 enum {
     LONGEST_RECORD_BYTES = PATH_MAX + 256,
-    PREFETCHED_BYTES = 2048,
+    PREFETCHED_BYTES = 320,
+    PREFETCHED_TAIL_BYTES = 128, /* with the next record's start */
 };
 
 /* Throttling ends with the next tick. Any longer, and the CPU was idle or the thread asleep. */
@@ -24,34 +25,41 @@ static void lane_check_room(struct lane *lane, size_t released_bytes)
         lane->may_have_lost = true;
 }
 
+static void lane_release(struct lane *lane)
+{
+    lane_check_room(lane, ring_release(&lane->ring));
+    lane->released = lane->ring.position;
+}
+
 /* A stack copy can be refused by a ring that has had room for every other record all along. */
 static bool lane_has_lost_only_samples(const struct lane *lane)
 {
     return lane->is_gap_reported || (lane->format.has_stacks && !lane->may_have_lost);
 }
 
-/* The ring is cold. The record after this one is likely as long, and has fields at both ends. */
-static void prefetch_after(const struct perf_event_header *header)
+/* Of a sample, which is long and may wrap, nothing else is read yet. */
+static int64_t lane_read_time(const struct lane *lane, const struct perf_event_header *header,
+                              void *scratch)
 {
-    uintptr_t next = (uintptr_t)header + header->size;
-    const uintptr_t lines[] = {next, next + 64, next + 128, next + 192, next + header->size - 16};
-    for (size_t i = 0; i < ARRAY_SIZE(lines); i++)
-        __builtin_prefetch((const void *)lines[i]); // NOLINT(performance-no-int-to-ptr)
+    int64_t time_ns = lane->last_ns;
+    if (header->type == PERF_RECORD_SAMPLE && header->size >= SAMPLE_TIME_OFFSET + sizeof time_ns)
+        memcpy(&time_ns, ring_word(&lane->ring, SAMPLE_TIME_OFFSET), sizeof time_ns);
+    else if (header->type != PERF_RECORD_LOST)
+        time_ns = record_decode(ring_peek(&lane->ring, scratch), &lane->format).time_ns;
+    return time_ns > lane->foreign_ns ? lane->last_ns : time_ns;
 }
 
+/* The ring is cold. Both ends of the record are fetched while the other lanes have their turns. */
 static void lane_look_ahead(struct lane *lane, void *scratch)
 {
-    const struct perf_event_header *header = ring_peek(&lane->ring, scratch);
-    if (header)
-        prefetch_after(header);
-    if (!header)
+    const struct perf_event_header *header = ring_header(&lane->ring);
+    if (!header) {
         lane->next_ns = lane->may_have_lost ? lane->last_ns : INT64_MAX;
-    else if (header->type == PERF_RECORD_LOST)
-        lane->next_ns = lane->last_ns;
-    else
-        lane->next_ns = record_decode(header, &lane->format).time_ns;
-    if (header && lane->next_ns > lane->foreign_ns)
-        lane->next_ns = lane->last_ns;
+        return;
+    }
+    ring_prefetch(&lane->ring, header->size - sizeof(uint64_t), PREFETCHED_TAIL_BYTES);
+    ring_prefetch(&lane->ring, 0, MIN(header->size, PREFETCHED_BYTES));
+    lane->next_ns = lane_read_time(lane, header, scratch);
 }
 
 static struct record lane_presume_gap(struct lane *lane)
@@ -87,9 +95,6 @@ static struct record lane_take(struct lane *lane, void *scratch)
     if (!header)
         return lane_presume_gap(lane);
     struct record record = record_decode(header, &lane->format);
-    /* A walk would fetch the lines of the copy one after the other. */
-    if (record.kind == RECORD_SAMPLE)
-        ring_prefetch(&lane->ring, 0, MIN(record.sample.stacks.copy_bytes, PREFETCHED_BYTES));
     ring_advance(&lane->ring, header);
     record.time_ns = lane->last_ns = lane->next_ns;
     if (record.kind == RECORD_GAP)
@@ -134,9 +139,12 @@ void stream_drain(struct lane **lanes, size_t count, int64_t until_ns, void *scr
     while (count > 0 && lanes[0]->next_ns <= until_ns) {
         struct record record = lane_take(lanes[0], scratch);
         deliver(&record, context);
+        /* A record can take long, if a file must be read for it, and the ring fills meanwhile. */
+        if (lanes[0]->ring.position - lanes[0]->released >= lanes[0]->ring.size_bytes / 4)
+            lane_release(lanes[0]);
         lane_look_ahead(lanes[0], scratch);
         sift_down(lanes, count, 0);
     }
     for (size_t i = 0; i < count; i++)
-        lane_check_room(lanes[i], ring_release(&lanes[i]->ring));
+        lane_release(lanes[i]);
 }

@@ -15,6 +15,7 @@ struct lane {
     struct ring ring;
     struct record_format format;
     uint64_t sample_gap_ns; /* the usual time between samples, or 0 if there is none */
+    uint64_t released;      /* the ring's position when its room was last given back */
     int64_t last_ns;        /* of the record that was delivered last */
     int64_t next_ns;
     int64_t foreign_ns; /* a time after this is from another tool's clock */

@@ -22,7 +22,7 @@ enum {
 #define STEP_NS NS_PER_MS
 #define TIMERS_NS (20 * NS_PER_MS) /* between looks at the loop's timers */
 #define VISIT_NS (2 * NS_PER_SEC)
-#define VISIT_SLACK_NS (400 * NS_PER_MS)
+#define VISIT_SLACK_NS (700 * NS_PER_MS)
 
 static struct {
     struct agent agent;
@@ -194,6 +194,7 @@ static int profiler_run_window(struct buffer *answer, struct engine_window *cut)
             engine_catch_up(own.engine, now_ns);
     }
     int64_t end_ns = own.agent.opened_ns;
+    sampler_take_coverage(own.sampler);
     profiler_drain(end_ns, true);
     int status = engine_cut(own.engine, end_ns, end_ns + 5 * NS_PER_SEC, cut);
     if (status == 0)

@@ -111,6 +111,26 @@ TEST(a_full_ring_is_a_gap_before_the_kernel_says_so)
     ck_assert_uint_eq(rig->seen[0].lost.count, 4);
 }
 
+static void note_room(const struct record *record UNUSED, void *context)
+{
+    struct rig *rig = context;
+    rig->seen[rig->seen_count++].lost.count = ring_free_bytes(&rig->lanes[0].ring);
+}
+
+TEST(a_long_drain_gives_room_back_as_it_goes_but_never_that_of_the_record_in_hand)
+{
+    CLEANUP(free) struct rig *rig = rig_create();
+    for (int time_ns = 1; time_ns <= 250; time_ns++)
+        put_sample(rig, 0, time_ns);
+    stream_drain(&(struct lane *){rig->lanes}, 1, 600, rig->scratch, note_room, rig);
+    ck_assert_uint_eq(rig->seen_count, 250);
+    for (size_t i = 0; i < 250; i++) {
+        size_t most_bytes = RING_BYTES - (250 - i) * 40;
+        ck_assert_uint_le(rig->seen[i].lost.count, most_bytes);
+        ck_assert_uint_ge(rig->seen[i].lost.count, most_bytes - RING_BYTES / 4);
+    }
+}
+
 TEST(a_ring_that_only_lacked_room_for_a_stack_copy_has_lost_no_mapping)
 {
     CLEANUP(free) struct rig *rig = rig_create();
