@@ -118,4 +118,4 @@ function unitsOf(metric) {
 }
 
 // The number of a window's or a job's metric, or null.
-const valueOf = (subject, name) => subject.metrics?.[name]?.value ?? null;
+const metricValue = (subject, name) => subject.metrics?.[name]?.value ?? null;

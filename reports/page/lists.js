@@ -30,7 +30,7 @@ function readingCell(reading, format) {
 }
 
 function metricColumn(title, name, format, style = "number.minor") {
-  return { title, style, value: (row) => valueOf(row, name), cell: (row) => readingCell(row.metrics?.[name], format) };
+  return { title, style, value: (row) => metricValue(row, name), cell: (row) => readingCell(row.metrics?.[name], format) };
 }
 
 const HOTTEST_COLUMN = {
@@ -46,7 +46,7 @@ function describeJobState(job) {
 }
 
 function jobColumns(rows, nameCell) {
-  const cpuOf = (row) => valueOf(row, "cpu_seconds");
+  const cpuOf = (row) => metricValue(row, "cpu_seconds");
   const whole = rows.reduce((sum, row) => sum + cpuOf(row), 0);
   const coresOf = (row) => (cpuOf(row) !== null && row.seconds > 0 ? cpuOf(row) / row.seconds : null);
   return [
@@ -67,9 +67,9 @@ function jobColumns(rows, nameCell) {
 function showJobs(owners, explorer) {
   const selectionOf = (owner) => explorer?.jobs.parts.get(owner.frame);
   const rows = owners
-    .filter((owner) => owner.run !== null || valueOf(owner, "cpu_seconds") > 0)
+    .filter((owner) => owner.run !== null || metricValue(owner, "cpu_seconds") > 0)
     .map((owner) => ({ ...owner, hottest: explorer?.profile.hottest(selectionOf(owner) ?? []) }));
-  if (!rows.some((row) => valueOf(row, "cpu_seconds") !== null)) return;
+  if (!rows.some((row) => metricValue(row, "cpu_seconds") !== null)) return;
   const nameCell = (row) => (
     explorer?.jobs.isUseful && selectionOf(row) ? linkButton(row.id, () => explorer.toggle(explorer.jobs, row.frame)) : row.id);
   const isChosen = (row) => row.frame === explorer?.jobs.only;

@@ -31,12 +31,12 @@ function subtitleOf({ window, files, host }, clock) {
 function windowFigures({ window, breakdown }) {
   const { cpu_seconds: cpu, ipc } = window.metrics ?? {};
   const caveat = (reading) => reading.state !== "exact" && reading.state;
-  const hasOthers = breakdown && valueOf(breakdown.other_jobs, "cpu_seconds") > 0;
+  const hasOthers = breakdown && metricValue(breakdown.other_jobs, "cpu_seconds") > 0;
   return [
     window.seconds > 0 && ["Measured", formatDuration(window.seconds), window.gap_seconds > 0 && "with gaps"],
-    valueOf(window, "cpu_seconds") !== null && window.seconds > 0 && ["CPU", `${formatNumber(cpu.value / window.seconds)} cores`,
+    metricValue(window, "cpu_seconds") !== null && window.seconds > 0 && ["CPU", `${formatNumber(cpu.value / window.seconds)} cores`,
       joinKnown([`${formatDuration(cpu.value)} in all`, caveat(cpu)])],
-    valueOf(window, "ipc") !== null && ["Instructions per cycle", ipc.value.toFixed(2), caveat(ipc)],
+    metricValue(window, "ipc") !== null && ["Instructions per cycle", ipc.value.toFixed(2), caveat(ipc)],
     breakdown?.jobs.length && ["Jobs", `${breakdown.jobs.length}${hasOthers ? "+" : ""}`],
   ];
 }
@@ -73,7 +73,7 @@ function profileFigures(profile, data) {
 
 function noticesOf({ window, files, is_limited: isLimited, trouble }, profile) {
   const lost = files.reduce((sum, file) => sum + (file.lost_samples ?? 0), 0);
-  const lostPercent = valueOf(window, "agent_lost_pct");
+  const lostPercent = metricValue(window, "agent_lost_pct");
   const { samples } = profile.total;
   return [
     trouble && `Some charts or jobs are missing: ${trouble}`,
