@@ -275,8 +275,8 @@ int agent_run(struct edition *edition, const struct agent_options *options, stru
     int status = agent_start(&agent, err);
     if (status == 0)
         agent_announce(&agent, NULL);
-    if (status == 0 && event_base_dispatch(agent.loop) < 0)
-        status = error_errno(err, last_errno(), "the event loop failed");
+    if (status == 0)
+        status = cycle_run(&agent, err);
     int result = status < 0 ? status : agent.result;
     if (status == 0)
         cycle_finish(&agent);

@@ -156,8 +156,35 @@ static bool can_measure(const struct agent *agent)
     return !agent->closing && !reload_is_turning(agent->reload);
 }
 
+static void tick_set(struct agent *agent, int64_t due_ns)
+{
+    agent->tick_due_ns = due_ns;
+    timer_start(agent->tick, MAX(due_ns - clock_monotonic_ns(), 0));
+}
+
+/* Whether nothing needs a look each second. On a quiet node, waking is most of what we cost. */
+static bool may_rest(const struct agent *agent)
+{
+    const struct retired *retired = &agent->retired;
+    return counters_may_rest(agent->counters) && (!agent->jobs || jobs_may_rest(agent->jobs)) &&
+           !agent->config->wall.section && !retired->alerting && !retired->statsd &&
+           !retired->spool && (!agent->options->gmond_user || requests_have_gmond(agent)) &&
+           notifier_may_rest(&agent->notifier, SCHEDULE_REST_NS);
+}
+
+static void rest_end(struct agent *agent)
+{
+    if (!agent->is_resting || !agent->tick)
+        return;
+    agent->is_resting = false;
+    int64_t now_ns = clock_monotonic_ns();
+    agent->attended_ns = now_ns; /* gmond's leaving would have ended the rest sooner */
+    tick_set(agent, MIN(agent->tick_due_ns, now_ns + schedule_tick_delay_ns(clock_wall_ns())));
+}
+
 void cycle_hasten(struct agent *agent)
 {
+    rest_end(agent);
     int64_t wall_ns = clock_wall_ns();
     /* On a whole second, as every window's start is. */
     if (agent->end_wall_ns - wall_ns > RELOAD_WAIT_NS)
@@ -273,9 +300,8 @@ static void on_tick(int fd UNUSED, short what UNUSED, void *context)
     struct agent *agent = context;
     int64_t age_ns = clock_monotonic_ns() - agent->opened_ns;
     int64_t wall_ns = clock_wall_ns();
-    /* First, or a second that begins while we work would be slept through. */
-    timer_start(agent->tick, schedule_tick_delay_ns(wall_ns));
-    troubles_tick(&agent->troubles);
+    int64_t now_ns = clock_monotonic_ns(); /* after that, so that no tick comes before its second */
+    troubles_tick(&agent->troubles, agent->tick_due_ns);
     agent->end_wall_ns =
         schedule_correct_ns(agent->end_wall_ns, wall_ns, age_ns, agent->interval_ns);
     wall_watch_retire(agent);
@@ -291,6 +317,10 @@ static void on_tick(int fd UNUSED, short what UNUSED, void *context)
         attendance_check(agent);
     changeover_tick(agent);
     notifier_tick(&agent->notifier, !is_stuck(agent));
+    agent->is_resting = may_rest(agent);
+    /* From before the work, or a second that began meanwhile would be slept through. */
+    tick_set(agent, now_ns + (agent->is_resting ? schedule_rest_delay_ns(wall_ns, agent->end_wall_ns)
+                                                : schedule_tick_delay_ns(wall_ns)));
 }
 
 int cycle_start(struct agent *agent, struct error *err)
@@ -308,6 +338,17 @@ int cycle_start(struct agent *agent, struct error *err)
         jobs_start_window(agent->jobs, agent->opened_ns);
     agent->attended_ns = agent->opened_ns;
     event_active(agent->tick, EV_TIMEOUT, 0);
+    return 0;
+}
+
+int cycle_run(struct agent *agent, struct error *err)
+{
+    do {
+        if (agent->is_resting && !may_rest(agent))
+            rest_end(agent);
+        if (event_base_loop(agent->loop, EVLOOP_ONCE) < 0)
+            return error_errno(err, last_errno(), "the event loop failed");
+    } while (!event_base_got_break(agent->loop));
     return 0;
 }
 

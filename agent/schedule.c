@@ -1,7 +1,5 @@
 #include "agent/schedule.h"
 
-#include "base/macros.h"
-
 /* The two clocks are read one after the other. */
 #define CLOCKS_APART_NS (NS_PER_SEC / 4)
 
@@ -27,4 +25,10 @@ int64_t schedule_correct_ns(int64_t end_ns, int64_t wall_ns, int64_t age_ns, int
 int64_t schedule_tick_delay_ns(int64_t wall_ns)
 {
     return NS_PER_SEC - wall_ns % NS_PER_SEC;
+}
+
+int64_t schedule_rest_delay_ns(int64_t wall_ns, int64_t end_ns)
+{
+    int64_t longest_ns = SCHEDULE_REST_NS - wall_ns % NS_PER_SEC;
+    return MAX(MIN(longest_ns, end_ns - wall_ns), schedule_tick_delay_ns(wall_ns));
 }

@@ -57,6 +57,8 @@ struct agent {
 
     struct event_base *loop;
     struct event *tick; /* NULL once the agent is stopping */
+    int64_t tick_due_ns;
+    bool is_resting; /* the tick may be more than a second away */
     struct event *signals[3];
     struct notifier notifier;
     struct listener listener;
@@ -104,6 +106,9 @@ struct agent {
 
 /* cycle.c: starts the first window. */
 int cycle_start(struct agent *agent, struct error *err);
+
+/* Runs the loop until agent_stop(). */
+int cycle_run(struct agent *agent, struct error *err);
 
 /* Stores what the open window has so far, so that a clean stop loses nothing. */
 void cycle_finish(struct agent *agent);

@@ -21,7 +21,7 @@ static void incident_note(struct incident *incident, int64_t now_ns, int64_t siz
     *incident = (struct incident){incident->count + 1, now_ns, (double)size_ns / NS_PER_SEC};
 }
 
-void troubles_tick(struct troubles *troubles)
+void troubles_tick(struct troubles *troubles, int64_t due_ns)
 {
     int64_t now_ns = clock_monotonic_ns();
     int64_t offset_ns = clock_wall_ns() - now_ns;
@@ -34,8 +34,10 @@ void troubles_tick(struct troubles *troubles)
         troubles->unreported++;
         log_warning("the clock has stepped by %+.1f s", troubles->clock_step.seconds);
     }
-    if (troubles->ticked_ns && now_ns - troubles->ticked_ns >= LEAST_STALL_NS) {
-        incident_note(&troubles->stall, now_ns, now_ns - troubles->ticked_ns);
+    /* A rest is no stall. */
+    int64_t still_ns = now_ns - MAX(troubles->ticked_ns, due_ns - NS_PER_SEC);
+    if (troubles->ticked_ns && still_ns >= LEAST_STALL_NS) {
+        incident_note(&troubles->stall, now_ns, still_ns);
         troubles->unreported++;
         log_warning("the agent did not get to run for %.0f s", troubles->stall.seconds);
     }

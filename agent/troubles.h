@@ -29,8 +29,8 @@ struct troubles {
 
 void troubles_start(struct agent *agent);
 
-/* Once a second. */
-void troubles_tick(struct troubles *troubles);
+/* At each tick, with the monotonic time at which that was due. */
+void troubles_tick(struct troubles *troubles, int64_t due_ns);
 
 bool troubles_lack_keeper(const struct troubles *troubles);
 

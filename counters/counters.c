@@ -181,6 +181,11 @@ void counters_tick(struct counters *counters)
     }
 }
 
+bool counters_may_rest(const struct counters *counters)
+{
+    return counters->settling_ticks == 0;
+}
+
 int64_t counters_share(struct counters *counters)
 {
     int64_t delay_ns = sharing_step(&counters->sharing);

@@ -28,6 +28,9 @@ DEFINE_CLEANUP(counters_destroy, struct counters *)
 /* To be called about once a second. It follows hotplug, and as a rule reads no counter. */
 void counters_tick(struct counters *counters);
 
+/* Whether the next tick may be some seconds in coming. A new CPU is then unseen for longer. */
+bool counters_may_rest(const struct counters *counters);
+
 /*
  * Takes one step of sharing the PMU with others. Returns the time until it wants to be called
  * again, or -1 for never. If it is never called, we never back off.

@@ -112,3 +112,9 @@ void notifier_tick(struct notifier *notifier, bool is_healthy)
     if (notifier->watchdog_ns && is_healthy && is_due && watchdog_feed(notifier))
         notifier->fed_ns = now_ns;
 }
+
+bool notifier_may_rest(const struct notifier *notifier, int64_t duration_ns)
+{
+    return !notifier->unsent[0] &&
+           (!notifier->watchdog_ns || duration_ns <= notifier->watchdog_ns / 4);
+}

@@ -9,7 +9,6 @@
 #include "jobs/finding/inquiries.h"
 
 enum {
-    TICKS_PER_SWEEP = 5,
     /* While programs begin faster than this, they do not wake us. */
     MOST_EXECS_PER_TICK = 100,
     /* Each wake-up looks at every CPU's ring, so a large node affords fewer. */
@@ -21,6 +20,7 @@ enum {
 
 /* The next job is likely to be of the last one's kind, and so is counted from its first instant. */
 #define BY_TASK_MEMORY_NS (600 * NS_PER_SEC)
+#define SWEEP_REST_NS (4500 * NS_PER_MS) /* so at a tick after 5 s */
 #define SETTLE_REST_NS (100 * NS_PER_MS)
 /* Settling interrupts every CPU several times, and a larger node also starts more jobs. */
 #define SETTLE_REST_OF_CPU_NS (40 * NS_PER_MS)
@@ -36,7 +36,7 @@ struct jobs {
 
     int cpu_count;
     struct complaint cpu_failure;
-    uint64_t tick_count;
+    int64_t swept_ns;
     int exec_count; /* since the last tick */
     int cgroup_notices_left;
     bool has_arrival;
@@ -330,12 +330,24 @@ void jobs_tick(struct jobs *jobs, const struct cpu_set *cpus)
     ledger_tick(jobs->ledger);
     if (!notices_move_code(jobs->notices, NULL))
         settle(jobs);
-    if (++jobs->tick_count % TICKS_PER_SWEEP == 0)
-        owners_sweep(&jobs->owners, clock_monotonic_ns());
+    int64_t now_ns = clock_monotonic_ns();
+    if (now_ns - jobs->swept_ns >= SWEEP_REST_NS) {
+        owners_sweep(&jobs->owners, now_ns);
+        jobs->swept_ns = now_ns;
+    }
     review(jobs);
     inquiries_tick(jobs->inquiries);
     ledger_follow(jobs);
     allowances_renew(jobs);
+}
+
+/* Allowances are renewed by the tick, so it comes each second while any is in use. */
+bool jobs_may_rest(const struct jobs *jobs)
+{
+    return jobs->exec_count == 0 && jobs->cgroup_notices_left == MOST_CGROUP_NOTICES_SAVED &&
+           notices_wakes(jobs->notices) == WAKES_ON_CGROUPS_AND_EXECS &&
+           !jobs->census.always_scans && !jobs->census.wants_scan &&
+           inquiries_may_rest(jobs->inquiries) && ledger_may_rest(jobs->ledger);
 }
 
 double jobs_settle(struct jobs *jobs)

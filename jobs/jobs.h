@@ -40,6 +40,9 @@ const struct group_watcher *jobs_watcher(struct jobs *jobs);
 /* To be called about once a second. */
 void jobs_tick(struct jobs *jobs, const struct cpu_set *cpus);
 
+/* Whether the next tick may be some seconds in coming. Each turn of the loop can change that. */
+bool jobs_may_rest(const struct jobs *jobs);
+
 /* Brings the accounts up to now, and returns the seconds that jobs have had on CPUs in the window.
  */
 double jobs_settle(struct jobs *jobs);

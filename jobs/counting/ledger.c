@@ -396,6 +396,11 @@ void ledger_tick(struct ledger *ledger)
     stations_settle(ledger);
 }
 
+bool ledger_may_rest(const struct ledger *ledger)
+{
+    return ledger->record_count < CPU_ALLOWANCE / 20;
+}
+
 struct ledger_losses ledger_losses(const struct ledger *ledger)
 {
     return ledger->losses;

@@ -60,6 +60,9 @@ void ledger_drain(struct ledger *ledger);
 /* To be called once a second. It renews each CPU's allowance of records. */
 void ledger_tick(struct ledger *ledger);
 
+/* Whether so little of the allowances is used that the tick can wait. */
+bool ledger_may_rest(const struct ledger *ledger);
+
 /*
  * Charges everything up to now, even on a CPU that has not switched for long. It takes a third of
  * a millisecond for each 16 CPUs.

@@ -21,6 +21,7 @@ enum {
     /* Environments of new programs that are read in a second, and of old processes in a round. */
     EXECS_PER_SEC = 50,
     ROUND_PER_SEC = 500,
+    MOST_EXECS_SAVED = 10 * EXECS_PER_SEC,
 };
 
 #define FIRST_RETRY_NS (5 * NS_PER_MS)
@@ -304,7 +305,7 @@ static void round_go_on(struct inquiries *inquiries)
 void inquiries_tick(struct inquiries *inquiries)
 {
     /* An idle node saves up for a burst, such as the ranks of one job. */
-    inquiries->execs_left = MIN(inquiries->execs_left + EXECS_PER_SEC, 10 * EXECS_PER_SEC);
+    inquiries->execs_left = MIN(inquiries->execs_left + EXECS_PER_SEC, MOST_EXECS_SAVED);
     int64_t now_ns = clock_monotonic_ns();
     bool has_rested = !inquiries->round_count || now_ns - inquiries->round_began_ns > ROUND_REST_NS;
     if (inquiries->wants_round && !inquiries->round && has_rested) {
@@ -315,6 +316,11 @@ void inquiries_tick(struct inquiries *inquiries)
     }
     if (inquiries->round)
         round_go_on(inquiries);
+}
+
+bool inquiries_may_rest(const struct inquiries *inquiries)
+{
+    return inquiries->execs_left == MOST_EXECS_SAVED && !inquiries->wants_round && !inquiries->round;
 }
 
 int inquiries_create(struct event_base *loop, struct census *census, bool reads_environments,
@@ -330,7 +336,7 @@ int inquiries_create(struct event_base *loop, struct census *census, bool reads_
         .context = context,
         .due = evtimer_new(loop, on_due, inquiries),
         .reads_environments = reads_environments,
-        .execs_left = 10 * EXECS_PER_SEC,
+        .execs_left = MOST_EXECS_SAVED,
     };
     if (!inquiries->due)
         return error_no_memory(err);

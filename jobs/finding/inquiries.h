@@ -28,3 +28,6 @@ void inquiries_note_loss(struct inquiries *inquiries);
 
 /* To be called once a second. */
 void inquiries_tick(struct inquiries *inquiries);
+
+/* Whether a tick would do nothing. */
+bool inquiries_may_rest(const struct inquiries *inquiries);

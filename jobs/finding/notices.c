@@ -175,6 +175,11 @@ int notices_follow_cpus(struct notices *notices, const struct cpu_set *cpus)
     return failure;
 }
 
+enum wakes notices_wakes(const struct notices *notices)
+{
+    return notices->wakes;
+}
+
 void notices_set_wakes(struct notices *notices, enum wakes wakes)
 {
     if (wakes == notices->wakes || !notices_move_code(notices, NULL))

@@ -64,6 +64,7 @@ enum wakes {
 };
 
 void notices_set_wakes(struct notices *notices, enum wakes wakes);
+enum wakes notices_wakes(const struct notices *notices);
 
 /* Delivers what has happened, and returns up to when. */
 int64_t notices_drain(struct notices *notices, notice_fn *deliver, void *context);

@@ -12,6 +12,15 @@ TEST(windows_end_on_multiples_and_are_never_tiny)
     ck_assert_int_eq(schedule_end_ns(600 * SEC + 900 * NS_PER_MS, SEC), 602 * SEC);
 }
 
+TEST(a_rest_ends_on_a_second_and_never_after_the_window)
+{
+    ck_assert_int_eq(schedule_rest_delay_ns(600 * SEC + 7, 660 * SEC), 5 * SEC - 7);
+    ck_assert_int_eq(schedule_rest_delay_ns(657 * SEC + 7, 660 * SEC), 3 * SEC - 7);
+    ck_assert_int_eq(schedule_rest_delay_ns(660 * SEC - 7, 660 * SEC), 7);
+    /* A window that could not be closed is tried again each second. */
+    ck_assert_int_eq(schedule_rest_delay_ns(660 * SEC + 7, 660 * SEC), SEC - 7);
+}
+
 TEST(a_year_of_late_wakings_skips_no_window)
 {
     uint64_t seed = 5;
