@@ -50,12 +50,17 @@ bool troubles_lack_keeper(const struct troubles *troubles)
     return troubles->keeper && getppid() != troubles->keeper;
 }
 
+static void failure_add(json_t *lasting, const char *name)
+{
+    json_array_append_new(lasting, json_sprintf("%s has failed", name));
+}
+
 /* Takes the part's status, which may be NULL. */
 static void part_judge(json_t *lasting, const char *name, json_t *status)
 {
     const char *state = json_get_text(status, "state");
     if (strcmp(state, "failed") == 0)
-        json_array_append_new(lasting, json_sprintf("%s has failed", name));
+        failure_add(lasting, name);
     else if (strcmp(state, "stalled") == 0)
         json_array_append_new(lasting, json_sprintf("%s does not answer", name));
     else if (json_get_number(json_object_get(status, "tables"), "stuck_readers") > 0)
@@ -85,9 +90,10 @@ static json_t *lasting_list(const struct agent *agent)
     if (agent->wall.link)
         part_judge(lasting, "the wall-clock profiler", profiler_link_status(agent->wall.link));
     complaint_judge(lasting, &agent->thrift.stuck);
-    if (!agent->jobs)
-        part_judge(lasting, "counting for jobs", accounting_status(agent));
-    part_judge(lasting, "history", archive_status(recall_archive(agent->recall)));
+    if (!agent->jobs && agent->config->jobs.is_enabled)
+        failure_add(lasting, "counting for jobs");
+    if (archive_has_failed(recall_archive(agent->recall)))
+        failure_add(lasting, "history");
     if (agent->spool)
         part_judge(lasting, "the spool", spool_status(agent->spool));
     if (agent->statsd)

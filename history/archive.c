@@ -11,6 +11,12 @@
 #include "host/worker.h"
 #include "model/backlog.h"
 
+/* Without a file, windows are stored in batches: waking the store costs more than a window does. */
+enum {
+    BATCH_WINDOWS = 10,
+    BATCH_BYTES = 128 << 10,
+};
+
 #define FIRST_RETRY_NS (NS_PER_SEC / 4)
 #define LAST_RETRY_NS (60 * NS_PER_SEC)
 
@@ -26,6 +32,7 @@ enum task_kind {
     TASK_OPEN,
     TASK_APPEND, /* the first window of the backlog */
     TASK_SPILL,  /* the same, to memory */
+    TASK_BATCH,  /* the whole backlog, when there is only memory */
     TASK_ANSWER,
     TASK_CLOSE,
 };
@@ -72,7 +79,16 @@ struct archive {
     struct allowance allowance;
 };
 
-/* The one function here that runs on the worker. */
+/* Returns how many were given up. */
+static int batch_append(const struct task *task)
+{
+    int given_up = 0;
+    for (size_t i = 0; i < task->window_count; i++)
+        given_up += vault_append(task->vault, task->windows[i]) != 0;
+    return given_up;
+}
+
+/* With batch_append(), all that runs on the worker. */
 static void task_run(void *context)
 {
     struct task *task = context;
@@ -84,6 +100,8 @@ static void task_run(void *context)
         task->status = vault_append(task->vault, task->windows[0]);
     else if (task->kind == TASK_SPILL)
         vault_spill(task->vault, task->windows[0]);
+    else if (task->kind == TASK_BATCH)
+        task->status = batch_append(task);
     else if (task->kind == TASK_ANSWER)
         task->status = vault_answer(task->vault, &task->question, &task->answer, &task->err);
     else
@@ -103,6 +121,8 @@ static void task_start(struct archive *archive, enum task_kind kind)
 {
     if (kind == TASK_APPEND || kind == TASK_SPILL)
         task_hold(&archive->task, archive->backlog.windows[0]);
+    for (size_t i = 0; kind == TASK_BATCH && i < archive->backlog.count; i++)
+        task_hold(&archive->task, archive->backlog.windows[i]);
     archive->task.kind = kind;
     archive->task.max_bytes = archive->options.max_bytes;
     archive->task_started_ns = clock_monotonic_ns();
@@ -184,6 +204,18 @@ static void append_finish(struct archive *archive, int status)
         archive->missed = 0;
 }
 
+static void batch_finish(struct archive *archive)
+{
+    const struct task *task = &archive->task;
+    struct backlog *backlog = &archive->backlog;
+    /* A backlog that has overflowed meanwhile no longer has them all. */
+    for (size_t i = 0; i < task->window_count && backlog->count > 0; i++)
+        if (backlog->windows[0] == task->windows[i])
+            backlog_pop(backlog);
+    archive->missed = 0;
+    drops_count(archive, (size_t)task->status);
+}
+
 /* False if the worker is still at it by the deadline. */
 static bool task_finish(struct archive *archive, int64_t deadline_ns)
 {
@@ -199,6 +231,8 @@ static bool task_finish(struct archive *archive, int64_t deadline_ns)
     } else if (task->kind == TASK_SPILL) {
         backlog_pop(&archive->backlog);
         drops_count(archive, 1);
+    } else if (task->kind == TASK_BATCH) {
+        batch_finish(archive);
     } else if (task->kind == TASK_ANSWER) {
         answer_finish(archive);
     }
@@ -213,13 +247,28 @@ static bool is_hung(const struct archive *archive)
     return archive->hang.message[0] != '\0';
 }
 
+/* Not before the store has a first window, so that the status can tell where history begins. */
+static bool is_batching(const struct archive *archive)
+{
+    return archive->options.max_bytes == 0 && archive->report.state == VAULT_MEMORY &&
+           archive->report.extent.first != 0;
+}
+
+/* Leaves out a batch that is still being gathered, which is as safe as it will ever be. */
+static size_t due_count(const struct archive *archive)
+{
+    const struct backlog *backlog = &archive->backlog;
+    bool is_short = backlog->count < BATCH_WINDOWS && backlog->bytes < BATCH_BYTES;
+    return is_batching(archive) && is_short ? 0 : backlog->count;
+}
+
 /* Windows and questions take turns, so that neither can starve the other. */
 static void task_choose(struct archive *archive, int64_t now_ns)
 {
     bool is_asked = !TAILQ_EMPTY(&archive->waiting);
-    bool may_store = archive->backlog.count > 0 && !(is_asked && archive->is_askers_turn);
+    bool may_store = due_count(archive) > 0 && !(is_asked && archive->is_askers_turn);
     if (may_store && now_ns >= archive->retry_ns)
-        task_start(archive, TASK_APPEND);
+        task_start(archive, is_batching(archive) ? TASK_BATCH : TASK_APPEND);
     else if (may_store && backlog_is_crowded(&archive->backlog))
         task_start(archive, TASK_SPILL);
     else if (is_asked)
@@ -229,7 +278,7 @@ static void task_choose(struct archive *archive, int64_t now_ns)
 static int64_t next_deadline_ns(const struct archive *archive)
 {
     if (archive->task.kind == TASK_NONE)
-        return archive->backlog.count > 0 ? archive->retry_ns : INT64_MAX;
+        return due_count(archive) > 0 ? archive->retry_ns : INT64_MAX;
     int64_t due_ns = is_hung(archive) ? INT64_MAX : archive->task_started_ns + archive->patience_ns;
     const struct pending *oldest = TAILQ_FIRST(&archive->waiting);
     return oldest ? MIN(due_ns, oldest->deadline_ns) : due_ns;
@@ -377,6 +426,10 @@ size_t archive_take_running(struct archive *archive, struct job **out)
 
 void archive_resize(struct archive *archive, int64_t max_bytes)
 {
+    /* The first window is in use if it is being appended. A batch copes without its windows. */
+    while (max_bytes > 0 && is_batching(archive) && archive->backlog.count > 0 &&
+           archive->task.kind != TASK_APPEND)
+        backlog_pop(&archive->backlog);
     archive->options.max_bytes = max_bytes;
 }
 
@@ -434,12 +487,17 @@ void archive_forget(struct archive *archive, const void *asker)
 
 uint64_t archive_unstored(const struct archive *archive)
 {
-    return archive->backlog.count + archive->missed;
+    return due_count(archive) + archive->missed;
 }
 
 uint64_t archive_dropped(const struct archive *archive)
 {
     return archive->dropped + archive->report.extent.dropped;
+}
+
+bool archive_has_failed(const struct archive *archive)
+{
+    return is_hung(archive) || archive->report.state == VAULT_FAILED;
 }
 
 json_t *archive_status(const struct archive *archive)
@@ -460,6 +518,6 @@ json_t *archive_status(const struct archive *archive)
     return json_pack("{ss so so so sI so sI sI}", "state", states[report.state], "reason",
                      json_from_text(report.reason.message), "path", path, "bytes", bytes,
                      "max_bytes", (json_int_t)options->max_bytes, "first", first, "queued",
-                     (json_int_t)archive->backlog.count, "dropped",
+                     (json_int_t)due_count(archive), "dropped",
                      (json_int_t)archive_dropped(archive));
 }

@@ -75,5 +75,7 @@ uint64_t archive_unstored(const struct archive *archive);
 /* What the queue and the store have given up, since the start. */
 uint64_t archive_dropped(const struct archive *archive);
 
+bool archive_has_failed(const struct archive *archive);
+
 /* {"state", "reason", "path", "bytes", "max_bytes", "first", "queued", "dropped"} */
 json_t *archive_status(const struct archive *archive);

@@ -421,6 +421,21 @@ TEST(size_zero_touches_no_disk)
     ck_assert_int_eq(access("state", F_OK), -1);
 }
 
+TEST(windows_that_wait_for_a_batch_are_in_every_answer_once)
+{
+    struct rig rig = rig_start(0, PATIENT_NS);
+    for (int count = 1; count <= 25; count++) {
+        store(&rig, 1);
+        ck_assert_uint_eq(archive_unstored(rig.archive), 0);
+        ck_assert_double_eq(job_total(&rig), count);
+    }
+    ck_assert_uint_eq(archive_dropped(rig.archive), 0);
+    archive_resize(rig.archive, 16 << 20);
+    store(&rig, 100);
+    ck_assert_double_eq(job_total(&rig), 100);
+    rig_stop(&rig);
+}
+
 /* Whoever opens the lock's file waits in the kernel until the descriptor is closed. */
 static int disk_hang(void)
 {
