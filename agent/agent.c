@@ -36,6 +36,7 @@ static void agent_deinit(struct agent *agent)
     window_release(agent->closing);
     window_release(agent->peeked);
     window_release(agent->last);
+    kept_file_deinit(&agent->statm);
     struct event *events[] = {
         agent->tick,       agent->courtesy.pauses_due, agent->courtesy.sharing_due,
         agent->signals[0], agent->signals[1],          agent->signals[2]};

@@ -14,12 +14,17 @@ struct process_usage health_profilers_usage(const struct agent *agent)
                                   child.rss_bytes + wall.rss_bytes};
 }
 
+static struct process_usage with_profilers(const struct agent *agent, struct process_usage own)
+{
+    struct process_usage others = health_profilers_usage(agent);
+    return (struct process_usage){own.cpu_ns + others.cpu_ns, own.rss_bytes + others.rss_bytes};
+}
+
 struct process_usage health_usage(const struct agent *agent)
 {
     struct process_usage own = {0};
     process_usage_read(getpid(), &own);
-    struct process_usage others = health_profilers_usage(agent);
-    return (struct process_usage){own.cpu_ns + others.cpu_ns, own.rss_bytes + others.rss_bytes};
+    return with_profilers(agent, own);
 }
 
 double health_lifetime_cpu_pct(const struct agent *agent)
@@ -51,7 +56,7 @@ uint64_t health_drops(const struct agent *agent)
 
 void health_fill(struct agent *agent, struct window *window, const struct profiler_result *result)
 {
-    struct process_usage usage = health_usage(agent);
+    struct process_usage usage = with_profilers(agent, process_own_usage(&agent->statm));
     double cpu_seconds = (double)MAX(usage.cpu_ns - agent->reported_cpu_ns, 0) / NS_PER_SEC;
     agent->reported_cpu_ns = usage.cpu_ns;
     const struct archive *archive = recall_archive(agent->recall);

@@ -16,6 +16,7 @@
 #include "agent/troubles.h"
 #include "agent/wall_watch.h"
 #include "counters/counters.h"
+#include "host/file.h"
 #include "host/notify.h"
 #include "jobs/jobs.h"
 #include "reports/spool.h"
@@ -99,6 +100,7 @@ struct agent {
     int64_t close_cost_ns; /* of reading the counters for the last window */
     double coverage;       /* of the counters in that window */
 
+    struct kept_file statm;
     int64_t ended_cpu_ns; /* of profilers that a reload has turned off */
     int64_t reported_cpu_ns;
     uint64_t reported_drops;

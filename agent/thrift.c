@@ -76,13 +76,13 @@ void thrift_follow(struct agent *agent, bool is_new_profile)
 void thrift_close_window(struct agent *agent, double seconds)
 {
     struct thrift *thrift = &agent->thrift;
-    struct process_usage own = {0};
-    if (process_usage_read(getpid(), &own) < 0)
-        return;
+    if (thrift->governor.limits.budget_pct <= 0)
+        return; /* a later budget leaves its first period out, so it needs no earlier reading */
+    int64_t own_ns = process_cpu_ns();
     int64_t sampling_ns = health_profilers_usage(agent).cpu_ns;
-    struct spending spent = {seconds, (double)(own.cpu_ns - thrift->agent_cpu_ns) / NS_PER_SEC,
+    struct spending spent = {seconds, (double)(own_ns - thrift->agent_cpu_ns) / NS_PER_SEC,
                              (double)(sampling_ns - thrift->sampling_cpu_ns) / NS_PER_SEC};
-    thrift->agent_cpu_ns = own.cpu_ns;
+    thrift->agent_cpu_ns = own_ns;
     thrift->sampling_cpu_ns = sampling_ns;
     thrift->governor = governor_step(thrift->governor, spent);
     choice_apply(agent);

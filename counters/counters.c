@@ -20,6 +20,7 @@ void counters_destroy(struct counters *counters)
     sharing_deinit(&counters->sharing);
     needs_deinit(&counters->needs);
     busy_meter_deinit(&counters->busy);
+    kept_file_deinit(&counters->online);
     free(counters->totals);
     free(counters->family_has_moved);
     free(counters->results);
@@ -92,8 +93,11 @@ static void cpus_follow(struct counters *counters)
     int64_t unseen_ns = counters->ticked_at_ns ? now_ns - counters->ticked_at_ns : 0;
     counters->ticked_at_ns = now_ns;
     struct cpu_set usable;
-    if (node_usable_cpus(counters->plan->node, &usable, NULL) < 0 ||
-        cpu_set_equal(&usable, &counters->usable))
+    const struct node *node = counters->plan->node;
+    if (cpus_online_again(&counters->online, node->sysfs, &usable) < 0)
+        return;
+    cpu_set_intersect(&usable, &node->allowed);
+    if (cpu_set_equal(&usable, &counters->usable))
         return;
     counters->usable = usable;
     counters->settling_ticks = SETTLING_TICKS;

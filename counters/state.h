@@ -11,6 +11,7 @@ struct counters {
     struct needs needs;
     struct bank *banks; /* by the node's PMU; one with no duty has no sites */
     size_t bank_count;
+    struct kept_file online;
     struct cpu_set usable;
     int64_t ticked_at_ns;
     int settling_ticks; /* left in which groups that never run are looked for */

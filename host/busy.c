@@ -1,11 +1,7 @@
 #include "host/busy.h"
 
 #include <ctype.h>
-#include <limits.h>
-#include <stdio.h>
 #include <string.h>
-
-#include "host/file.h"
 
 /* The fields are user, nice, system, idle, iowait, irq and softirq. Guests are part of user. */
 static uint64_t busy_ticks(char *fields)
@@ -59,9 +55,7 @@ int busy_meter_read(struct busy_meter *meter, const char *procfs, const struct c
     CLEANUP(buffer_deinit) struct buffer stat = {0};
     bool has_baseline = meter->ticks.size > 0;
     uint64_t ticks = 0;
-    char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s/stat", procfs);
-    int status = file_read(path, 16 << 20, &stat);
+    int status = kept_file_read(&meter->stat, procfs, "stat", &stat);
     if (status == 0)
         status = busy_meter_feed(meter, buffer_text(&stat), cpus, &ticks);
     if (status < 0)
@@ -78,4 +72,5 @@ double busy_meter_stolen_seconds(const struct busy_meter *meter)
 void busy_meter_deinit(struct busy_meter *meter)
 {
     buffer_deinit(&meter->ticks);
+    kept_file_deinit(&meter->stat);
 }

@@ -2,11 +2,13 @@
 #pragma once
 
 #include "host/cpus.h"
+#include "host/file.h"
 
 /* Starts as {0}. */
 struct busy_meter {
     struct buffer ticks;   /* uint64_t by CPU: the last reading plus 1, or 0 if there was none */
     uint64_t stolen_ticks; /* from all CPUs by a hypervisor since boot, as of the last reading */
+    struct kept_file stat;
 };
 
 /* The seconds that `cpus` spent in tasks and interrupts since the last call. */

@@ -109,6 +109,14 @@ int cpus_online(const char *sysfs, struct cpu_set *out, struct error *err)
     return status == -ENOENT ? cpu_set_read("/sys/devices/system/cpu/online", out, err) : status;
 }
 
+int cpus_online_again(struct kept_file *file, const char *sysfs, struct cpu_set *out)
+{
+    CLEANUP(buffer_deinit) struct buffer text = {0};
+    return kept_file_read(file, sysfs, "devices/system/cpu/online", &text) < 0
+               ? cpus_online(sysfs, out, NULL)
+               : cpu_set_parse(buffer_text(&text), out, NULL);
+}
+
 int cpus_isolated(const char *sysfs, struct cpu_set *out, struct error *err)
 {
     char path[PATH_MAX];

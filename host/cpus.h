@@ -52,5 +52,9 @@ int cpu_set_read(const char *path, struct cpu_set *out, struct error *err);
 /* The online CPUs, from the tree at `sysfs` or, if that does not list them, from /sys. */
 int cpus_online(const char *sysfs, struct cpu_set *out, struct error *err);
 
+/* The same, for one who keeps asking. */
+struct kept_file;
+int cpus_online_again(struct kept_file *file, const char *sysfs, struct cpu_set *out);
+
 /* The CPUs that the kernel was told to leave alone, by isolcpus or nohz_full. */
 int cpus_isolated(const char *sysfs, struct cpu_set *out, struct error *err);

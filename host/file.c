@@ -4,19 +4,22 @@
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <limits.h>
+#include <linux/magic.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 
 #include "base/error.h"
 #include "base/text.h"
 
-int file_read(const char *path, size_t max_bytes, struct buffer *out)
+enum {
+    KEPT_MAX_BYTES = 16 << 20,
+};
+
+static int rest_read(int fd, size_t max_bytes, struct buffer *out)
 {
-    CLEANUP(close) int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
-    if (fd < 0)
-        return last_errno();
     for (size_t total = 0; total <= max_bytes;) {
         size_t wanted = MAX(total, 4096);
         char *room = buffer_reserve(out, wanted);
@@ -29,6 +32,42 @@ int file_read(const char *path, size_t max_bytes, struct buffer *out)
         total += (size_t)size;
     }
     return -EFBIG;
+}
+
+int file_read(const char *path, size_t max_bytes, struct buffer *out)
+{
+    CLEANUP(close) int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+    return fd < 0 ? last_errno() : rest_read(fd, max_bytes, out);
+}
+
+/* Any other may be replaced, and its descriptor would not follow. */
+static bool is_the_kernels(int fd)
+{
+    struct statfs system;
+    return fstatfs(fd, &system) == 0 &&
+           (system.f_type == PROC_SUPER_MAGIC || system.f_type == SYSFS_MAGIC);
+}
+
+int kept_file_read(struct kept_file *file, const char *folder, const char *name, struct buffer *out)
+{
+    if (file->is_open && lseek(file->fd, 0, SEEK_SET) == 0)
+        return rest_read(file->fd, KEPT_MAX_BYTES, out);
+    kept_file_deinit(file);
+    char path[PATH_MAX];
+    if (snprintf(path, sizeof path, "%s/%s", folder, name) >= (int)sizeof path)
+        return -ENAMETOOLONG;
+    CLEANUP(close) int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+    int status = fd < 0 ? last_errno() : rest_read(fd, KEPT_MAX_BYTES, out);
+    if (status == 0 && is_the_kernels(fd))
+        *file = (struct kept_file){true, fd_take(&fd)};
+    return status;
+}
+
+void kept_file_deinit(struct kept_file *file)
+{
+    if (file->is_open)
+        close(file->fd);
+    *file = (struct kept_file){0};
 }
 
 PRINTF_LIKE(3, 0)

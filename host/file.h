@@ -13,6 +13,19 @@ DEFINE_CLEANUP(closedir, DIR *)
 /* Appends a whole file to `out`. -EFBIG if it holds more than `max_bytes`. */
 int file_read(const char *path, size_t max_bytes, struct buffer *out);
 
+/*
+ * A file that is read again and again. One of procfs or sysfs stays open in between, as opening it
+ * costs more than reading it. Starts as {0}.
+ */
+struct kept_file {
+    bool is_open;
+    int fd;
+};
+
+/* Appends what the file holds now. The path must be the same each time. */
+int kept_file_read(struct kept_file *file, const char *folder, const char *name, struct buffer *out);
+void kept_file_deinit(struct kept_file *file);
+
 /* A short file's text without its trailing white space. -EFBIG if it does not fit. */
 int file_read_line(char *out, size_t size, const char *path_format, ...) PRINTF_LIKE(3, 4);
 

@@ -128,6 +128,25 @@ int process_exit_status(int wait_status)
     return WIFEXITED(wait_status) ? WEXITSTATUS(wait_status) : 128 + WTERMSIG(wait_status);
 }
 
+static int64_t rss_bytes_of(const char *statm)
+{
+    return strtoll(statm + strcspn(statm, " "), NULL, 10) * sysconf(_SC_PAGESIZE);
+}
+
+int64_t process_cpu_ns(void)
+{
+    struct timespec used = {0};
+    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
+    return used.tv_sec * NS_PER_SEC + used.tv_nsec;
+}
+
+struct process_usage process_own_usage(struct kept_file *statm)
+{
+    CLEANUP(buffer_deinit) struct buffer pages = {0};
+    kept_file_read(statm, "/proc/self", "statm", &pages);
+    return (struct process_usage){process_cpu_ns(), rss_bytes_of(buffer_text(&pages))};
+}
+
 int process_usage_read(pid_t pid, struct process_usage *out)
 {
     clockid_t clock;
@@ -139,7 +158,7 @@ int process_usage_read(pid_t pid, struct process_usage *out)
     if (status < 0)
         return status;
     out->cpu_ns = used.tv_sec * NS_PER_SEC + used.tv_nsec;
-    out->rss_bytes = strtoll(pages + strcspn(pages, " "), NULL, 10) * sysconf(_SC_PAGESIZE);
+    out->rss_bytes = rss_bytes_of(pages);
     return 0;
 }
 

@@ -57,6 +57,11 @@ struct process_usage {
 
 int process_usage_read(pid_t pid, struct process_usage *out);
 
+/* Of this process, with all its threads. */
+struct kept_file;
+struct process_usage process_own_usage(struct kept_file *statm);
+int64_t process_cpu_ns(void);
+
 /* Also true of one that has ended and not been waited for. */
 bool process_exists(pid_t pid);
 
