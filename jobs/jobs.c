@@ -144,10 +144,18 @@ static void ledger_follow(void *context)
     /* A stretch that holds a change of hands is split by time, so it had better be short. */
     int64_t rest_ns = MAX(SETTLE_REST_NS, SETTLE_REST_OF_CPU_NS * jobs->cpu_count);
     bool has_rested = clock_monotonic_ns() - jobs->settled_ns > rest_ns;
-    if (has_begun || (jobs->census.has_moved_another && has_rested))
+    if (has_begun) {
         settle(jobs);
-    else if (jobs->has_arrival)
-        ledger_drain(jobs->ledger); /* which starts the clocks of groups that take turns */
+    } else if (jobs->census.has_moved_another && has_rested) {
+        ledger_settle_long_stretches(jobs->ledger);
+        jobs->settled_ns = clock_monotonic_ns();
+    } else if (jobs->has_arrival) {
+        /*
+         * This starts the clocks of groups that take turns. It also charges the past before the
+         * task or its folder can change hands again, as the owners remember only one change.
+         */
+        ledger_drain(jobs->ledger);
+    }
     jobs->census.has_moved_another = jobs->has_arrival = false;
 }
 

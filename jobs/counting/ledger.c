@@ -381,6 +381,15 @@ void ledger_settle(struct ledger *ledger)
     stations_settle(ledger);
 }
 
+void ledger_settle_long_stretches(struct ledger *ledger)
+{
+    ledger_drain(ledger);
+    int64_t lasts_ns = (int64_t)(ledger->open_count / SETTLED_AT_ONCE) * SETTLE_WAIT_NS;
+    for (struct station *station = NULL; (station = open_next(ledger, station));)
+        station->wants_settling = ledger->known_ns - post_charged_ns(&station->post) >= lasts_ns;
+    stations_settle(ledger);
+}
+
 void ledger_tick(struct ledger *ledger)
 {
     int64_t until_ns = catch_up(ledger);

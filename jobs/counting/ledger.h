@@ -69,6 +69,12 @@ bool ledger_may_rest(const struct ledger *ledger);
  */
 void ledger_settle(struct ledger *ledger);
 
+/*
+ * The same after a move, for the CPUs whose last reading is older than settling all would take. The
+ * error of a split by time goes with the shorter part, so the others would gain nothing.
+ */
+void ledger_settle_long_stretches(struct ledger *ledger);
+
 struct ledger_losses {
     int64_t lost_ns; /* of CPU time, busy or idle, in which it is not known who ran */
     uint64_t storms; /* times that a CPU used up its allowance */

@@ -118,9 +118,11 @@ static void stretch_charge(struct timeline *timeline, struct tracked_group *grou
     }
     if (is_blind)
         return;
-    double share_before = (double)(holders.at_ns - stretch->from_ns) / (double)MAX(length_ns, 1);
-    if (share_before > 0)
+    double share_before = 0;
+    if (holders.at_ns > stretch->from_ns) {
+        share_before = (double)(holders.at_ns - stretch->from_ns) / (double)MAX(length_ns, 1);
         counts_charge(holders.before, group, reading, share_before, running_ns);
+    }
     counts_charge(holders.after, group, reading, 1 - share_before, running_ns);
 }
 

@@ -83,8 +83,11 @@ static void task_die(struct task *task, int64_t time_ns)
     task->died_ns = task->died_ns ? task->died_ns : time_ns;
 }
 
-static void task_hand_over(struct owners *owners, struct task *task, struct claim claim)
+static void task_hand_over(struct owners *owners, pid_t pid, struct task *task, struct claim claim)
 {
+    int64_t *handed_ns = &owners->handed_ns[(uint32_t)pid % OWNERS_PID_CLASSES];
+    *handed_ns = MAX(*handed_ns, claim.since_ns);
+    owners->claimants |= UINT64_C(1) << claim.hierarchy;
     task_leave(task, claim.since_ns);
     entry_point(&task->before, task->now);
     entry_point(&task->now, claim.entry);
@@ -123,7 +126,7 @@ bool owners_claim(struct owners *owners, pid_t pid, struct claim claim)
     if (task->now && task->hierarchy != claim.hierarchy &&
         (!claim.entry || claim.entry->rank < task->now->rank))
         return false;
-    task_hand_over(owners, task, claim);
+    task_hand_over(owners, pid, task, claim);
     return true;
 }
 
@@ -178,7 +181,7 @@ void owners_note_fork(struct owners *owners, pid_t parent, pid_t child, int64_t 
     struct task *task = task_for(owners, child, claim);
     /* A scan can be ahead of the notices. Otherwise the pid has been used again. */
     if (task && task->since_ns <= time_ns)
-        task_hand_over(owners, task, claim);
+        task_hand_over(owners, child, task, claim);
 }
 
 void owners_note_exit(struct owners *owners, pid_t pid, int64_t time_ns)
@@ -240,7 +243,7 @@ static bool on_scanned_task(uint64_t pid, void *value, void *context)
         task->hierarchy == BY_ENVIRONMENT)
         return true;
     if (process_exists((pid_t)pid))
-        task_hand_over(sweep->owners, task,
+        task_hand_over(sweep->owners, (pid_t)pid, task,
                        (struct claim){NULL, task->hierarchy, sweep->now_ns, false});
     else
         task_die(task, sweep->now_ns);
@@ -267,6 +270,7 @@ static bool on_swept_task(uint64_t pid, void *value, void *context)
 {
     const struct sweep *sweep = context;
     struct task *task = value;
+    sweep->owners->claimants |= UINT64_C(1) << task->hierarchy;
     int64_t idle_ns = sweep->now_ns - MAX(task->since_ns, task->died_ns);
     if (idle_ns > LINGER_NS)
         entry_point(&task->before, NULL);
@@ -295,6 +299,7 @@ static bool on_swept_folder(uint64_t inode UNUSED, void *value, void *context)
 void owners_sweep(struct owners *owners, int64_t now_ns)
 {
     struct sweep sweep = {owners, now_ns};
+    owners->claimants = 0;
     map_sweep(&owners->tasks, on_swept_task, &sweep);
     map_sweep(&owners->folders, on_swept_folder, &sweep);
 }
@@ -325,6 +330,13 @@ static bool ends_before_claim(const struct task *task, const struct stretch *str
     return task->since_ns > stretch->to_ns + slack_ns;
 }
 
+/* True only if the task, should it be known, has been in its cgroup's hands all along. */
+static bool cgroup_tells_all(const struct owners *owners, const struct stretch *stretch)
+{
+    return (owners->claimants & ~(UINT64_C(1) << owners->perf_hierarchy)) == 0 &&
+           owners->handed_ns[(uint32_t)stretch->pid % OWNERS_PID_CLASSES] <= stretch->from_ns;
+}
+
 /* NULL stands for the system. */
 static struct hands hands_of(const struct owners *owners, const struct stretch *stretch)
 {
@@ -332,7 +344,9 @@ static struct hands hands_of(const struct owners *owners, const struct stretch *
     struct entry *seen = has_cgroup ? by_cgroup(owners, stretch) : NULL;
     if (stretch->pid < 0 && owners->is_by_task)
         seen = higher(seen, &owners->roster->unattributed);
-    const struct task *task = map_find(&owners->tasks, (uint64_t)stretch->pid);
+    const struct task *task = has_cgroup && cgroup_tells_all(owners, stretch)
+                                  ? NULL
+                                  : map_find(&owners->tasks, (uint64_t)stretch->pid);
     if (!task)
         return (struct hands){seen, seen, stretch->from_ns};
     /* The record's own cgroup is right even for a child that was born into another, unnoticed. */

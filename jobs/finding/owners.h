@@ -11,6 +11,7 @@
 enum {
     BY_ENVIRONMENT = MAX_HIERARCHIES, /* in place of a hierarchy's index */
     OWNERS_RECENT_FORKS = 4096,
+    OWNERS_PID_CLASSES = 1024,
 };
 
 /* Why a process is thought to be a job's. */
@@ -37,6 +38,10 @@ struct owners {
     uint64_t dropped;
     struct fork forks[OWNERS_RECENT_FORKS]; /* the latest, in a circle */
     uint64_t fork_count;
+
+    /* These say when a record's cgroup tells all, which saves a cache miss in `tasks`. */
+    uint64_t claimants;                    /* a bit for each hierarchy that has claimed a task */
+    int64_t handed_ns[OWNERS_PID_CLASSES]; /* when one last changed hands, by its pid's remainder */
 };
 
 void owners_init(struct owners *owners, struct roster *roster);
