@@ -52,16 +52,20 @@ void append_window(struct store *store, const struct window *window, unsigned pa
     numbering_update(&store->node_numbering, &store->db, window->catalogue, store->state.clock);
     numbering_sum(&store->node_numbering, &store->names, window, &span.sums);
     shares_from_usages(store, window, &span.shares);
-    stacks_import(&span.stacks, profile, &store->names);
+    CLEANUP(import_deinit) struct import import;
+    import_init(&import, profile, &store->names);
     if (thrift != THRIFT_NONE) {
-        stacks_trim(&span.stacks, 0);
+        import.is_bare = true;
         store->dropping++;
     } else {
         store->names.allowance_bytes += store->budget.spare_bytes / 32; /* for the builds */
     }
     if (window->usage_count > 0)
-        runs_record(store, window, &span.shares, &span.stacks, profile,
+        runs_record(store, window, &span.shares, &import,
                     thrift == THRIFT_NO_NEW_RUNS ? 0 : runs_max_running(store));
+    /* In this order, so that the stacks of the jobs that are put together are copied only once. */
+    spans_trim_shares(store, &span.shares);
+    import_draw(&import, shares_choose_listed, &span.shares, &span.stacks);
     if (thrift != THRIFT_NO_NEW_RUNS && findings_record(store, window) > 0)
         upkeep_trim_findings(store);
     /* Last, so that it takes no room for names from the rest. */

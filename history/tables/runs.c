@@ -217,18 +217,13 @@ struct entry {
     int64_t key;        /* of its row, if that says it is running */
     uint64_t idle_hash; /* the row's */
     bool is_done;
-    struct run_profile profile;
+    struct builds builds;
 };
-
-static bool entry_is_sampled(const struct entry *entry)
-{
-    const struct run_profile *profile = &entry->profile;
-    return profile->stacks.count > 0 || profile->stacks.failed || profile->builds.count > 0;
-}
 
 struct recording {
     struct store *store;
     const struct shares *shares;
+    struct import *import;
     struct entry *entries; /* by share */
     double seconds;
     int64_t job_clock; /* at the window's end */
@@ -274,24 +269,12 @@ static void running_rows_match(struct recording *recording)
     }
 }
 
-static void stacks_deal_out(struct recording *recording, const struct stacks *stacks)
+static size_t sampled_count(const struct recording *recording)
 {
-    CLEANUP(free) int32_t *copies = calloc(stacks->count + 1, sizeof *copies);
-    db_check(&recording->store->db, copies && !stacks->failed ? 0 : -ENOMEM);
-    for (size_t i = 0; copies && i < stacks->count; i++) {
-        struct stack stack = stacks->all[i];
-        struct entry *entry = run_is_job(stack.run) ? entry_of(recording, stack.run) : NULL;
-        if (!entry)
-            continue;
-        stack.run = RUN_UNATTRIBUTED; /* the row says whose they are */
-        if (stack.caller != PROFILE_NO_CALLER)
-            stack.caller = copies[stack.caller];
-        if (entry->profile.stacks.count == 0) {
-            entry->profile.stacks.event = stacks->event;
-            recording->sampled++;
-        }
-        copies[i] = stacks_add(&entry->profile.stacks, stack);
-    }
+    size_t count = 0;
+    for (size_t i = 0; i < recording->shares->count; i++)
+        count += import_has_run(recording->import, recording->shares->all[i].run);
+    return count;
 }
 
 static void builds_deal_out(struct recording *recording, const struct profile *profile)
@@ -300,7 +283,7 @@ static void builds_deal_out(struct recording *recording, const struct profile *p
         struct build build = profile_build(profile, i);
         struct entry *entry = run_is_job(build.run) ? entry_of(recording, build.run) : NULL;
         if (entry)
-            builds_add(&entry->profile.builds, &build, &recording->store->names);
+            builds_add(&entry->builds, &build, &recording->store->names);
     }
 }
 
@@ -328,32 +311,34 @@ static void job_record(struct recording *recording, const struct job *job)
     int64_t key = entry->key ? entry->key : runs_key_of(store, job->run);
     if (!addition.idle_hash || addition.idle_hash != entry->idle_hash)
         key = run_add(store, key, *job, &share->sums, addition);
-    if (entry_is_sampled(entry))
-        run_profiles_add(store, key, &entry->profile, recording->sampled);
+    if (!import_has_run(recording->import, job->run) && entry->builds.count == 0)
+        return;
+    CLEANUP(run_profile_deinit) struct run_profile profile = {.builds = entry->builds};
+    import_draw_run(recording->import, job->run, &profile.stacks);
+    run_profiles_add(store, key, &profile, recording->sampled);
 }
 
 void runs_record(struct store *store, const struct window *window, const struct shares *shares,
-                 const struct stacks *stacks, const struct profile *builds, size_t max_running)
+                 struct import *import, size_t max_running)
 {
     CLEANUP(free) struct entry *entries = calloc(shares->count + 1, sizeof *entries);
-    if (!db_check(&store->db, entries ? 0 : -ENOMEM) || !entries)
+    if (!db_check(&store->db, entries && !import->failed ? 0 : -ENOMEM) || !entries)
         return;
     struct recording recording = {
         .store = store,
         .shares = shares,
+        .import = import,
         .entries = entries,
         .seconds = window->seconds,
         .job_clock = store->state.job_clock + llround(window->seconds * 1e6),
         .max_running = max_running,
     };
     running_rows_match(&recording);
-    stacks_deal_out(&recording, stacks);
-    builds_deal_out(&recording, builds);
+    recording.sampled = sampled_count(&recording);
+    builds_deal_out(&recording, import->profile);
     for (size_t i = 0; i < window->usage_count; i++)
         if (run_is_job(window->usages[i].job.run))
             job_record(&recording, &window->usages[i].job);
-    for (size_t i = 0; i < shares->count; i++)
-        stacks_deinit(&entries[i].profile.stacks);
     store->state.job_clock = recording.job_clock;
     store->state.sighted = (double)window->start + window->seconds;
 }

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "history/tables/shares.h"
+#include "history/tables/stacks_import.h"
 #include "history/tables/tables.h"
 
 struct run {
@@ -35,10 +36,9 @@ double run_stop(const struct store *store, const struct job *job);
 
 /*
  * Adds a window's usages to their runs, ends those that it lacks, and moves the job clock on.
- * `shares` and `stacks` are the window's, and `builds` is its profile or NULL. At most
- * `max_running` jobs have a row while they run.
+ * `shares` and `import` are the window's. At most `max_running` jobs have a row while they run.
  */
 void runs_record(struct store *store, const struct window *window, const struct shares *shares,
-                 const struct stacks *stacks, const struct profile *builds, size_t max_running);
+                 struct import *import, size_t max_running);
 
 void runs_delete(struct store *store, int64_t key);

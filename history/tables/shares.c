@@ -87,7 +87,7 @@ static bool lacks_share(const struct shares *shares, uint64_t run)
     return run_is_single_job(run) && !shares_find(shares, run);
 }
 
-static enum stacks_choice choose_listed(uint64_t *run, const void *shares)
+enum stacks_choice shares_choose_listed(uint64_t *run, const void *shares)
 {
     if (lacks_share(shares, *run))
         *run = RUN_OTHERS;
@@ -102,7 +102,7 @@ void shares_fold_stacks(const struct shares *shares, struct stacks *stacks)
     if (first == stacks->count)
         return;
     struct stacks folded = {0};
-    stacks_merge(&folded, stacks, choose_listed, shares);
+    stacks_merge(&folded, stacks, shares_choose_listed, shares);
     stacks_deinit(stacks);
     *stacks = folded;
 }

@@ -37,6 +37,7 @@ int shares_trim(struct shares *shares, size_t limit);
 
 /* Gives the stacks of the jobs that have no share to RUN_OTHERS. */
 void shares_fold_stacks(const struct shares *shares, struct stacks *stacks);
+enum stacks_choice shares_choose_listed(uint64_t *run, const void *shares);
 
 void shares_encode(const struct shares *shares, struct buffer *out);
 

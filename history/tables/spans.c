@@ -210,11 +210,16 @@ static void sums_count(struct store *store, const struct span_head *head, const 
         store->state.day_bytes += change * (int64_t)(bytes * 3 / 2 + 64);
 }
 
-static void details_insert(struct store *store, struct span *span)
+void spans_trim_shares(struct store *store, struct shares *shares)
 {
     size_t jobs = tables_afford(store, KEPT_JOBS, FILE_BYTES_PER_JOB);
-    if (span->shares.count > jobs)
-        db_check(&store->db, shares_trim(&span->shares, jobs));
+    if (shares->count > jobs)
+        db_check(&store->db, shares_trim(shares, jobs));
+}
+
+static void details_insert(struct store *store, struct span *span)
+{
+    spans_trim_shares(store, &span->shares);
     shares_fold_stacks(&span->shares, &span->stacks);
     stacks_trim(&span->stacks,
                 tables_afford(store, tiers[span->head.tier].kept_stacks, FILE_BYTES_PER_STACK));

@@ -74,6 +74,9 @@ void spans_load_metric(struct store *store, const struct span_head *head, uint32
 bool spans_add_shares(struct store *store, const struct span_head *head, stacks_choose_fn *choose,
                       const void *context, struct shares *into);
 
+/* Leaves the jobs that a span lists singly. */
+void spans_trim_shares(struct store *store, struct shares *shares);
+
 /* Trims `span` to what its tier keeps, and stores it. */
 void spans_insert(struct store *store, struct span *span);
 

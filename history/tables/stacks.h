@@ -88,12 +88,6 @@ void stacks_fold_small_jobs(struct stacks *stacks, size_t kept, uint64_t others)
 /* Makes all their samples recent. */
 void stacks_mark_recent(struct stacks *stacks);
 
-/*
- * Fills the empty `out` from a profile, which may be NULL. If room for names runs out, stacks are
- * cut down as in a trim.
- */
-void stacks_import(struct stacks *out, const struct profile *profile, struct names *names);
-
 void stacks_count_uses(const struct stacks *stacks, struct names *names, int change);
 
 void stacks_encode(const struct stacks *stacks, struct buffer *out);

@@ -2,6 +2,7 @@
 
 #include "history/tables/run_profiles.h"
 #include "history/tables/runs.h"
+#include "history/tables/stacks_import.h"
 
 enum {
     KEPT_JOBS = 64,
@@ -27,8 +28,9 @@ void wall_row_import(struct store *store, const struct window *window, struct wa
 {
     if (window->wall_seconds <= 0)
         return;
-    if (window->wall)
-        stacks_import(&out->stacks, window->wall, &store->names);
+    CLEANUP(import_deinit) struct import import;
+    import_init(&import, window->wall, &store->names);
+    import_draw(&import, NULL, NULL, &out->stacks);
     for (size_t i = 0; i < window->usage_count; i++) {
         const struct usage *usage = &window->usages[i];
         if (usage->window->wall_seconds > 0)

@@ -114,6 +114,34 @@ TEST(a_profile_keeps_runs_apart_and_hides_other_users_whole)
     ck_assert_ptr_null(memmem(bytes.data, bytes.size, "secret", 6));
 }
 
+TEST(a_crowd_of_jobs_with_one_program_keeps_its_stacks_whole)
+{
+    enum {
+        JOBS = 800,
+        STACKS = 8, /* of 27 frames, so that a copy for each job would make 172,800 */
+    };
+    SCENE(scene, NULL, 256 * MEGABYTE);
+    char path[sizeof DEEP + 16];
+    struct job job;
+    for (int number = 1; number <= JOBS; number++) {
+        job = scene_job(&scene, number, 500);
+        scene_use(&scene, &job, 1);
+        for (int i = 0; i < STACKS; i++) {
+            snprintf(path, sizeof path, "root%d;" DEEP, i);
+            scene_sample(&scene, job.run, path, 1);
+        }
+    }
+    scene_store(&scene);
+    scene_ask(&scene, "{'request': 'span', 'job': '%d', 'profile': true}", JOBS);
+    ck_assert_uint_eq(scene_stack_samples(&scene, job.run, path), 1);
+    /* Only the 64 jobs that are listed singly compete for the window's room. */
+    scene_ask(&scene, "%s", askings[0]);
+    struct tally cut_off;
+    ck_assert_int_eq(profile_cut_off(scene.answer.profile, &cut_off), 0);
+    ck_assert_uint_le(cut_off.samples, 64 * (uint64_t)STACKS);
+    ck_assert_uint_eq(profile_total(scene.answer.profile).samples, JOBS * (uint64_t)STACKS);
+}
+
 TEST(weights_of_different_events_are_never_added)
 {
     SCENE(scene, NULL, MEGABYTE);
