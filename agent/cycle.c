@@ -319,8 +319,9 @@ static void on_tick(int fd UNUSED, short what UNUSED, void *context)
     notifier_tick(&agent->notifier, !is_stuck(agent));
     agent->is_resting = may_rest(agent);
     /* From before the work, or a second that began meanwhile would be slept through. */
-    tick_set(agent, now_ns + (agent->is_resting ? schedule_rest_delay_ns(wall_ns, agent->end_wall_ns)
-                                                : schedule_tick_delay_ns(wall_ns)));
+    tick_set(agent,
+             now_ns + (agent->is_resting ? schedule_rest_delay_ns(wall_ns, agent->end_wall_ns)
+                                         : schedule_tick_delay_ns(wall_ns)));
 }
 
 int cycle_start(struct agent *agent, struct error *err)

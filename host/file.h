@@ -23,7 +23,8 @@ struct kept_file {
 };
 
 /* Appends what the file holds now. The path must be the same each time. */
-int kept_file_read(struct kept_file *file, const char *folder, const char *name, struct buffer *out);
+int kept_file_read(struct kept_file *file, const char *folder, const char *name,
+                   struct buffer *out);
 void kept_file_deinit(struct kept_file *file);
 
 /* A short file's text without its trailing white space. -EFBIG if it does not fit. */

@@ -25,7 +25,8 @@ void notifier_ready(struct notifier *notifier, const char *status);
 void notifier_reloading(struct notifier *notifier);
 void notifier_stopping(struct notifier *notifier);
 
-/* To be called once a second, but for rests. Feeds the watchdog if that is due and we are healthy. */
+/* To be called once a second, but for rests. Feeds the watchdog if that is due and we are healthy.
+ */
 void notifier_tick(struct notifier *notifier, bool is_healthy);
 
 /* Whether the next tick may be that long in coming. */

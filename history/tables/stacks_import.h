@@ -12,7 +12,7 @@
 /* Starts as {0}, which is an empty profile. */
 struct import {
     const struct profile *profile;
-    struct imported_frame *frames; /* by the profile's stacks */
+    struct imported_frame *frames;     /* by the profile's stacks */
     struct imported_portion *portions; /* the hottest first */
     size_t portion_count;
     struct map runs; /* where each one's portions begin */

@@ -320,7 +320,8 @@ void inquiries_tick(struct inquiries *inquiries)
 
 bool inquiries_may_rest(const struct inquiries *inquiries)
 {
-    return inquiries->execs_left == MOST_EXECS_SAVED && !inquiries->wants_round && !inquiries->round;
+    return inquiries->execs_left == MOST_EXECS_SAVED && !inquiries->wants_round &&
+           !inquiries->round;
 }
 
 int inquiries_create(struct event_base *loop, struct census *census, bool reads_environments,
