@@ -46,12 +46,9 @@ struct period_text show_period(int64_t start, int64_t end)
     return out;
 }
 
-void show_heading(const json_t *window, struct buffer *out)
+static void heading_show(int64_t start, int64_t end, double seconds, double gap_seconds,
+                         struct buffer *out)
 {
-    int64_t start = (int64_t)json_get_number(window, "start");
-    int64_t end = (int64_t)json_get_number(window, "end");
-    double seconds = json_get_number(window, "seconds");
-    double gap_seconds = json_get_number(window, "gap_seconds");
     end = end ? end : start + lround(seconds + gap_seconds);
     buffer_printf(out, "%s (", show_period(start, end).text);
     if (seconds < 120)
@@ -59,6 +56,12 @@ void show_heading(const json_t *window, struct buffer *out)
     else
         buffer_append_text(out, show_duration(seconds).text);
     buffer_append_text(out, gap_seconds > 0 ? " of it measured)\n\n" : ")\n\n");
+}
+
+void show_heading(const json_t *window, struct buffer *out)
+{
+    heading_show((int64_t)json_get_number(window, "start"), (int64_t)json_get_number(window, "end"),
+                 json_get_number(window, "seconds"), json_get_number(window, "gap_seconds"), out);
 }
 
 bool show_is_counter(const struct metric *metric)
@@ -79,11 +82,28 @@ static void trust_show(struct value value, int room, struct buffer *out)
         buffer_printf(out, "  (%s, %.0f%%%s)", state, percent, has_room ? " counted" : "");
 }
 
-static void counter_show(const json_t *window, const struct metric *metric, int name_width,
-                         int columns, struct buffer *out)
+/* From JSON, or straight from a window, which an agent that prints each second can better afford. */
+struct figures {
+    const struct catalogue *catalogue;
+    double seconds;
+    const json_t *json;
+    const struct window *live; /* or NULL */
+};
+
+/* False unless that metric is a counter and has a reading. */
+static bool counter_get(const struct figures *figures, size_t index, struct value *out)
 {
-    struct value value = show_metric_of(window, metric->name);
-    double seconds = json_get_number(window, "seconds");
+    const struct metric *metric = &figures->catalogue->metrics[index];
+    if (!show_is_counter(metric))
+        return false;
+    const json_t *reading = figures->live ? NULL : reading_find(figures->json, metric->name);
+    *out = figures->live ? figures->live->readings[index].value : value_from_json(reading);
+    return figures->live || reading;
+}
+
+static void counter_show(const struct metric *metric, struct value value, double seconds,
+                         int name_width, int columns, struct buffer *out)
+{
     size_t line_start = out->size;
     buffer_printf(out, "  %-*s %17s", name_width, metric->name, show_number(value.number).text);
     if (metric->kind == METRIC_COUNT && seconds > 0)
@@ -96,14 +116,13 @@ static void counter_show(const json_t *window, const struct metric *metric, int 
     buffer_append_text(out, "\n");
 }
 
-static void missing_show(const json_t *window, const struct catalogue *catalogue,
-                         enum value_state state, int columns, struct buffer *out)
+static void missing_show(const struct figures *figures, enum value_state state, int columns,
+                         struct buffer *out)
 {
     CLEANUP(buffer_deinit) struct buffer line = {0};
-    for (size_t i = 0; i < catalogue->count; i++) {
-        const struct metric *metric = &catalogue->metrics[i];
-        const json_t *reading = reading_find(window, metric->name);
-        if (!show_is_counter(metric) || !reading || value_from_json(reading).state != state)
+    for (size_t i = 0; i < figures->catalogue->count; i++) {
+        struct value value;
+        if (!counter_get(figures, i, &value) || value.state != state)
             continue;
         if (line.size > 0)
             buffer_append_text(&line, ", ");
@@ -111,7 +130,7 @@ static void missing_show(const json_t *window, const struct catalogue *catalogue
             buffer_append_text(&line, "measured for the whole node, not for a job: ");
         else
             buffer_printf(&line, "%s: ", value_state_name(state));
-        buffer_append_text(&line, metric->name);
+        buffer_append_text(&line, figures->catalogue->metrics[i].name);
     }
     if (line.size > 0) {
         buffer_append_text(out, "  ");
@@ -119,23 +138,33 @@ static void missing_show(const json_t *window, const struct catalogue *catalogue
     }
 }
 
-void show_counters(const json_t *window, const struct catalogue *catalogue, int columns,
-                   struct buffer *out)
+static void counters_show(const struct figures *figures, int columns, struct buffer *out)
 {
     int name_width = 0;
+    unsigned states = 0; /* a bit for each that there is */
     for (int is_measuring = 1; is_measuring >= 0; is_measuring--) {
-        for (size_t i = 0; i < catalogue->count; i++) {
-            const struct metric *metric = &catalogue->metrics[i];
-            if (!show_is_counter(metric) || !value_is_present(show_metric_of(window, metric->name)))
+        for (size_t i = 0; i < figures->catalogue->count; i++) {
+            const struct metric *metric = &figures->catalogue->metrics[i];
+            struct value value;
+            if (!counter_get(figures, i, &value))
                 continue;
-            if (is_measuring)
+            states |= 1U << value.state;
+            if (value_is_present(value) && is_measuring)
                 name_width = MAX(name_width, (int)strlen(metric->name));
-            else
-                counter_show(window, metric, name_width, columns, out);
+            else if (value_is_present(value))
+                counter_show(metric, value, figures->seconds, name_width, columns, out);
         }
     }
     for (int state = VALUE_UNDEFINED; state <= VALUE_NODE_WIDE; state++)
-        missing_show(window, catalogue, (enum value_state)state, columns, out);
+        if (states >> state & 1)
+            missing_show(figures, (enum value_state)state, columns, out);
+}
+
+void show_counters(const json_t *window, const struct catalogue *catalogue, int columns,
+                   struct buffer *out)
+{
+    struct figures figures = {catalogue, json_get_number(window, "seconds"), window, NULL};
+    counters_show(&figures, columns, out);
 }
 
 static void rows_show(const json_t *hot, const struct view *view, struct buffer *out)
@@ -245,10 +274,13 @@ static void regressions_show(const struct window *window, int columns, struct bu
 
 void show_window(const struct window *window, const struct view *view, struct buffer *out)
 {
+    heading_show(window->start, 0, window->seconds, 0, out);
+    regressions_show(window, view->columns, out);
+    counters_show(&(struct figures){window->catalogue, window->seconds, .live = window},
+                  view->columns, out);
+    if (!window->profile && catalogue_find(window->catalogue, "profile_samples") < 0)
+        return;
     CLEANUP(json_decref) json_t *json = show_window_json(window, view);
     out->failed |= !json;
-    show_heading(json, out);
-    regressions_show(window, view->columns, out);
-    show_counters(json, window->catalogue, view->columns, out);
     show_hot(json, false, view, out);
 }
