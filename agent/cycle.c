@@ -167,8 +167,9 @@ static bool may_rest(const struct agent *agent)
 {
     const struct retired *retired = &agent->retired;
     return counters_may_rest(agent->counters) && (!agent->jobs || jobs_may_rest(agent->jobs)) &&
-           !agent->config->wall.section && !retired->alerting && !retired->statsd &&
-           !retired->spool && (!agent->options->gmond_user || requests_have_gmond(agent)) &&
+           !agent->config->wall.section && !agent->lost_socket.message[0] && !retired->alerting &&
+           !retired->statsd && !retired->spool &&
+           (!agent->options->gmond_user || requests_have_gmond(agent)) &&
            notifier_may_rest(&agent->notifier, SCHEDULE_REST_NS);
 }
 

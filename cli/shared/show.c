@@ -82,7 +82,8 @@ static void trust_show(struct value value, int room, struct buffer *out)
         buffer_printf(out, "  (%s, %.0f%%%s)", state, percent, has_room ? " counted" : "");
 }
 
-/* From JSON, or straight from a window, which an agent that prints each second can better afford. */
+/* From JSON, or straight from a window, which an agent that prints each second can better afford.
+ */
 struct figures {
     const struct catalogue *catalogue;
     double seconds;

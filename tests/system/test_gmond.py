@@ -183,6 +183,29 @@ def test_a_daemon_rejoins_its_agent_after_sighup_and_ends_it_after_sigterm(
     assert configured_from(config) == []
 
 
+def sleeps_of(pid):
+    text = Path(f"/proc/{pid}/status").read_text()
+    return int(text.split("\nvoluntary_ctxt_switches:")[1].split()[0])
+
+
+@pytest.mark.slow
+def test_a_quiet_agent_rests_and_still_gives_gmond_its_grace(product, config, start_gmond):
+    config.write("jobs { enabled = false }  profile { frequency = 0 }", interval=3600)
+    gmond = start_gmond()
+    gmond.wait_value("perf_agent_up", lambda up: up == 1)
+    agent = agent_pid(product, config)
+    time.sleep(3)
+    before = sleeps_of(agent)
+    time.sleep(10)
+    assert sleeps_of(agent) - before <= 6
+    assert product.json("status", "-c", config)["troubles"]["stalls"]["count"] == 0
+
+    stopped = time.monotonic()
+    gmond.stop()
+    wait_for(lambda: not is_alive(agent), "the agent to end")
+    assert time.monotonic() - stopped > 4
+
+
 @pytest.mark.slow
 def test_it_joins_a_running_agent_and_sites_may_use_their_own_groups(
         product, config, start_agent, start_gmond, loads):
