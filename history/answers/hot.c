@@ -108,7 +108,11 @@ static int frame_of_run(struct answer *answer, uint64_t number, struct profile *
     if (run_is_job(number) && !runs_load(answer->store, runs_key_of(answer->store, number), &run))
         TEXT_COPY(run.job.id, FRAME_OTHER_JOBS);
     const char *id = job_is_container(&run.job) ? run.job.alias : run.job.id;
-    return profile_stack(profile, PROFILE_NO_CALLER, (struct frame){id, run.job.scheduler});
+    /* Any user can claim an id, and must not add to the job that has its cgroup. */
+    char scheduler[sizeof run.job.scheduler + 1];
+    snprintf(scheduler, sizeof scheduler, "%s%s", run.job.scheduler,
+             run.job.is_by_environment ? "*" : "");
+    return profile_stack(profile, PROFILE_NO_CALLER, (struct frame){id, scheduler});
 }
 
 /* Each of the stacks is a run's nameless total. */

@@ -143,6 +143,23 @@ TEST(a_span_splits_by_job)
     assert_number(&scene, "window.hot.0.samples", 40 * 18);
 }
 
+TEST(a_job_that_claims_anothers_id_has_a_hot_row_of_its_own)
+{
+    SCENE(scene, NULL, MEGABYTE);
+    struct job jobs[] = {scene_job(&scene, 1, 501), scene_job(&scene, 1, 502)};
+    jobs[1].run++;
+    jobs[1].is_by_environment = true;
+    for (int i = 0; i < 2; i++) {
+        scene_use(&scene, &jobs[i], 30 - 20 * i);
+        scene_sample(&scene, jobs[i].run, "solve", 30 - 20 * i);
+    }
+    scene_store(&scene);
+    scene_ask(&scene, "{'request': 'span', 'by': 'job'}");
+    assert_text(&scene, "window.hot.0.binary", "slurm");
+    assert_number(&scene, "window.hot.0.samples", 30);
+    assert_text(&scene, "window.hot.1.binary", "slurm*");
+}
+
 static void assert_no_secrets(struct scene *scene)
 {
     CLEANUP(buffer_deinit) struct buffer bytes = {0};
