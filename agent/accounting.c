@@ -158,6 +158,9 @@ void accounting_fill(struct agent *agent, const struct counts *counts, int64_t e
     if (agent->jobs &&
         jobs_report(agent->jobs, &node, usage_add, &(struct filling){agent->setup, window}) < 0)
         window_drop_usages(window);
+    double throttled = agent->jobs ? jobs_throttled_share(agent->jobs, window->seconds) : 0;
+    if (throttled > 0)
+        window_doubt(window, 1 - throttled);
 }
 
 json_t *accounting_status(const struct agent *agent)

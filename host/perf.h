@@ -54,6 +54,9 @@ static inline bool perf_code_is_clock(const struct perf_code *code)
  */
 #define PERF_FOREIGN_CLOCK_NS (2 * NS_PER_SEC)
 
+/* Throttling ends with the next tick. Any longer, and the CPU was idle or the thread asleep. */
+#define PERF_LONGEST_THROTTLE_NS (10 * NS_PER_MS)
+
 /* A close-on-exec descriptor, or a negative errno. `pid` and `group_fd` may be -1. */
 int perf_open(struct perf_event_attr *attr, pid_t pid, int cpu, int group_fd);
 

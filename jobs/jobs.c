@@ -21,6 +21,7 @@ enum {
 /* The next job is likely to be of the last one's kind, and so is counted from its first instant. */
 #define BY_TASK_MEMORY_NS (600 * NS_PER_SEC)
 #define SWEEP_REST_NS (4500 * NS_PER_MS) /* so at a tick after 5 s */
+#define NEGLIGIBLE_THROTTLED_SHARE 0.001
 #define SETTLE_REST_NS (100 * NS_PER_MS)
 /* Settling interrupts every CPU several times, and a larger node also starts more jobs. */
 #define SETTLE_REST_OF_CPU_NS (40 * NS_PER_MS)
@@ -372,6 +373,12 @@ int jobs_report(struct jobs *jobs, const struct node_counts *node, run_counts_fn
     double all_ns = (double)(node->to_ns - node->from_ns) * jobs->cpu_count;
     return report_runs(&jobs->roster, node, lost_ns, 1 - (double)lost_ns / MAX(all_ns, 1), deliver,
                        context);
+}
+
+double jobs_throttled_share(const struct jobs *jobs, double seconds)
+{
+    double share = (double)ledger_losses(jobs->ledger).throttled_ns / NS_PER_SEC / seconds;
+    return share > NEGLIGIBLE_THROTTLED_SHARE ? MIN(share, 1) : 0;
 }
 
 void jobs_start_window(struct jobs *jobs, int64_t now_ns)

@@ -51,6 +51,12 @@ double jobs_settle(struct jobs *jobs);
 int jobs_report(struct jobs *jobs, const struct node_counts *node, run_counts_fn *deliver,
                 void *context);
 
+/*
+ * The largest share of a window of this length in which the kernel throttled the clocks of one CPU's
+ * groups. Counts, the node's too, may be short by as much. 0 if it is negligible.
+ */
+double jobs_throttled_share(const struct jobs *jobs, double seconds);
+
 void jobs_start_window(struct jobs *jobs, int64_t now_ns);
 
 /*

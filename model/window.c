@@ -76,6 +76,22 @@ struct value window_get(const struct window *window, const char *name)
     return index < 0 ? value_missing(VALUE_UNSUPPORTED) : window->readings[index].value;
 }
 
+static void readings_doubt(struct window *window, double coverage)
+{
+    for (size_t i = 0; i < window->catalogue->count; i++) {
+        struct value *value = &window->readings[i].value;
+        if (value_is_present(*value))
+            *value = value_derive(value->number, *value, value_make(VALUE_ESTIMATED, 0, coverage));
+    }
+}
+
+void window_doubt(struct window *window, double coverage)
+{
+    readings_doubt(window, coverage);
+    for (size_t i = 0; i < window->usage_count; i++)
+        readings_doubt(window->usages[i].window, coverage);
+}
+
 struct usage *window_add_usage(struct window *window, const struct job *job,
                                struct catalogue *catalogue)
 {

@@ -86,6 +86,9 @@ void window_set(struct window *window, const char *name, struct value value);
 void window_set_text(struct window *window, const char *name, const char *text, struct value trust);
 struct value window_get(const struct window *window, const char *name);
 
+/* Makes each reading that it has so far, and its usages', an estimate of at most this coverage. */
+void window_doubt(struct window *window, double coverage);
+
 /* Adds a usage whose readings are all VALUE_UNAVAILABLE. NULL if memory runs out. */
 struct usage *window_add_usage(struct window *window, const struct job *job,
                                struct catalogue *catalogue);

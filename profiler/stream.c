@@ -12,9 +12,6 @@ enum {
     PREFETCHED_TAIL_BYTES = 128, /* with the next record's start */
 };
 
-/* Throttling ends with the next tick. Any longer, and the CPU was idle or the thread asleep. */
-#define LONGEST_THROTTLE_NS (10 * NS_PER_MS)
-
 /*
  * The kernel reports a loss only with the next record that fits, which may be long in coming.
  * `released_bytes` were given back just now, so the ring was that much fuller.
@@ -75,7 +72,7 @@ static struct record lane_presume_gap(struct lane *lane)
 static void lane_count_throttled(struct lane *lane, struct record *record)
 {
     uint64_t pause_ns = lane->throttled_ns ? (uint64_t)(record->time_ns - lane->throttled_ns) : 0;
-    pause_ns = MIN(pause_ns, (uint64_t)LONGEST_THROTTLE_NS);
+    pause_ns = MIN(pause_ns, (uint64_t)PERF_LONGEST_THROTTLE_NS);
     record->kind = RECORD_LOST_SAMPLES;
     record->lost.count = MAX(lane->sample_gap_ns ? pause_ns / lane->sample_gap_ns : 0, 1);
     lane->throttled_ns = 0;

@@ -76,6 +76,7 @@ static void station_drain(struct station *station, int64_t until_ns)
     ledger->record_count += post->record_count - before;
     ledger->losses.lost_ns += post->timeline.lost_ns;
     post->timeline.lost_ns = 0;
+    ledger->losses.throttled_ns = MAX(ledger->losses.throttled_ns, post->timeline.throttled_ns);
 }
 
 static void station_tend(struct station *station, int64_t until_ns)
@@ -418,4 +419,6 @@ struct ledger_losses ledger_losses(const struct ledger *ledger)
 void ledger_start_window(struct ledger *ledger)
 {
     ledger->losses = (struct ledger_losses){0};
+    for (struct station *station = NULL; (station = open_next(ledger, station));)
+        station->post.timeline.throttled_ns = 0;
 }

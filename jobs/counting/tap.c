@@ -21,6 +21,7 @@ int tap_open(struct tap *tap, const struct group_notice *group, const struct tap
 {
     struct perf_event_attr attr =
         attr_make(perf_software(PERF_COUNT_SW_CPU_CLOCK), style->sample_type, RESTING_PERIOD_NS);
+    attr.sample_id_all = true; /* for the task in a record of throttling */
     int fd = perf_open(&attr, -1, group->cpu, group->leader_fd);
     *tap = (struct tap){.clock_fd = MAX(fd, -1), .move_fd = -1, .switch_fd = -1};
     return MIN(fd, 0);

@@ -180,6 +180,18 @@ static bool sample_consume(struct timeline *timeline, struct cursor *body, int64
     return true;
 }
 
+/* An idle CPU has no tick, so any clock is throttled there in time. It has nothing to count. */
+static void throttle_follow(struct timeline *timeline, bool has_begun, struct cursor *body)
+{
+    int64_t time_ns = (int64_t)cursor_u64(body);
+    cursor_bytes(body, 2 * sizeof(uint64_t)); /* the event's two ids */
+    bool is_idle = cursor_u32(body) == 0;
+    int64_t since_ns = timeline->throttled_since_ns;
+    if (since_ns && time_ns > since_ns)
+        timeline->throttled_ns += MIN(time_ns - since_ns, PERF_LONGEST_THROTTLE_NS);
+    timeline->throttled_since_ns = has_begun && !is_idle ? MAX(time_ns, 0) : 0;
+}
+
 bool timeline_consume(struct timeline *timeline, const struct perf_event_header *record,
                       int64_t until_ns)
 {
@@ -188,5 +200,7 @@ bool timeline_consume(struct timeline *timeline, const struct perf_event_header 
         return sample_consume(timeline, &body, until_ns);
     if (record->type == PERF_RECORD_EXIT)
         timeline->exiting_pid = (pid_t)cursor_u32(&body);
+    if (record->type == PERF_RECORD_THROTTLE || record->type == PERF_RECORD_UNTHROTTLE)
+        throttle_follow(timeline, record->type == PERF_RECORD_THROTTLE, &body);
     return record->type != PERF_RECORD_LOST || loss_begin(timeline);
 }

@@ -65,6 +65,9 @@ struct timeline {
     int64_t holder_since_ns;
     pid_t exiting_pid;
     int64_t lost_ns; /* in which nothing is known, because records were lost */
+    /* Recent kernels stop a whole group when they throttle its clock, and its times do not tell. */
+    int64_t throttled_since_ns; /* or 0 */
+    int64_t throttled_ns;
 };
 
 /* What its events must ask for. */

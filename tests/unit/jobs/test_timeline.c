@@ -202,6 +202,33 @@ TEST(what_was_counted_across_lost_records_is_nobodys)
     ck_assert_double_eq(count_of(&cpu, 1, INSTRUCTIONS, VALUE_EXACT).number, 90000);
 }
 
+static void throttle(struct cpu *cpu, uint32_t type, int64_t time_ms, pid_t pid)
+{
+    struct {
+        struct perf_event_header header;
+        int64_t time_ns, id, stream_id;
+        pid_t pid, tid;
+    } record = {{type, 0, sizeof record}, time_ms * NS_PER_MS, 1, 1, pid, pid};
+    ck_assert(timeline_consume(&cpu->timeline, &record.header, INT64_MAX / 2));
+}
+
+TEST(throttled_time_is_counted_once_for_all_groups_for_a_tick_at_most_and_not_while_idle)
+{
+    CLEANUP(cpu_deinit) struct cpu cpu;
+    cpu_init(&cpu);
+    throttle(&cpu, PERF_RECORD_THROTTLE, 100, 7);
+    throttle(&cpu, PERF_RECORD_THROTTLE, 101, 7);
+    throttle(&cpu, PERF_RECORD_UNTHROTTLE, 103, 7);
+    throttle(&cpu, PERF_RECORD_UNTHROTTLE, 104, 7);
+    ck_assert_int_eq(cpu.timeline.throttled_ns, 3 * NS_PER_MS);
+    throttle(&cpu, PERF_RECORD_THROTTLE, 200, 7);
+    throttle(&cpu, PERF_RECORD_UNTHROTTLE, 900, 7);
+    ck_assert_int_eq(cpu.timeline.throttled_ns, 13 * NS_PER_MS);
+    throttle(&cpu, PERF_RECORD_THROTTLE, 1000, 0);
+    throttle(&cpu, PERF_RECORD_UNTHROTTLE, 1900, 7);
+    ck_assert_int_eq(cpu.timeline.throttled_ns, 13 * NS_PER_MS);
+}
+
 TEST(a_task_that_changes_hands_is_split_at_that_moment)
 {
     CLEANUP(cpu_deinit) struct cpu cpu;

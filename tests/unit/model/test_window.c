@@ -48,6 +48,23 @@ TEST(the_catalogue_refuses_bad_and_taken_names)
     ck_assert_int_eq(add_metric(catalogue, "", METRIC_GAUGE), -EINVAL);
 }
 
+TEST(doubt_reaches_the_usages_and_spares_what_is_missing)
+{
+    CLEANUP(catalogue_release) struct catalogue *catalogue = catalogue_create();
+    add_metric(catalogue, "faults", METRIC_COUNT);
+    add_metric(catalogue, "ipc", METRIC_GAUGE);
+    CLEANUP(window_release) struct window *window = window_create(catalogue);
+    struct window *own = window_add_usage(window, &(struct job){.run = 9}, catalogue)->window;
+    window_set(window, "faults", value_exact(7));
+    window_set(own, "faults", value_make(VALUE_SCALED, 3, 0.5));
+    window_doubt(window, 0.9);
+    struct value value = window_get(window, "faults");
+    ck_assert(value.state == VALUE_ESTIMATED && value.number == 7 && value.coverage == 0.9);
+    value = window_get(own, "faults");
+    ck_assert(value.state == VALUE_ESTIMATED && value.number == 3 && value.coverage == 0.5);
+    ck_assert_int_eq(window_get(window, "ipc").state, VALUE_UNAVAILABLE);
+}
+
 TEST(a_window_crosses_a_stream_byte_by_byte)
 {
     CLEANUP(catalogue_release) struct catalogue *catalogue = catalogue_create();
