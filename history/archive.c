@@ -1,13 +1,11 @@
 #include "history/archive.h"
 
-#include <malloc.h>
 #include <sys/queue.h>
 
 #include "base/log.h"
 #include "history/archive_allowance.h"
-#include "history/archive_vault.h"
+#include "history/archive_task.h"
 #include "host/clock.h"
-#include "host/thread.h"
 #include "host/worker.h"
 #include "model/backlog.h"
 
@@ -25,34 +23,6 @@ struct pending {
     struct inquiry inquiry; /* its `done` is NULL once nobody waits for the answer */
     uint64_t window_count;  /* when it was asked */
     int64_t deadline_ns;
-};
-
-enum task_kind {
-    TASK_NONE,
-    TASK_OPEN,
-    TASK_APPEND, /* the first window of the backlog */
-    TASK_SPILL,  /* the same, to memory */
-    TASK_BATCH,  /* the whole backlog, when there is only memory */
-    TASK_ANSWER,
-    TASK_CLOSE,
-};
-
-/* All that the worker touches. */
-struct task {
-    enum task_kind kind;
-    struct vault *vault;
-    int64_t max_bytes;
-    const struct window *windows[BACKLOG_ROOM + 2]; /* each with a reference of the task's own */
-    size_t window_count;
-    struct question question;
-
-    int status;
-    struct error err;
-    struct message answer;
-    int64_t cpu_ns;
-    struct job *running;
-    size_t running_count;
-    struct vault_report report;
 };
 
 struct archive {
@@ -78,44 +48,6 @@ struct archive {
     struct pending *served;
     struct allowance allowance;
 };
-
-/* Returns how many were given up. */
-static int batch_append(const struct task *task)
-{
-    int given_up = 0;
-    for (size_t i = 0; i < task->window_count; i++)
-        given_up += vault_append(task->vault, task->windows[i]) != 0;
-    return given_up;
-}
-
-/* With batch_append(), all that runs on the worker. */
-static void task_run(void *context)
-{
-    struct task *task = context;
-    int64_t before_ns = thread_cpu_ns();
-    vault_resize(task->vault, task->max_bytes);
-    if (task->kind == TASK_OPEN)
-        task->running_count = vault_start(task->vault, &task->running);
-    else if (task->kind == TASK_APPEND)
-        task->status = vault_append(task->vault, task->windows[0]);
-    else if (task->kind == TASK_SPILL)
-        vault_spill(task->vault, task->windows[0]);
-    else if (task->kind == TASK_BATCH)
-        task->status = batch_append(task);
-    else if (task->kind == TASK_ANSWER)
-        task->status = vault_answer(task->vault, &task->question, &task->answer, &task->err);
-    else
-        vault_close(task->vault);
-    task->report = vault_report(task->vault);
-    /* Or the largest answer or roll-up so far would set the resident size for good. */
-    malloc_trim(0);
-    task->cpu_ns = thread_cpu_ns() - before_ns;
-}
-
-static void task_hold(struct task *task, const struct window *window)
-{
-    task->windows[task->window_count++] = window_retain(window);
-}
 
 static void task_start(struct archive *archive, enum task_kind kind)
 {

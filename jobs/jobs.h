@@ -52,8 +52,8 @@ int jobs_report(struct jobs *jobs, const struct node_counts *node, run_counts_fn
                 void *context);
 
 /*
- * The largest share of a window of this length in which the kernel throttled the clocks of one CPU's
- * groups. Counts, the node's too, may be short by as much. 0 if it is negligible.
+ * The largest share of a window of this length in which the kernel throttled the clocks of one
+ * CPU's groups. Counts, the node's too, may be short by as much. 0 if it is negligible.
  */
 double jobs_throttled_share(const struct jobs *jobs, double seconds);
 

@@ -76,9 +76,9 @@ void ledger_settle(struct ledger *ledger);
 void ledger_settle_long_stretches(struct ledger *ledger);
 
 struct ledger_losses {
-    int64_t lost_ns; /* of CPU time, busy or idle, in which it is not known who ran */
+    int64_t lost_ns;      /* of CPU time, busy or idle, in which it is not known who ran */
     int64_t throttled_ns; /* the most that one CPU's groups may have stood still */
-    uint64_t storms; /* times that a CPU used up its allowance */
+    uint64_t storms;      /* times that a CPU used up its allowance */
 };
 
 /* In the open window. */
