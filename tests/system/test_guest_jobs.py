@@ -16,12 +16,16 @@ from harness.jobs import value
 SHIFT = 3  # on a slower CPU, the PMU stands still for a large part of each turn
 INSTRUCTIONS = {"looping": 160_000_000, "mixed": 100_000_000}
 RANDOM_BYTES = 2048  # the kernel takes about as long to make them as the loop between two calls
+# Backed off, the agent counts for a short slice each second. So that it sees enough, the jobs are
+# this many times as long. They fit one window: an end in the next could fall between two slices.
+SLICED_TIMES = 5
+SLICED_INTERVAL = 30
 
 
-def config(events=1, settings=""):
+def config(events=1, settings="", interval=4):
     """The events e0, e1 ... all count user instructions."""
     lines = (f'event e{index} {{ spec = "INST_RETIRED:u" }}' for index in range(events))
-    return (f"interval = 4  profile {{ frequency = 0 }}  {settings}\n"
+    return (f"interval = {interval}  profile {{ frequency = 0 }}  {settings}\n"
             f'counters {{ presets = {{ "system", "ipc" }} {" ".join(lines)} }}')
 
 
@@ -30,14 +34,14 @@ CASES = {
     "free": (config(), "sleep 999", 0.002),
     "crowded": (config(events=12), "sleep 999", 0.05),
     "rival": (config(settings="share_pmu = false"), "rival cpu 6 999", 0.05),
-    "yielding": (config(), "rival cpu 6 999", 0.15),  # it backs off, and sees 2% of a job
+    "yielding": (config(interval=SLICED_INTERVAL), "rival cpu 6 999", 0.1),
 }
 QUICK_CASES = ("free", "crowded", "rival")
 VERSIONS = ("v2", "v1")
 
 SCRIPT = f"""
-looping() {{ counted_loop {INSTRUCTIONS["looping"]}; }}
-mixed() {{ counted_loop {INSTRUCTIONS["mixed"]} {RANDOM_BYTES}; }}
+looping() {{ counted_loop $((times * {INSTRUCTIONS["looping"]})); }}
+mixed() {{ counted_loop $((times * {INSTRUCTIONS["mixed"]})) {RANDOM_BYTES}; }}
 folder_v2() {{ echo /sys/fs/cgroup/slurmstepd.scope/job_$1; }}
 folder_v1() {{ echo /freezer/slurm/uid_0/job_$1; }}
 start_job() {{  # VERSION ID WORK
@@ -56,6 +60,11 @@ run_case() {{  # VERSION NAME RIVAL
     wait_for perfgauge status >/dev/null 2>&1
     $3 >/dev/null & rival=$!
     sleep 9
+    times=1
+    if [ $2 = yielding ]; then
+        times={SLICED_TIMES}
+        sleep $((2 * {SLICED_INTERVAL} - $(date +%s) % {SLICED_INTERVAL}))
+    fi
     id=$((id + 2))
     start_job $1 $id looping; first=$!
     start_job $1 $((id + 1)) mixed
@@ -91,10 +100,12 @@ def test_a_job_gets_its_known_instructions(version, case, work):
     outputs = outputs_of(case)
     job = json.loads(outputs[f"{version}-{case}-{work}"])
     events = {name: metric for name, metric in job["metrics"].items() if name[1:].isdigit()}
-    errors = {name: value(job, name) / INSTRUCTIONS[work] - 1 for name in events}
+    planted = INSTRUCTIONS[work] * (SLICED_TIMES if case == "yielding" else 1)
+    errors = {name: value(job, name) / planted - 1 for name in events}
     print(outputs[f"{version}-{case}.log"].decode(), job["metrics"]["e0"], errors, sep="\n")
     assert max(map(abs, errors.values())) <= CASES[case][2]
     assert {metric["state"] == "exact" for metric in events.values()} == {case == "free"}
+    assert case != "yielding" or events["e0"]["coverage"] < 0.05
     # Kernel instructions included, the emulator retires one every 2**SHIFT ns.
     assert value(job, "ipc") == pytest.approx(2**-SHIFT, rel=0.05)
 
