@@ -162,7 +162,6 @@ def main() -> int:
     parser.add_argument("--kills", type=int, default=200)
     parser.add_argument("--seed", type=int, default=1)
     arguments = parser.parse_args()
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit("Stopped."))
     with Node(arguments.build) as node:
         job = node.job_folder(STEADY_JOB)
         load = node.start_in(job, node.load("churn"), 20, 10**6)

@@ -39,6 +39,7 @@ class Rig(contextlib.ExitStack):
 
     def __init__(self, build: Path) -> None:
         super().__init__()
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit("Stopped."))  # so that it cleans up
         if ctypes.CDLL(None).unshare(CLONE_NEWNET) != 0:
             sys.exit("The benchmarks need root, for a network namespace and node-wide counters.")
         subprocess.run(["ip", "link", "set", "lo", "up"], check=True)

@@ -200,7 +200,6 @@ def main() -> int:
     seconds = int(60 * arguments.minutes)
     if seconds < 30:
         parser.error("--minutes is at least 0.5")
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit("Stopped."))
     with Node(arguments.build, f"history {{ max_size = {CAP_KB}K }}") as node:
         churn = Churn(node, seconds)
         node.run_gmond()
