@@ -80,6 +80,16 @@ int listener_check(const char *path, struct error *err)
     return fd < 0 ? fd : lock_command(fd, F_OFD_GETLK);
 }
 
+/*
+ * What each caller may see is decided by its credentials. Not by way of the umask, which other
+ * threads share. glibc before 2.32 refuses the flag; no user can put a link in the folder anyway.
+ */
+static bool open_to_all(const char *path)
+{
+    return fchmodat(AT_FDCWD, path, 0666, AT_SYMLINK_NOFOLLOW) == 0 ||
+           (errno == ENOTSUP && chmod(path, 0666) == 0);
+}
+
 static int socket_bind(const char *path, struct error *err)
 {
     struct stat info;
@@ -90,12 +100,8 @@ static int socket_bind(const char *path, struct error *err)
     struct sockaddr_un address;
     stream_address(path, &address);
     CLEANUP(close) int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    /*
-     * Open to all: what each caller may see is decided by its credentials. Not by way of the umask,
-     * which other threads share.
-     */
-    if (fd < 0 || bind(fd, (struct sockaddr *)&address, sizeof address) < 0 ||
-        fchmodat(AT_FDCWD, path, 0666, AT_SYMLINK_NOFOLLOW) < 0 || listen(fd, 64) < 0)
+    if (fd < 0 || bind(fd, (struct sockaddr *)&address, sizeof address) < 0 || !open_to_all(path) ||
+        listen(fd, 64) < 0)
         return error_errno(err, last_errno(), "cannot listen on %s", path);
     return fd_take(&fd);
 }
